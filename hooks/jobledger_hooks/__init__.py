@@ -1,0 +1,1 @@
+"""Programs that run inside a Job's pod."""

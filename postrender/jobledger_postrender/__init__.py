@@ -1,0 +1,1 @@
+"""The post-renderer: manifests in, manifests out, no cluster access."""

@@ -1,0 +1,1 @@
+"""The `jobledger` command, one module per subcommand."""

@@ -1,0 +1,29 @@
+"""Object names. They are stored in users' clusters, so no function here may ever change its answer."""
+
+from hashlib import sha256
+
+JOB_NAME_LIMIT = 63
+CRONJOB_NAME_LIMIT = 52
+OBJECT_NAME_LIMIT = 253
+
+
+def shorten(stem: str, limit: int) -> str:
+    """Fit a stem into `limit` characters. A cut one ends in a digest of the whole, so cuts do not collide."""
+    if len(stem) <= limit:
+        return stem
+    digest = sha256(stem.encode()).hexdigest()[:8]
+    return f"{stem[: limit - len(digest) - 1].rstrip('-.')}-{digest}"
+
+
+def suffixed(stem: str, suffix: str, limit: int = JOB_NAME_LIMIT) -> str:
+    """`<stem>-<suffix>`, with the stem giving way when the two do not fit."""
+    return f"{shorten(stem, limit - len(suffix) - 1)}-{suffix}"
+
+
+def dns_label(name: str) -> str:
+    """An object's name as a container may bear it."""
+    return shorten(name.replace(".", "-"), JOB_NAME_LIMIT)
+
+
+def ledger_name(stem: str, *, cron: bool = False) -> str:
+    return shorten(f"jobledger-cron.{stem}" if cron else f"jobledger.{stem}", OBJECT_NAME_LIMIT)
