@@ -1,0 +1,16 @@
+"""The order of set-up. Run it through ci/setup, which decides whether to pass --cluster."""
+
+import subprocess
+import sys
+
+from ci.provision import conda, debian, environments
+
+try:
+    environments.ensure_bootstrap()
+    environments.ensure_venv()
+    conda.ensure_packages(conda.TOOLS)
+    if "--cluster" in sys.argv:
+        conda.ensure_packages(conda.CLUSTER)
+        debian.ensure_packages()
+except subprocess.CalledProcessError as error:
+    sys.exit(f"setup: failed: {' '.join(map(str, error.cmd))}")

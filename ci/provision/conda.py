@@ -1,0 +1,44 @@
+"""Programs from conda-forge, each package in a prefix of its own so that two Helms can coexist."""
+
+import shutil
+import subprocess
+
+from ci.provision.cache import CACHE, ROOT, ensure, link
+from ci.provision.environments import BOOTSTRAP
+
+KUBERNETES = "1.34.3"
+
+# (package, version): {name in bin/: name in the package}
+Packages = dict[tuple[str, str], dict[str, str]]
+
+TOOLS: Packages = {
+    ("kubernetes-helm", "3.19.0"): {"helm3": "helm"},
+    ("kubernetes-helm", "4.2.0"): {"helm4": "helm"},
+    ("kubernetes-client", KUBERNETES): {"kubectl": "kubectl"},
+    ("kustomize", "5.8.1"): {"kustomize": "kustomize"},
+    ("shellcheck", "0.11.0"): {"shellcheck": "shellcheck"},
+}
+
+CLUSTER: Packages = {
+    ("kubernetes-server", KUBERNETES): {
+        name: name for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet")
+    },
+}
+
+
+def ensure_packages(packages: Packages) -> None:
+    for (package, version), programs in packages.items():
+        _ensure_package(package, version, programs)
+
+
+def _ensure_package(package: str, version: str, programs: dict[str, str]) -> None:
+    prefix = CACHE / "conda" / f"{package}-{version}"
+
+    def build() -> None:
+        shutil.rmtree(prefix, ignore_errors=True)
+        command = [BOOTSTRAP / "bin/python", ROOT / "ci/provision/conda_install.py"]
+        subprocess.run([*command, f"{package}=={version}", prefix, CACHE / "conda/downloads"], check=True)
+
+    ensure(f"fetching {package} {version}", prefix, [], build)
+    for name, original in programs.items():
+        link(name, prefix / "bin" / original)
