@@ -38,7 +38,9 @@ def ensure_venv() -> None:
 
 
 def _uv(*arguments: str) -> None:
-    subprocess.run([BIN / "uv", "--quiet", *arguments], cwd=ROOT, env=_pip_settings() | os.environ, check=True)
+    subprocess.run(
+        [BIN / "uv", "--quiet", *arguments], cwd=ROOT, env=_pip_settings() | os.environ, check=True
+    )
 
 
 def _pip_settings() -> dict[str, str]:
