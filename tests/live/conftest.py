@@ -64,20 +64,20 @@ def ns(cluster: Cluster, request: pytest.FixtureRequest) -> Iterator[Namespace]:
 
 
 @pytest.fixture
-def executions(cluster: Cluster, ns: Namespace) -> Iterator[Executions]:
+def executions(cluster: Cluster, ns: Namespace, request: pytest.FixtureRequest) -> Executions:
     if not cluster.state:
-        yield from _executions_through_a_pod(cluster, ns)
-        return
+        return request.getfixturevalue("executions_through_a_pod")
     log = cluster.state / "shared" / ns.name / "log"
     log.parent.mkdir()
     log.touch()
     # Pods run as any user.
     log.parent.chmod(0o777)
     log.chmod(0o666)
-    yield Executions(str(log.parent), log.read_text)
+    return Executions(str(log.parent), log.read_text)
 
 
-def _executions_through_a_pod(cluster: Cluster, ns: Namespace) -> Iterator[Executions]:
+@pytest.fixture
+def executions_through_a_pod(cluster: Cluster, ns: Namespace) -> Iterator[Executions]:
     """Another cluster's node is out of reach, so a pod reads the file, from outside the test's namespace."""
     if len(ns.items("nodes")) != 1:
         pytest.skip("counting executions is unsupported on a cluster with several nodes")
