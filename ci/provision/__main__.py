@@ -12,5 +12,6 @@ try:
     if "--cluster" in sys.argv:
         conda.ensure_packages(conda.CLUSTER)
         debian.ensure_packages()
+        environments.ensure_wheels()
 except subprocess.CalledProcessError as error:
     sys.exit(f"setup: failed: {' '.join(map(str, error.cmd))}")

@@ -1,4 +1,4 @@
-"""The two Python environments: one in the cache that holds the installers, and the project's .venv."""
+"""Python packages: an environment in the cache for the installers, the project's .venv, and wheels."""
 
 import os
 import subprocess
@@ -7,6 +7,7 @@ import sys
 from ci.provision.cache import BIN, CACHE, ROOT, ensure, link
 
 BOOTSTRAP = CACHE / "bootstrap"
+WHEELS = CACHE / "wheels"
 VENV = ROOT / ".venv"
 
 
@@ -15,8 +16,7 @@ def ensure_bootstrap() -> None:
 
     def build() -> None:
         subprocess.run([sys.executable, "-m", "venv", "--clear", BOOTSTRAP], check=True)
-        install = ["install", "--quiet", "--disable-pip-version-check", "-r", str(requirements)]
-        subprocess.run([BOOTSTRAP / "bin/python", "-m", "pip", *install], check=True)
+        _pip("install", f"--requirement={requirements}")
 
     ensure("fetching uv and py-rattler", BOOTSTRAP, [requirements.read_text()], build)
     link("uv", BOOTSTRAP / "bin/uv")
@@ -35,6 +35,26 @@ def ensure_venv() -> None:
         )
 
     ensure("building .venv", VENV, [str(ROOT), *((ROOT / name).read_text() for name in sources)], build)
+
+
+def ensure_wheels() -> None:
+    """Download what the Helm plugin installs, so that it can be installed with no route out."""
+    files = [ROOT / "requirements.txt", ROOT / "ci/requirements-build.txt"]
+
+    def build() -> None:
+        WHEELS.mkdir(exist_ok=True)
+        _pip("download", "--no-deps", "--dest", str(WHEELS), *(f"--requirement={file}" for file in files))
+        # uv has no environment variable for --no-index.
+        (WHEELS / "uv.toml").write_text('no-index = true\nfind-links = ["."]\n')
+
+    ensure("fetching wheels", WHEELS, [file.read_text() for file in files], build)
+
+
+def _pip(*arguments: str) -> None:
+    pip = [str(BOOTSTRAP / "bin/python"), "-m", "pip", "--disable-pip-version-check"]
+    result = subprocess.run([*pip, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if result.returncode:
+        raise SystemExit(f"{result.stdout}setup: pip {arguments[0]} failed")
 
 
 def _uv(*arguments: str) -> None:
