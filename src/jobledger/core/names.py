@@ -2,6 +2,8 @@
 
 from hashlib import sha256
 
+from jobledger.core.tree import Tree
+
 JOB_NAME_LIMIT = 63
 CRONJOB_NAME_LIMIT = 52
 OBJECT_NAME_LIMIT = 253
@@ -18,6 +20,13 @@ def shorten(stem: str, limit: int) -> str:
 def suffixed(stem: str, suffix: str, limit: int = JOB_NAME_LIMIT) -> str:
     """`<stem>-<suffix>`, with the stem giving way when the two do not fit."""
     return f"{shorten(stem, limit - len(suffix) - 1)}-{suffix}"
+
+
+def run_name(stem: str, suffix: str, spec: Tree, limit: int = JOB_NAME_LIMIT) -> str:
+    """The name of a Job with this `spec`. An Indexed one must leave room for `-<index>` in a DNS label."""
+    if spec.get("completionMode") == "Indexed" and isinstance(count := spec.get("completions"), int):
+        return suffixed(stem.replace(".", "-"), suffix, limit - len(f"-{count - 1}"[:11]))
+    return suffixed(stem, suffix, limit)
 
 
 def dns_label(name: str) -> str:

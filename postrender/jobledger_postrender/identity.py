@@ -1,0 +1,126 @@
+"""Each Job's hash and name.
+
+The hash is taken of the Job as it will be emitted, but with a placeholder for every name that itself depends
+on the hash. So equal names mean equal immutable fields.
+"""
+
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from jobledger.core import containers, names, patch
+from jobledger.core.containers import POD, all_containers
+from jobledger.core.hashing import OWN_NAME, digest, job_hash
+from jobledger.core.tree import Tree, mapping
+from jobledger_postrender import recording
+from jobledger_postrender.cycles import components
+from jobledger_postrender.inputs import Input, Inputs
+from jobledger_postrender.job import RANDOM_LENGTH, Job
+from jobledger_postrender.references.links import Link, Links, follow
+
+# Kubernetes' own choice for generated names: no vowels, so no words.
+_RANDOM_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+
+
+class Identity(NamedTuple):
+    hash: str
+    name: str
+    container: str
+
+
+def identify(jobs: list[Job], links: Links, inputs: Inputs) -> dict[Job, Identity]:
+    versions = {job: _Version(job, links, inputs.of(job.pod, job.manifest.namespace)) for job in jobs}
+    named = {job: _name_without_hash(job) for job in jobs if job.naming != "hash"}
+    needs = {job: [link.job for link in versions[job].links() if link.job not in named] for job in jobs}
+    identities = {}
+    for group in components(needs):
+        hashes = {job: versions[job].hash(named) for job in group}
+        if len(group) > 1:  # Jobs that name each other all change when one does.
+            together = digest(sorted((job.stem, own) for job, own in hashes.items()))
+            hashes = {job: digest([own, together]) for job, own in hashes.items()}
+        for job, own in hashes.items():
+            name = named.setdefault(job, job.name_with(own))
+            identities[job] = Identity(own, name, versions[job].container_name(names.dns_label(name)))
+    return identities
+
+
+def _name_without_hash(job: Job) -> str:
+    if job.is_rendered:
+        return job.old_name
+    return job.name_with(
+        "".join(_RANDOM_ALPHABET[b % len(_RANDOM_ALPHABET)] for b in os.urandom(RANDOM_LENGTH))
+    )
+
+
+class _Version:
+    """What makes one version of a Job differ from the next."""
+
+    def __init__(self, job: Job, links: Links, inputs: list[Input]) -> None:
+        self._job, self._links = job, links
+        kinds = {"configmaps": ("ConfigMap",), "all": ("ConfigMap", "Secret"), "none": ()}[job.options.inputs]
+        self._hashed = [found for found in inputs if found.source.kind in kinds]
+        self._renames = _renames_container(job, inputs)
+
+    def container_name(self, job_name: str) -> str:
+        if not self._renames:
+            return self._job.main_container
+        return names.dns_label(self._job.stem) if self._job.options.container_name == "stem" else job_name
+
+    def links(self) -> Iterator[Link]:
+        yield from self._spec_links()
+        for found in self._hashed:
+            yield from self._input_links(found)
+
+    def hash(self, named: dict[Job, str]) -> str:
+        job = self._job
+
+        def name_of(other: Job) -> str:
+            return OWN_NAME if other is job else named.get(other, OWN_NAME + other.stem)
+
+        def content(found: Input) -> Any:
+            value = found.source.value
+            entries = found.entries(patch.apply(value, follow(value, self._input_links(found), name_of)))
+            data = {path[1]: _without_last_newline(entry) for path, entry in entries.items()}
+            return [found.source.kind, found.source.name, data]
+
+        value = patch.apply(job.manifest.value, follow(job.manifest.value, self._spec_links(), name_of))
+        spec = mapping(value, *job.spec_path)
+        spec = patch.apply(spec, containers.rename(spec, job.main_container, self.container_name(OWN_NAME)))
+        if job.is_hook:
+            spec = _without_message_policies(recording.without_recorder(spec, job.stem))
+        return job_hash(spec, inputs=map(content, self._hashed), rerun=job.options.rerun)
+
+    def _spec_links(self) -> list[Link]:
+        return [link for link in self._links.get(self._job.manifest, ()) if link.path[0] == "spec"]
+
+    def _input_links(self, found: Input) -> list[Link]:
+        return [link for link in self._links.get(found.source, ()) if found.sees(link.path)]
+
+
+def _renames_container(job: Job, inputs: list[Input]) -> bool:
+    if job.is_frozen or job.options.container_name == "keep":
+        return False
+    by_stem = job.options.container_name == "stem"
+    if job.is_rendered or job.naming == "keep":
+        # An earlier render's decision stands: the scripts that it went by have been edited since.
+        if job.main_container == names.dns_label(job.stem if by_stem else job.old_name):
+            return True
+        if job.is_rendered:
+            return False
+    # Only the length of the suffix matters here, and whether the name is taken.
+    name = job.stem if by_stem else job.name_with("0" * (11 if job.naming == "hash" else RANDOM_LENGTH))
+    scripts = (
+        entry for found in inputs if found.source.kind == "ConfigMap" for entry in found.entries().values()
+    )
+    return containers.can_rename(job.spec, job.main_container, names.dns_label(name), scripts)
+
+
+def _without_last_newline(entry: str) -> str:
+    """Helm 4.2.0 to 4.2.3 drop the newline that ends a document's last block scalar, and others do not."""
+    return entry.removesuffix("\n") if "\n" in entry[:-1] else entry
+
+
+def _without_message_policies(spec: Tree) -> Tree:
+    """Recording a hook sets these, and must not change its hash."""
+    paths = [(*POD, *path) for path, _ in all_containers(mapping(spec, *POD))]
+    return patch.apply(spec, [op for p in paths for op in patch.discard(spec, p, "terminationMessagePolicy")])

@@ -1,0 +1,138 @@
+"""A Job or CronJob, checked once so that the rules can rely on its shape."""
+
+from typing import Any
+
+from jobledger.core import keys, names
+from jobledger.core.containers import POD, container_names, default_container
+from jobledger.core.deployers import Target, is_hook
+from jobledger.core.tree import Path, Tree, dig, mapping, sequence, text
+from jobledger_postrender.errors import suggestion
+from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.options import DEFINITIONS, Naming, Options, object_name
+
+RANDOM_LENGTH = 5
+
+# Kubernetes adds 5 characters to a `generateName`, and Argo CD up to 27.
+_PREFIX_LIMITS = {"create": 57, "argocd": 35}
+
+
+class Job:
+    def __init__(self, manifest: Manifest, options: Options, target: Target) -> None:
+        self.manifest, self.options, self._target = manifest, options, target
+        self.is_cron = manifest.kind == "CronJob"
+        self.spec_path: Path = ("spec", "jobTemplate", "spec") if self.is_cron else ("spec",)
+        self._check_shape()
+        self.is_hook = not self.is_cron and is_hook(manifest.annotations, target)
+        self.is_plain = not self.is_cron and not self.is_hook
+        self.naming: Naming = options.naming or ("hash" if self.is_plain else "keep")
+        self.old_name = manifest.name
+        self.stem = options.stem or self.old_name
+        self.is_rendered = self._bears_our_name()
+        self.main_container = self._main_container()
+        self._check_options()
+
+    @property
+    def spec(self) -> Tree:
+        return mapping(self.manifest.value, *self.spec_path)
+
+    @property
+    def pod(self) -> Tree:
+        return mapping(self.spec, *POD)
+
+    @property
+    def is_frozen(self) -> bool:
+        """A plain Job that keeps its name may exist already, and then its template cannot change."""
+        return self.is_plain and self.naming == "keep"
+
+    @property
+    def named_by_deployer(self) -> bool:
+        """Whether it goes out with a real `generateName`."""
+        accepted = self._target == "create" or (self._target == "argocd" and self.is_hook)
+        return self.naming == "generate" and accepted and not self.is_cron
+
+    def _bears_our_name(self) -> bool:
+        """Whether an earlier render named it."""
+        stamp = text(self.manifest.annotations, keys.HASH)
+        suffix = stamp if self.naming == "hash" else self.old_name[-RANDOM_LENGTH:]
+        return bool(stamp) and self.old_name == self.name_with(suffix)
+
+    def name_with(self, suffix: str) -> str:
+        """The name to emit, given the hash or the random characters. For a `generateName`, its prefix."""
+        if self.named_by_deployer:
+            return names.shorten(self.stem, _PREFIX_LIMITS[self._target])
+        limit = names.CRONJOB_NAME_LIMIT if self.is_cron else names.JOB_NAME_LIMIT
+        if self.naming == "keep":
+            return text(self.manifest.value, "metadata", "name") or names.shorten(self.stem, limit)
+        return names.run_name(self.stem, suffix, self.spec, limit)
+
+    def _main_container(self) -> str:
+        present = container_names(self.spec)
+        candidates = [name for name in present if name not in self.options.sidecars]
+        if not candidates or self.options.main_container in self.options.sidecars:
+            raise self._option_error("sidecars", "includes the main container; leave that one out")
+        ours = names.dns_label(self.stem if self.options.container_name == "stem" else self.old_name)
+        if self.options.main_container in present:
+            return self.options.main_container
+        if self.options.main_container and self.is_rendered and ours in present:
+            return ours
+        if self.options.main_container:
+            remedy = suggestion(self.options.main_container, candidates)
+            raise self._option_error("main-container", f"names no container of this pod; {remedy}")
+        return preferred if (preferred := default_container(self.spec)) in candidates else candidates[0]
+
+    def _option_error(self, name: str, problem: str) -> Exception:
+        return self.manifest.error((f"option {name}",), problem)
+
+    def _check_options(self) -> None:
+        present = container_names(self.spec)
+        native = [
+            c["name"] for c in sequence(self.pod, "initContainers") if c.get("restartPolicy") == "Always"
+        ]
+        for name in self.options.sidecars:
+            if name not in present + native:
+                raise self._option_error(
+                    "sidecars", f"names no container {name}; {suggestion(name, present)}"
+                )
+            if self.is_frozen and name in present:
+                raise self._option_error(
+                    "sidecars", "would change a template that naming keep freezes; drop one"
+                )
+        if self.naming == "generate" and self._target == "argocd" and not self.is_hook:
+            problem = (
+                "cannot be generate under Argo CD, which would sync for ever; use hash, or make it a hook"
+            )
+            raise self._option_error("naming", problem)
+        where = (*self.spec_path, "template", "metadata", "annotations")
+        for key in mapping(self.manifest.value, *where):
+            if key.startswith(keys.PREFIX) and key.removeprefix(keys.PREFIX) in DEFINITIONS:
+                problem = f"has no effect on a pod; move it to the {self.manifest.kind}'s own annotations"
+                raise self.manifest.error((*where, key), problem)
+
+    def _check_shape(self) -> None:
+        template = (*self.spec_path, "template")
+        for owner in ((), self.spec_path[:-1], template):
+            for part in (("metadata",), ("metadata", "annotations"), ("metadata", "labels")):
+                self._expect((*owner, *part), dict, "a mapping")
+        for field in ("name", "generateName", "namespace"):
+            self._expect(("metadata", field), str, "a string")
+        if not self.manifest.name:
+            raise self.manifest.error(("metadata", "name"), "is missing; give it a name or a generateName")
+        try:
+            object_name(self.manifest.name)
+        except ValueError as error:
+            raise self.manifest.error(("metadata", "name"), str(error)) from None
+        for field in ("containers", "initContainers", "volumes"):
+            path = (*template, "spec", field)
+            for index, item in enumerate(self._expect(path, list, "a list") or ()):
+                if field != "volumes" and not text(item, "name"):
+                    raise self.manifest.error((*path, index, "name"), "is missing or no string; give it one")
+        if not container_names(self.spec):
+            raise self.manifest.error(
+                (*template, "spec", "containers"), "is missing or empty; add a container"
+            )
+
+    def _expect(self, path: Path, kind: type, description: str) -> Any:
+        value = dig(self.manifest.value, *path)
+        if value is not None and not isinstance(value, kind):
+            raise self.manifest.error(path, f"is not {description}; make it one")
+        return value

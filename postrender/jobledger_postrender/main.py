@@ -1,0 +1,65 @@
+"""`jobledger-postrender`: standard input to standard output, and on any error no manifests at all."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+
+from jobledger.core import keys
+from jobledger.core.errors import JobledgerError
+from jobledger_postrender.arguments import UsageError, parse_arguments
+from jobledger_postrender.render import render
+from jobledger_postrender.stream.split import MAX_BYTES
+
+
+def main(arguments: Sequence[str] | None = None, program: str = "jobledger-postrender") -> int:
+    try:
+        pieces = _run(sys.argv[1:] if arguments is None else arguments, program)
+    except KeyboardInterrupt:
+        return 130
+    except JobledgerError as error:
+        return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except Exception as error:
+        if os.environ.get("JOBLEDGER_DEBUG"):
+            raise
+        # Its text could quote a Secret.
+        return _fail(f"internal error ({type(error).__name__}); report it, with JOBLEDGER_DEBUG=1 set", 1)
+    try:
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit fails too.
+        if not isinstance(error, BrokenPipeError):
+            print(f"jobledger: cannot write the manifests: {error.strerror}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:
+    settings, explains = parse_arguments(arguments, program)
+    if sys.stdin.isatty():
+        raise UsageError(f"manifests come on standard input; try: helm template CHART | {program}")
+    stream = render(sys.stdin.buffer.read(MAX_BYTES + 1), settings)
+    pieces = stream.output()
+    if explains:
+        from jobledger_postrender.explain import explain
+
+        sys.stderr.write(explain(stream, settings))
+    return pieces
+
+
+def _fail(problem: str, code: int) -> int:
+    message = f"jobledger: {problem}"
+    print(message, file=sys.stderr)
+    if os.environ.get("JOBLEDGER_ERRORS_AS") == "helm4":
+        print(helm4_error(message))
+        return 0
+    return code
+
+
+def helm4_error(message: str) -> str:
+    """A document that Helm 4 refuses, naming as its file our message. Helm 4 discards a renderer's stderr."""
+    # JSON writes an emoji as two surrogates, which YAML refuses. Python's own escapes are also YAML's.
+    printable = "".join(character if character.isprintable() else " " for character in message)
+    quoted = json.dumps(printable, ensure_ascii=False).encode("ascii", "backslashreplace").decode()
+    return f"kind: [error]\nmetadata:\n  annotations:\n    {keys.HELM_FILENAME}: {quoted}"

@@ -1,0 +1,118 @@
+"""The options, each defined once for its three spellings: annotation, rules entry and flag."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
+
+from jobledger.core import keys
+from jobledger_postrender.errors import suggestion
+from jobledger_postrender.manifest import Manifest
+
+Naming = Literal["hash", "generate", "keep"]
+Choices = Mapping[str, Any]
+"""Parsed values by option name, for only those options that were given."""
+
+
+class Options(NamedTuple):
+    """What holds for one object."""
+
+    skip: bool = False
+    naming: Naming | None = None
+    stem: str = ""
+    container_name: Literal["job", "stem", "keep"] = "job"
+    main_container: str = ""
+    inputs: Literal["configmaps", "all", "none"] = "configmaps"
+    keep_ttl: bool = False
+    rerun: str = ""
+    sidecars: tuple[str, ...] = ()
+    record: bool = False
+    log_tail: bool = True
+    ignore_references: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, choices: Choices) -> "Options":
+        return cls(**{name.replace("-", "_"): value for name, value in choices.items()})
+
+
+def switch(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError(f"cannot be {word[:60]!r}; use true or false")
+    return word in ("true", "yes", "on", "1")
+
+
+def one_of(*words: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if (word := str(value).strip()) not in words:
+            raise ValueError(f"cannot be {word[:60]!r}; {suggestion(word, words)}")
+        return word
+
+    return parse
+
+
+def token(value: Any) -> str:
+    if type(value) not in (str, int):
+        raise ValueError("is not a string; quote it")
+    return str(value)
+
+
+def object_name(value: Any) -> str:
+    name = token(value)
+    if not re.fullmatch(r"[a-z0-9]+(?:(?:-+|\.)[a-z0-9]+)*", name):
+        raise ValueError(f"cannot be {name[:60]!r}; use lower-case letters and digits, joined by - or .")
+    return name
+
+
+def names(value: Any) -> tuple[str, ...]:
+    items = value if isinstance(value, list) else token(value).replace(",", " ").split()
+    return tuple(dict.fromkeys(map(token, items)))
+
+
+class Option(NamedTuple):
+    parse: Callable[[Any], Any]
+    help: str
+    is_flag: bool = True
+    jobs_only: bool = True
+
+
+DEFINITIONS = {
+    "skip": Option(switch, "leave objects exactly as they are", jobs_only=False),
+    "naming": Option(one_of("hash", "generate", "keep"), "hash (default for plain Jobs), generate or keep"),
+    "stem": Option(object_name, "the name without its hash, and the name of the ledger", is_flag=False),
+    "container-name": Option(
+        one_of("job", "stem", "keep"), "the main container's: job (default), stem or keep"
+    ),
+    "main-container": Option(object_name, "which container does the work", is_flag=False),
+    "inputs": Option(
+        one_of("configmaps", "all", "none"), "what is hashed: configmaps (default), all or none"
+    ),
+    "keep-ttl": Option(switch, "keep ttlSecondsAfterFinished, so that a cleaned-up Job runs again"),
+    "rerun": Option(token, "any token; a new one runs the Job again"),
+    "sidecars": Option(names, "containers to turn into native sidecars", is_flag=False),
+    "record": Option(switch, "record hooks in their ledgers with a sidecar; needs --image"),
+    "log-tail": Option(switch, "keep the last log lines in the ledger (default)"),
+    "ignore-references": Option(names, "Jobs that this object only seems to name", False, jobs_only=False),
+}
+
+_WRITTEN_BY_US = (keys.HASH, keys.ORIGINAL_NAME, keys.PATCHED)
+
+
+def parse_option(name: str, value: Any) -> Any:
+    """Raises a ValueError whose text reads on from the option's name."""
+    if name not in DEFINITIONS:
+        raise ValueError(f"is not an option; {suggestion(name, DEFINITIONS)}")
+    return DEFINITIONS[name].parse(value)
+
+
+def annotated(manifest: Manifest) -> Choices:
+    choices = {}
+    for key, value in manifest.annotations.items():
+        if key.startswith(keys.PREFIX) and key not in _WRITTEN_BY_US and value is not None:
+            name = key.removeprefix(keys.PREFIX)
+            try:
+                choices[name] = parse_option(name, value)
+                if DEFINITIONS[name].jobs_only and not manifest.is_a("batch", "Job", "CronJob"):
+                    raise ValueError("applies only to Jobs and CronJobs; move it there")
+            except ValueError as error:
+                raise manifest.error(("metadata", "annotations", key), str(error)) from None
+    return choices

@@ -1,0 +1,1 @@
+"""Finding what names a Job, so that it can follow the Job's new name."""

@@ -1,0 +1,149 @@
+"""References to the Jobs that change their names, and the patches that make them follow.
+
+Each mention is either tied to one Job, or found to be about something else, or fails the render. None is left
+to dangle in silence.
+"""
+
+from binascii import b2a_base64
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from jobledger.core import keys
+from jobledger.core.patch import Operation
+from jobledger.core.tree import Path, Tree, mapping, sequence, text
+from jobledger_postrender.errors import RenderError
+from jobledger_postrender.inputs import Inputs, decoded, is_encoded
+from jobledger_postrender.job import Job
+from jobledger_postrender.manifest import Directory, Manifest
+from jobledger_postrender.options import Options
+from jobledger_postrender.references import search
+from jobledger_postrender.references.containers import Mention
+from jobledger_postrender.stream.document import Document
+from jobledger_postrender.stream.split import Stream
+
+
+class Link(NamedTuple):
+    path: Path
+    start: int
+    job: Job
+
+
+Links = dict[Manifest, list[Link]]
+
+
+def find_links(
+    stream: Stream, jobs: list[Job], inputs: Inputs, options_for: Callable[[Manifest], Options]
+) -> Links:
+    renamed = [job for job in jobs if job.naming != "keep" and not job.is_cron]
+    if not renamed:
+        return {}
+    linker = _Linker(jobs, renamed, options_for)
+    names = {job.old_name for job in renamed}
+    fresh = {job.old_name for job in renamed if not job.is_rendered}
+    indexed = {
+        (job.old_name, text(job.pod, "subdomain"))
+        for job in renamed
+        if job.spec.get("completionMode") == "Indexed" and text(job.pod, "subdomain")
+    }
+
+    def may_refer(document: Document) -> bool:
+        if document.kind == "CustomResourceDefinition":
+            return False
+        return (
+            document.kind == "Secret" or document.mentions(names) or document.mentions(("job", "Job", "JOB"))
+        )
+
+    for manifest in stream.objects(may_refer):
+        if manifest.kind == "CustomResourceDefinition":
+            continue
+        for mention in (*search.structured(manifest), *search.hostnames(manifest, indexed)):
+            linker.link(mention)
+        for context in search.contexts(manifest, inputs):
+            for mention in context.mentions():
+                linker.link(mention)
+            for mention in context.doubts(fresh):
+                linker.doubt(mention, manifest)
+    return {owner: list(links.values()) for owner, links in linker.links.items()}
+
+
+class _Linker:
+    def __init__(
+        self, jobs: list[Job], renamed: list[Job], options_for: Callable[[Manifest], Options]
+    ) -> None:
+        self._job_of = {job.manifest: job for job in jobs}
+        # Jobs that keep their names are listed too: a mention may be about one of them.
+        self._jobs = Directory((j.manifest.namespace, j.old_name, j) for j in jobs if not j.is_cron)
+        self._renamed = set(renamed)
+        self._options_for = options_for
+        self.links: dict[Manifest, dict[tuple[Path, int], Link]] = {}
+
+    def link(self, mention: Mention) -> None:
+        owner = self._job_of.get(mention.owner)
+        # In a Job's own JOB_NAME, the name more likely picks a task than an object.
+        if (mention.is_guess and owner and owner.old_name == mention.word.text) or not (
+            job := self._job(mention)
+        ):
+            return
+        if job.named_by_deployer:
+            raise _refusal(mention, job, "whose name only the deployer will know")
+        if owner and owner.is_frozen and mention.path[0] == "spec":
+            raise _refusal(mention, job, "but naming keep freezes this pod template")
+        if mention.owner.value.get("immutable") is True and mention.path[0] != "metadata":
+            raise _refusal(mention, job, "but this object is immutable")
+        link = Link(mention.path, mention.word.start, job)
+        self.links.setdefault(mention.owner, {})[link[:2]] = link
+
+    def doubt(self, mention: Mention, reader: Manifest) -> None:
+        job = self._job(mention)
+        if job and job.manifest is not reader and not self._ignores(reader, job.old_name):
+            raise _refusal(mention, job, "in a form that cannot be rewritten safely")
+
+    def _ignores(self, manifest: Manifest, name: str) -> bool:
+        options = self._options_for(manifest)
+        return options.skip or name in options.ignore_references or "*" in options.ignore_references
+
+    def _job(self, mention: Mention) -> Job | None:
+        """The renamed Job that a mention is about, if any."""
+        name, said, home = mention.word.text, mention.word.namespace, mention.owner.namespace
+        if name not in self._jobs.names or self._ignores(mention.owner, name):
+            return None
+        found = self._jobs.find(said or home, name) or (self._jobs.find("", name) if said == "" else [])
+        # A hook may share a plain Job's name. It then means itself, and all others mean the plain Job.
+        found = [j for j in found if j.manifest is mention.owner] or [j for j in found if j.is_plain] or found
+        renamed = [job for job in found if job in self._renamed]
+        if renamed and len(found) > 1:
+            raise _refusal(mention, renamed[0], "but several Jobs have that name")
+        return renamed[0] if renamed else None
+
+
+def _refusal(mention: Mention, job: Job, why: str) -> RenderError:
+    name = job.old_name
+    return mention.owner.error(
+        mention.path,
+        f"seems to refer to Job {name}, {why}; give that Job {keys.PREFIX}naming: keep, patch this place "
+        f"to name it plainly (job/{name}), or give this object {keys.PREFIX}ignore-references: {name}",
+    )
+
+
+def follow(value: Tree, links: Iterable[Link], name_of: Callable[[Job], str]) -> Iterator[Operation]:
+    """Write each linked Job's name, as `name_of` gives it, in place of its old one."""
+    added: dict[Path, list[str]] = {}
+    in_order = sorted(links, key=lambda link: (str(link.path), link.start))
+    for path, group in groupby(in_order, key=lambda link: link.path):
+        encoded = is_encoded(value, path)
+        old = new = decoded(text(value, *path)) if encoded else text(value, *path)
+        for _, start, job in reversed(list(group)):
+            new = new[:start] + name_of(job) + new[start + len(job.old_name) :]
+        if new == old:
+            continue
+        if path[-2:-1] == ("resourceNames",) and search.grants_more_than_jobs(mapping(value, *path[:-2])):
+            added.setdefault(path[:-1], []).append(new)
+        elif encoded:
+            yield Operation(
+                "replace", path, b2a_base64(new.encode(errors="surrogateescape"), newline=False).decode()
+            )
+        else:
+            yield Operation("replace", path, new)
+    for path, names in added.items():
+        yield Operation("replace", path, sequence(value, *path) + names)

@@ -1,0 +1,136 @@
+"""One document of a stream. Its bytes are written back untouched unless an object in it changes."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import Any
+
+from jobledger.core.patch import Operation, apply
+from jobledger.core.tree import Path, Tree, dig, sequence, text
+from jobledger_postrender.errors import RenderError
+from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.stream import reader, writer
+
+_KIND = re.compile(rb"\nkind[ \t]*:([^\n]*)")
+_PLAIN_KIND = re.compile(rb"""[ \t]+(["']?)(\w+)\1(?:[ \t]+#.*)?\s*""")
+_SOURCE = re.compile(rb"""(?:# Source|helm\.sh/postrender-filename): ["']?([^\s"']{1,200})""")
+
+# Past this many words, parsing a document costs less than searching it for each.
+_MOST_WORDS_TO_SEARCH = 50
+
+
+class Document:
+    def __init__(self, data: bytes, start: int, end: int, number: int) -> None:
+        self._data, self.start, self.end, self._number = data, start, end, number
+        self._value: Any = None
+        self._block: reader.Block | None = None
+        self._objects: dict[Path, Manifest] | None = None
+
+    def __str__(self) -> str:
+        source = _SOURCE.search(self._data, self.start, self.end)
+        return f"document {self._number}" + (f" ({source[1].decode(errors='replace')})" if source else "")
+
+    @cached_property
+    def kind(self) -> str | None:
+        """The kind of its one object, where that is plain without parsing."""
+        lines = _KIND.findall(self._data, max(self.start - 1, 0), self.end)
+        if self._data.startswith(b"kind:", self.start) and not self.start:
+            lines.append(self._data[5 : self._data.find(b"\n")])
+        match = _PLAIN_KIND.fullmatch(lines[0]) if len(lines) == 1 else None
+        return match[2].decode() if match and not match[2].endswith(b"List") else None
+
+    def mentions(self, words: Collection[str]) -> bool:
+        """False only if none of the words is in the text."""
+        if len(words) > _MOST_WORDS_TO_SEARCH:
+            return True
+        return any(self._data.find(word.encode(), self.start, self.end) >= 0 for word in words)
+
+    def parse(self) -> list[Manifest]:
+        """Its objects: one, or the items of a list."""
+        if self._objects is None:
+            self._value = self._load()
+            self._objects = {path: Manifest(found, self) for path, found in _objects(self._value, ())}
+        return self.parsed
+
+    @property
+    def parsed(self) -> list[Manifest]:
+        return list(self._objects.values()) if self._objects else []
+
+    def output(self) -> bytes | None:
+        """Its new bytes, or None if the old ones stand."""
+        objects = self._objects or {}
+        edits = [Operation("replace", path, found.value) for path, found in objects.items() if found.changed]
+        added = [companion for found in objects.values() for companion in found.companions]
+        return self._write(apply(self._value, edits), added) if edits or added else None
+
+    @cached_property
+    def _source(self) -> str:
+        try:
+            source = self._data[self.start : self.end].decode()
+        except UnicodeDecodeError as error:
+            line = self._line(self.start + error.start)
+            raise RenderError(f"{self}: line {line} is not UTF-8; save the file as UTF-8") from None
+        # Kubernetes ends the last line too, which matters to a block scalar.
+        return source.replace("\r\n", "\n").removesuffix("\n") + "\n"
+
+    def _line(self, offset: int) -> int:
+        return self._data.count(b"\n", 0, offset) + 1
+
+    def _load(self) -> Any:
+        source = self._source
+        try:
+            value, self._block = reader.load(source)
+        except reader.Unreadable as error:
+            raise RenderError(f"{self}: {error.at(self._line(self.start))}") from None
+        return value
+
+    def _write(self, value: Any, added: list[Tree]) -> bytes:
+        own = self._source
+        if value != self._value:
+            own = writer.rewrite(own, self._block, self._value, value)
+        return "---\n".join([own, *map(writer.dump, added)]).encode()
+
+
+class JsonDocument(Document):
+    """A JSON value in a stream of them. It stays JSON, and becomes a `List` if it gains objects."""
+
+    def __init__(self, data: bytes, start: int, end: int, number: int, value: Any) -> None:
+        super().__init__(data, start, end, number)
+        self._value = value
+        self.kind = None
+
+    def _load(self) -> Any:
+        level = [self._value]
+        for _ in range(reader.MAX_DEPTH):
+            level = [
+                child
+                for node in level
+                for child in (node.values() if isinstance(node, dict) else node)
+                if isinstance(child, dict | list)
+            ]
+        if level:
+            raise RenderError(f"{self}: {reader.TOO_DEEP}")
+        return self._value
+
+    def _write(self, value: Any, added: list[Tree]) -> bytes:
+        if added and isinstance(value, list):
+            value = value + added
+        elif added and _is_list(value):
+            value = value | {"items": value["items"] + added}
+        elif added:
+            value = {"apiVersion": "v1", "kind": "List", "items": [value, *added]}
+        return json.dumps(value, indent=2).encode() + b"\n"
+
+
+def _is_list(value: Any) -> bool:
+    return text(value, "kind").endswith("List") and isinstance(dig(value, "items"), list)
+
+
+def _objects(value: Any, path: Path) -> Iterator[tuple[Path, Tree]]:
+    if isinstance(value, list) or _is_list(value):
+        step = () if isinstance(value, list) else ("items",)
+        for index, item in enumerate(sequence(value, *step)):
+            yield from _objects(item, (*path, *step, index))
+    elif isinstance(value, dict):
+        yield path, value

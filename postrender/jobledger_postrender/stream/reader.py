@@ -1,0 +1,171 @@
+"""One YAML document to the values that Kubernetes would read, and where each entry stands in the text.
+
+It works on libyaml's events. PyYAML's own loader resolves scalars differently, overflows the C stack on deep
+nesting, and puts no bound on aliases.
+"""
+
+from binascii import a2b_base64
+from typing import Any, NamedTuple
+
+import yaml
+
+from jobledger.core.tree import Path, dotted
+from jobledger_postrender.stream.scalars import as_key, resolve
+
+MAX_DEPTH = 100
+MAX_ALIAS_BYTES = 3 << 20  # What the API server takes in one request.
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep; flatten it"
+
+_NODE_BYTES = 8
+_TAG = "tag:yaml.org,2002:"
+_RESOLVED_TAGS = {_TAG + name for name in ("bool", "float", "int", "null")}
+_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+class Entry(NamedTuple):
+    key: str | int
+    line: int
+    block: "Block | None"
+
+
+class Block(NamedTuple):
+    """A mapping or sequence in block style, the only kind whose entries can be edited line by line."""
+
+    column: int
+    entries: list[Entry]
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    size: int
+    depth: int
+
+
+class Unreadable(Exception):
+    """A fault in the text. It never quotes a value, which could be a secret."""
+
+    def __init__(self, line: int, path: Path, problem: str) -> None:
+        self._line, self._path, self._problem = line, path, problem
+
+    def at(self, first_line: int) -> str:
+        """The message, for a document that starts at `first_line` of its file."""
+        field = f", at {dotted(self._path[:12])[:200]}" if self._path else ""
+        return f"line {first_line + self._line}{field}: {self._problem}"
+
+
+def load(source: str, *, strict: bool = False) -> tuple[Any, Block | None]:
+    """Read a document. `strict` refuses duplicate keys, which charts are full of."""
+    return _Reader(source, strict).document()
+
+
+class _Reader:
+    def __init__(self, source: str, strict: bool) -> None:
+        self._source = source
+        self._strict = strict
+        self._anchors: dict[str, _Anchored] = {}
+        self._path: list[str | int] = []
+        self._size = self._aliased = self._deepest = 0
+
+    def document(self) -> tuple[Any, Block | None]:
+        try:
+            self._next = _Parser(self._source).get_event
+            self._next()
+            if isinstance(self._next(), yaml.StreamEndEvent):
+                return None, None
+            result = self._node(self._next())
+            self._next()
+            if not isinstance(event := self._next(), yaml.StreamEndEvent):
+                raise self._error(event.start_mark, "a second document starts here; use LF or CRLF line ends")
+        except yaml.MarkedYAMLError as error:
+            problem = " ".join(filter(None, (error.problem, error.context)))
+            raise self._error(error.problem_mark, f"invalid YAML ({problem}); fix the syntax") from None
+        except yaml.reader.ReaderError as error:
+            line = self._source.encode()[: error.position].count(b"\n")
+            raise Unreadable(line, (), "YAML forbids this control character; escape it") from None
+        return result
+
+    def _error(self, mark: Any, problem: str) -> Unreadable:
+        return Unreadable(mark.line, tuple(self._path), problem)
+
+    def _node(self, event: Any) -> tuple[Any, Block | None]:
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self._alias(event), None
+        size, depth, deepest = self._size, len(self._path), self._deepest
+        self._size += _NODE_BYTES
+        self._deepest = depth
+        result: tuple[Any, Block | None]
+        if kind is yaml.ScalarEvent:
+            result = self._scalar(event), None
+        elif depth >= MAX_DEPTH:
+            raise self._error(event.start_mark, TOO_DEEP)
+        else:
+            result = self._mapping(event) if kind is yaml.MappingStartEvent else self._sequence(event)
+        if event.anchor:
+            self._anchors[event.anchor] = _Anchored(result[0], self._size - size, self._deepest - depth)
+        self._deepest = max(self._deepest, deepest)
+        return result
+
+    def _alias(self, event: Any) -> Any:
+        if (anchored := self._anchors.get(event.anchor)) is None:
+            raise self._error(event.start_mark, "an alias has no complete anchor before it in this document")
+        self._size += anchored.size
+        self._aliased += anchored.size
+        if self._aliased > MAX_ALIAS_BYTES:
+            raise self._error(event.start_mark, f"aliases expand past {MAX_ALIAS_BYTES >> 20} MiB; use fewer")
+        self._deepest = max(self._deepest, len(self._path) + anchored.depth)
+        if self._deepest > MAX_DEPTH:
+            raise self._error(event.start_mark, TOO_DEEP)
+        return anchored.value
+
+    def _scalar(self, event: Any) -> Any:
+        self._size += len(event.value)
+        if (event.tag is None and not event.style) or event.tag in _RESOLVED_TAGS:
+            return resolve(event.value)
+        if event.tag == _TAG + "binary":
+            try:
+                return a2b_base64(event.value).decode(errors="replace")
+            except ValueError:
+                raise self._error(event.start_mark, "!!binary is not base64; encode it") from None
+        return event.value
+
+    def _child(self, step: str | int, event: Any = None) -> tuple[Any, Block | None]:
+        self._path.append(step)
+        result = self._node(event or self._next())
+        self._path.pop()
+        return result
+
+    def _sequence(self, start: Any) -> tuple[Any, Block | None]:
+        items: list[Any] = []
+        entries = []
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            value, block = self._child(len(items), event)
+            entries.append(Entry(len(items), event.start_mark.line, block))
+            items.append(value)
+        return items, None if start.flow_style or start.anchor else Block(start.start_mark.column, entries)
+
+    def _mapping(self, start: Any) -> tuple[Any, Block | None]:
+        fields: dict[str, Any] = {}
+        entries = []
+        column = 0
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            if isinstance(event, yaml.CollectionStartEvent):
+                raise self._error(event.start_mark, "a key is not a string; is a {{ template }} unrendered?")
+            key = as_key(self._node(event)[0])
+            value, block = self._child(key)
+            if key == "<<" and not getattr(event, "style", None):
+                fields |= self._merged(event, value)
+            elif self._strict and key in fields:
+                raise self._error(event.start_mark, f"{key} is given twice; keep one")
+            else:
+                fields[key] = value
+            column = event.start_mark.column
+            entries.append(Entry(key, event.start_mark.line, block))
+        return fields, None if start.flow_style else Block(column, entries)
+
+    def _merged(self, event: Any, value: Any) -> dict[str, Any]:
+        """As in go-yaml v2, a merge overrides the keys written above it."""
+        sources = value if isinstance(value, list) else [value]
+        if not all(isinstance(source, dict) for source in sources):
+            raise self._error(event.start_mark, "<< merges something that is not a mapping; give it one")
+        return {key: entry for source in reversed(sources) for key, entry in source.items()}

@@ -1,0 +1,45 @@
+"""What an unquoted scalar means to Kubernetes.
+
+Kubernetes and Helm read YAML with go-yaml v2, which agrees with neither YAML 1.1 nor 1.2: `y` is true, `08`
+and `1e3` are numbers, `12:30` and `2024-01-01` are strings.
+"""
+
+import re
+from typing import Any
+
+_WORDS: dict[str, Any] = {
+    spelling: value
+    for value, spellings in (
+        (None, ("", "~", "null", "Null", "NULL")),
+        (True, ("y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "true", "True", "TRUE")),
+        (False, ("n", "N", "no", "No", "NO", "off", "Off", "OFF", "false", "False", "FALSE")),
+        (float("inf"), (".inf", ".Inf", ".INF", "+.inf", "+.Inf", "+.INF")),
+        (float("-inf"), ("-.inf", "-.Inf", "-.INF")),
+        (float("nan"), (".nan", ".NaN", ".NAN")),
+    )
+    for spelling in spellings
+}
+_NUMBER = re.compile(
+    r"[-+]?(?:(?P<prefixed>0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64})"
+    r"|(?P<octal>0[0-7]{1,22})|(?P<decimal>[0-9]{1,19})|(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
+)
+
+
+def resolve(plain: str) -> Any:
+    if plain in _WORDS:
+        return _WORDS[plain]
+    if plain[0] not in "+-.0123456789" or not (match := _NUMBER.fullmatch(plain.replace("_", ""))):
+        return plain
+    if match.lastgroup:
+        return int(match[0], {"prefixed": 0, "octal": 8, "decimal": 10}[match.lastgroup])
+    return plain if abs(float(match[0])) == float("inf") else number(match[0])
+
+
+def number(spelling: str) -> int | float:
+    """Manifests reach the API server as JSON, where `1.0` and `1e3` are whole numbers."""
+    value = float(spelling)
+    return int(value) if value.is_integer() and abs(value) < 2**63 else value
+
+
+def as_key(value: Any) -> str:
+    return value if isinstance(value, str) else "null" if value is None else str(value).lower()

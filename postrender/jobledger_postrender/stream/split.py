@@ -1,0 +1,102 @@
+"""Cutting a stream into documents, and joining it again."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Iterator
+
+from jobledger_postrender.errors import RenderError
+from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.stream.document import Document, JsonDocument
+from jobledger_postrender.stream.reader import TOO_DEEP
+from jobledger_postrender.stream.scalars import number
+
+MAX_BYTES = 256 << 20
+
+# In the first column these are markers wherever they stand, even inside a scalar.
+_MARKER = re.compile(rb"\n(?:---(?!\S)|(\.\.\.(?!\S)[^\n]*))")
+_NOT_CONTENT = re.compile(rb"(?:---(?!\S))?(?:\s+|[#%][^\n]*)*+")
+_JSON_START = re.compile(rb"\s*[\[{]")
+
+
+class Stream:
+    def __init__(self, data: bytes) -> None:
+        self._data = to_utf8(data, "the input")
+        self._documents = _json_documents(self._data) or list(_yaml_documents(self._data))
+
+    def objects(self, wanted: Callable[[Document], bool]) -> list[Manifest]:
+        """The objects of the wanted documents, and of all those that must be parsed to tell their kind."""
+        chosen = (d for d in self._documents if d.kind is None or wanted(d))
+        return [found for document in chosen for found in document.parse()]
+
+    def parsed(self) -> list[Manifest]:
+        return [found for document in self._documents for found in document.parsed]
+
+    def output(self) -> list[bytes | memoryview]:
+        """The new stream in pieces, which spares a second copy of a large one."""
+        pieces: list[bytes | memoryview] = []
+        view, done = memoryview(self._data), 0
+        for document in self._documents:
+            if (rewritten := document.output()) is not None:
+                pieces += [view[done : document.start], rewritten]
+                done = document.end
+        return [*pieces, view[done:]]
+
+
+def to_utf8(data: bytes, name: str) -> bytes:
+    """Undo what editors and shells do to a file: byte order marks, UTF-16 and UTF-32."""
+    if len(data) > MAX_BYTES:
+        raise RenderError(f"{name} is larger than {MAX_BYTES >> 20} MiB; render it in parts")
+    encoding = json.detect_encoding(data[:4])  # YAML and JSON tell encodings apart by the same rule.
+    if encoding != "utf-8":
+        try:
+            data = data.decode(encoding).encode()
+        except UnicodeError:
+            raise RenderError(f"{name} starts as {encoding} but is not; save it as UTF-8") from None
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
+    # Concatenated files each bring their own mark.
+    return data.replace(b"\n" + codecs.BOM_UTF8, b"\n") if codecs.BOM_UTF8[:1] in data else data
+
+
+def yaml_spans(data: bytes) -> Iterator[tuple[int, int]]:
+    """Where each document with any content starts and ends. Its `---` belongs to it."""
+    start = 0
+    for marker in (*_MARKER.finditer(data), None):
+        end = marker.start() + 1 if marker else len(data)
+        if start < end and not _NOT_CONTENT.fullmatch(data, start, end):
+            yield start, end
+        start = marker.end() + 1 if marker and marker[1] else end
+
+
+def _yaml_documents(data: bytes) -> Iterator[Document]:
+    for count, (start, end) in enumerate(yaml_spans(data), 1):
+        yield Document(data, start, end, count)
+
+
+def _json_documents(data: bytes) -> list[Document]:
+    """The values of a JSON stream, or none if this is YAML, which may begin with a brace too."""
+    if not _JSON_START.match(data):
+        return []
+    documents: list[Document] = []
+    decoder, space = json.JSONDecoder(parse_float=number), re.compile(r"[ \t\r\n]*")
+    try:
+        source, position, offset = data.decode(), 0, 0
+        while position < len(source):
+            value, end = decoder.raw_decode(source, _after(space, source, position))
+            end = _after(space, source, end)
+            size = len(source[position:end].encode())
+            if not isinstance(value, dict | list):
+                return []
+            documents.append(JsonDocument(data, offset, offset + size, len(documents) + 1, value))
+            position, offset = end, offset + size
+    except RecursionError:
+        raise RenderError(f"document {len(documents) + 1}: {TOO_DEEP}") from None
+    except ValueError:
+        return []
+    return documents
+
+
+def _after(pattern: re.Pattern[str], source: str, position: int) -> int:
+    match = pattern.match(source, position)
+    return match.end() if match else position
