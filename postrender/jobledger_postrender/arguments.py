@@ -62,9 +62,7 @@ def parse_arguments(arguments: Sequence[str], program: str) -> Arguments:
     flags = {}
     for name, option in DEFINITIONS.items():
         if given[name] is not None and not option.is_flag:
-            raise UsageError(
-                f"--{name} is set per object; use the annotation jobledger.dev/{name} or --rules"
-            )
+            raise UsageError(f"--{name} is set per object; use the annotation jobledger.dev/{name} or --rules")
         if given[name] is not None:
             flags[name] = _checked(name, option.parse, given[name])
     if flags.get("record") and not given["image"]:
@@ -83,9 +81,7 @@ def _unknown(argument: str, flags: list[str]) -> str:
     if not name.startswith("-"):
         return f"{name[:60]!r} is not a flag; manifests come on standard input"
     if " " in name:
-        return (
-            f"{name.split()[0]} and what follows came as one argument; give each its own --post-renderer-args"
-        )
+        return f"{name.split()[0]} and what follows came as one argument; give each its own --post-renderer-args"
     return f"{name[:60]} is not a flag; {suggestion(name, flags)}"
 
 

@@ -47,9 +47,7 @@ def identify(jobs: list[Job], links: Links, inputs: Inputs) -> dict[Job, Identit
 def _name_without_hash(job: Job) -> str:
     if job.is_rendered:
         return job.old_name
-    return job.name_with(
-        "".join(_RANDOM_ALPHABET[b % len(_RANDOM_ALPHABET)] for b in os.urandom(RANDOM_LENGTH))
-    )
+    return job.name_with("".join(_RANDOM_ALPHABET[b % len(_RANDOM_ALPHABET)] for b in os.urandom(RANDOM_LENGTH)))
 
 
 class _Version:
@@ -109,9 +107,7 @@ def _renames_container(job: Job, inputs: list[Input]) -> bool:
             return False
     # Only the length of the suffix matters here, and whether the name is taken.
     name = job.stem if by_stem else job.name_with("0" * (11 if job.naming == "hash" else RANDOM_LENGTH))
-    scripts = (
-        entry for found in inputs if found.source.kind == "ConfigMap" for entry in found.entries().values()
-    )
+    scripts = (entry for found in inputs if found.source.kind == "ConfigMap" for entry in found.entries().values())
     return containers.can_rename(job.spec, job.main_container, names.dns_label(name), scripts)
 
 

@@ -85,22 +85,14 @@ class Job:
 
     def _check_options(self) -> None:
         present = container_names(self.spec)
-        native = [
-            c["name"] for c in sequence(self.pod, "initContainers") if c.get("restartPolicy") == "Always"
-        ]
+        native = [c["name"] for c in sequence(self.pod, "initContainers") if c.get("restartPolicy") == "Always"]
         for name in self.options.sidecars:
             if name not in present + native:
-                raise self._option_error(
-                    "sidecars", f"names no container {name}; {suggestion(name, present)}"
-                )
+                raise self._option_error("sidecars", f"names no container {name}; {suggestion(name, present)}")
             if self.is_frozen and name in present:
-                raise self._option_error(
-                    "sidecars", "would change a template that naming keep freezes; drop one"
-                )
+                raise self._option_error("sidecars", "would change a template that naming keep freezes; drop one")
         if self.naming == "generate" and self._target == "argocd" and not self.is_hook:
-            problem = (
-                "cannot be generate under Argo CD, which would sync for ever; use hash, or make it a hook"
-            )
+            problem = "cannot be generate under Argo CD, which would sync for ever; use hash, or make it a hook"
             raise self._option_error("naming", problem)
         where = (*self.spec_path, "template", "metadata", "annotations")
         for key in mapping(self.manifest.value, *where):
@@ -127,9 +119,7 @@ class Job:
                 if field != "volumes" and not text(item, "name"):
                     raise self.manifest.error((*path, index, "name"), "is missing or no string; give it one")
         if not container_names(self.spec):
-            raise self.manifest.error(
-                (*template, "spec", "containers"), "is missing or empty; add a container"
-            )
+            raise self.manifest.error((*template, "spec", "containers"), "is missing or empty; add a container")
 
     def _expect(self, path: Path, kind: type, description: str) -> Any:
         value = dig(self.manifest.value, *path)

@@ -79,13 +79,9 @@ DEFINITIONS = {
     "skip": Option(switch, "leave objects exactly as they are", jobs_only=False),
     "naming": Option(one_of("hash", "generate", "keep"), "hash (default for plain Jobs), generate or keep"),
     "stem": Option(object_name, "the name without its hash, and the name of the ledger", is_flag=False),
-    "container-name": Option(
-        one_of("job", "stem", "keep"), "the main container's: job (default), stem or keep"
-    ),
+    "container-name": Option(one_of("job", "stem", "keep"), "the main container's: job (default), stem or keep"),
     "main-container": Option(object_name, "which container does the work", is_flag=False),
-    "inputs": Option(
-        one_of("configmaps", "all", "none"), "what is hashed: configmaps (default), all or none"
-    ),
+    "inputs": Option(one_of("configmaps", "all", "none"), "what is hashed: configmaps (default), all or none"),
     "keep-ttl": Option(switch, "keep ttlSecondsAfterFinished, so that a cleaned-up Job runs again"),
     "rerun": Option(token, "any token; a new one runs the Job again"),
     "sidecars": Option(names, "containers to turn into native sidecars", is_flag=False),

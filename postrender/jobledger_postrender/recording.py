@@ -122,9 +122,7 @@ def _brief(job: Job) -> Tree:
     release = text(job.manifest.value, "metadata", "labels", keys.INSTANCE)
     return {
         "metadata": {
-            "annotations": {
-                k: str(annotations[k]) for k in (keys.HASH, keys.STEM, keys.LOG_TAIL) if k in annotations
-            },
+            "annotations": {k: str(annotations[k]) for k in (keys.HASH, keys.STEM, keys.LOG_TAIL) if k in annotations},
             "labels": {keys.INSTANCE: release} if release else {},
         },
         "spec": {field: job.spec[field] for field in sidecar.JOB_FIELDS if job.spec.get(field) is not None},
@@ -183,9 +181,7 @@ def _earlier_hook(jobs: list[Job], settings: Settings) -> Tree:
         (keys.HELM_HOOK, keys.HELM_HOOK_WEIGHT, keys.HELM_HOOK_DELETE_POLICY, "before-hook-creation"),
         (keys.ARGO_HOOK, keys.ARGO_SYNC_WAVE, keys.ARGO_HOOK_DELETE_POLICY, "BeforeHookCreation"),
     )[: 2 if is_argo else 1]:
-        if events := dict.fromkeys(
-            event for annotations in every for event in hook_events(annotations, hook)
-        ):
+        if events := dict.fromkeys(event for annotations in every for event in hook_events(annotations, hook)):
             first = min(_rank(annotations, is_argo) for annotations in every)
             result |= {hook: ",".join(events), order: str(first - 1), policy: before_creation}
     if keys.HELM_FILENAME in every[0]:

@@ -89,9 +89,7 @@ def apply_patches(manifest: Manifest, rules: list[Rule]) -> None:
         for count, operation in enumerate(rule.patch, 1):
             manifest.value = _patched(manifest, operation, f"{rule.label}, operation {count}")
         manifest.trail.append((rule.label, rule.patch))
-    manifest.apply(
-        "mark as patched", merge(manifest.value, ("metadata", "annotations"), {keys.PATCHED: mark})
-    )
+    manifest.apply("mark as patched", merge(manifest.value, ("metadata", "annotations"), {keys.PATCHED: mark}))
 
 
 def _patched(manifest: Manifest, operation: Tree, label: str) -> Tree:

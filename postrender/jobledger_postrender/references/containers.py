@@ -51,17 +51,13 @@ class Passage(NamedTuple):
 def passages_of(owner: Manifest, path: Path, container: Tree) -> Iterator[Passage]:
     line: list[tuple[Path | None, str]] = [(None, _entrypoint(container))] if _entrypoint(container) else []
     for field in ("command", "args"):
-        line += [
-            ((*path, field, i), w) for i, w in enumerate(sequence(container, field)) if isinstance(w, str)
-        ]
+        line += [((*path, field, i), w) for i, w in enumerate(sequence(container, field)) if isinstance(w, str)]
     yield Passage(owner, line)
     for index, entry in enumerate(sequence(container, "env")):
         yield Passage(owner, [((*path, "env", index, "value"), text(entry, "value"))], text(entry, "name"))
     for where, value in walk(container, path):
         if where[-2:] == ("exec", "command") and isinstance(value, list):
-            yield Passage(
-                owner, [((*where, i), word) for i, word in enumerate(value) if isinstance(word, str)]
-            )
+            yield Passage(owner, [((*where, i), word) for i, word in enumerate(value) if isinstance(word, str)])
 
 
 def _entrypoint(container: Tree) -> str:

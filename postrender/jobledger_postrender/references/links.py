@@ -32,9 +32,7 @@ class Link(NamedTuple):
 Links = dict[Manifest, list[Link]]
 
 
-def find_links(
-    stream: Stream, jobs: list[Job], inputs: Inputs, options_for: Callable[[Manifest], Options]
-) -> Links:
+def find_links(stream: Stream, jobs: list[Job], inputs: Inputs, options_for: Callable[[Manifest], Options]) -> Links:
     renamed = [job for job in jobs if job.naming != "keep" and not job.is_cron]
     if not renamed:
         return {}
@@ -50,9 +48,7 @@ def find_links(
     def may_refer(document: Document) -> bool:
         if document.kind == "CustomResourceDefinition":
             return False
-        return (
-            document.kind == "Secret" or document.mentions(names) or document.mentions(("job", "Job", "JOB"))
-        )
+        return document.kind == "Secret" or document.mentions(names) or document.mentions(("job", "Job", "JOB"))
 
     for manifest in stream.objects(may_refer):
         if manifest.kind == "CustomResourceDefinition":
@@ -68,9 +64,7 @@ def find_links(
 
 
 class _Linker:
-    def __init__(
-        self, jobs: list[Job], renamed: list[Job], options_for: Callable[[Manifest], Options]
-    ) -> None:
+    def __init__(self, jobs: list[Job], renamed: list[Job], options_for: Callable[[Manifest], Options]) -> None:
         self._job_of = {job.manifest: job for job in jobs}
         # Jobs that keep their names are listed too: a mention may be about one of them.
         self._jobs = Directory((j.manifest.namespace, j.old_name, j) for j in jobs if not j.is_cron)
@@ -81,9 +75,7 @@ class _Linker:
     def link(self, mention: Mention) -> None:
         owner = self._job_of.get(mention.owner)
         # In a Job's own JOB_NAME, the name more likely picks a task than an object.
-        if (mention.is_guess and owner and owner.old_name == mention.word.text) or not (
-            job := self._job(mention)
-        ):
+        if (mention.is_guess and owner and owner.old_name == mention.word.text) or not (job := self._job(mention)):
             return
         if job.named_by_deployer:
             raise _refusal(mention, job, "whose name only the deployer will know")
@@ -140,9 +132,7 @@ def follow(value: Tree, links: Iterable[Link], name_of: Callable[[Job], str]) ->
         if path[-2:-1] == ("resourceNames",) and search.grants_more_than_jobs(mapping(value, *path[:-2])):
             added.setdefault(path[:-1], []).append(new)
         elif encoded:
-            yield Operation(
-                "replace", path, b2a_base64(new.encode(errors="surrogateescape"), newline=False).decode()
-            )
+            yield Operation("replace", path, b2a_base64(new.encode(errors="surrogateescape"), newline=False).decode())
         else:
             yield Operation("replace", path, new)
     for path, names in added.items():

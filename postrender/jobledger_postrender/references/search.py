@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from jobledger.core import keys
 from jobledger.core.containers import all_containers
 from jobledger.core.tree import Path, Tree, sequence, text, walk
 from jobledger_postrender.inputs import Inputs, entries
@@ -10,7 +11,7 @@ from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.references.containers import Context, Mention, Passage, passages_of
 from jobledger_postrender.references.shell import Word
 
-_JOB_LABELS = ("job-name", "batch.kubernetes.io/job-name")
+_JOB_LABELS = ("job-name", keys.JOB_NAME)
 _WORKLOADS = ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
 
 
@@ -92,6 +93,4 @@ def hostnames(manifest: Manifest, indexed: Collection[tuple[str, str]]) -> Itera
         pattern = rf"(?<![\w.-]){re.escape(name)}-(?:\d+|\$[\w{{}}()]+)\.{re.escape(subdomain)}(?![\w-])"
         for path, value in walk(manifest.value):
             if isinstance(value, str) and name in value:
-                yield from (
-                    Mention(manifest, path, Word(m.start(), name)) for m in re.finditer(pattern, value)
-                )
+                yield from (Mention(manifest, path, Word(m.start(), name)) for m in re.finditer(pattern, value))

@@ -23,9 +23,7 @@ _TAKES_VALUE = frozenset(
     "-c --container --context --field-selector --for -l -n --namespace -o --output -p --selector --timeout > >>".split()  # noqa: SIM905
 )
 _NAMESPACE = re.compile(r"(?:\s-n[ =]?|\s--namespace[ =]|/namespaces/)\s*[\"']?([^\s\"'/]+)")
-_ASSIGNMENT = re.compile(
-    r"""(?:^|\s)(?:(\w+)=("[^"]*"|'[^']*'|\([^)]*\)|\S*)|for\s+(\w+)\s+in\s(.*))""", re.DOTALL
-)
+_ASSIGNMENT = re.compile(r"""(?:^|\s)(?:(\w+)=("[^"]*"|'[^']*'|\([^)]*\)|\S*)|for\s+(\w+)\s+in\s(.*))""", re.DOTALL)
 _FLAG = re.compile(r"""(?i)\s--?(?:[a-z-]+-)?jobs?(?:-?names?)?[= ]["']?([a-z0-9][\w.,-]*)""")
 _CLIENT_CALL = re.compile(r"namespaced_?[jJ]ob|\.Jobs\(|/namespaces/[^\s/]+/jobs(?![/\w])")
 
@@ -121,9 +119,7 @@ def _operands(command: str, words: list[re.Match[str]]) -> Iterator[tuple[int, s
     texts = [word[0] for word in words]
     if "--" in texts:
         texts = texts[: texts.index("--")]
-    plain = [
-        i for i, t in enumerate(texts) if t[0] not in "->" and (not i or texts[i - 1] not in _TAKES_VALUE)
-    ]
+    plain = [i for i, t in enumerate(texts) if t[0] not in "->" and (not i or texts[i - 1] not in _TAKES_VALUE)]
     resource = next((i for i in plain if _RESOURCE.fullmatch(texts[i])), None)
     if resource is None or not (resource <= 1 or _VERBS.intersection(texts[:resource])):
         return

@@ -25,9 +25,7 @@ _MUTABLE = frozenset(
 )
 
 # In these maps a null is an empty string, and keys are users' words, not fields.
-_STRING_MAPS = frozenset(
-    {"annotations", "labels", "matchLabels", "nodeSelector", "options", "volumeAttributes"}
-)
+_STRING_MAPS = frozenset({"annotations", "labels", "matchLabels", "nodeSelector", "options", "volumeAttributes"})
 
 _CONTAINER: Tree = {
     "resources": {},

@@ -17,7 +17,5 @@ def is_hook(annotations: Mapping[str, Any], target: Target) -> bool:
     if target == "helm":
         return keys.HELM_HOOK in annotations
     if target == "argocd":
-        return (
-            keys.ARGO_HOOK in annotations or annotations.get(keys.HELM_HOOK, "crd-install") != "crd-install"
-        )
+        return keys.ARGO_HOOK in annotations or annotations.get(keys.HELM_HOOK, "crd-install") != "crd-install"
     return False

@@ -13,6 +13,7 @@ PATCHED = PREFIX + "patched"
 VERSION = PREFIX + "version"
 LEDGER = PREFIX + "ledger"
 INSTANCE = "app.kubernetes.io/instance"
+JOB_NAME = "batch.kubernetes.io/job-name"
 
 # The deployers' annotations.
 HELM_HOOK = "helm.sh/hook"
@@ -22,3 +23,4 @@ HELM_FILENAME = "postrenderer.helm.sh/postrender-filename"
 ARGO_HOOK = "argocd.argoproj.io/hook"
 ARGO_HOOK_DELETE_POLICY = "argocd.argoproj.io/hook-delete-policy"
 ARGO_SYNC_WAVE = "argocd.argoproj.io/sync-wave"
+HELM_RELEASE = "meta.helm.sh/release-name"

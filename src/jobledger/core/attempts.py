@@ -1,0 +1,61 @@
+"""A pod as an attempt, and the attempts of a run as several observers saw them."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from jobledger.core.excerpts import one_line, tail
+from jobledger.core.objects import Pod
+from jobledger.core.runs import Attempt
+
+KEPT = 10
+KEPT_WITH_LOGS = 3
+LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+
+def attempt_of(pod: Pod, *, keep_log: bool) -> Attempt:
+    attempt = Attempt(pod=pod.meta.name, created_at=pod.meta.created, started_at=pod.started)
+    exits = [(c, ended) for c in pod.workers if (ended := c.exit or c.last_exit)]
+    failed = [(c, ended) for c, ended in exits if ended.code]
+    succeeded = pod.has_ended and not failed and pod.phase != "Failed"
+    # A restart counts only once it has begun, so a failure that awaits one is added.
+    retries = sum(c.restarts + bool(c.exit or c.waiting) for c, _ in failed) + sum(
+        c.restarts for c, ended in exits if not ended.code
+    )
+    failures = retries if pod.restarts_on_failure else int(pod.has_ended and not succeeded)
+    update: dict[str, object] = {"succeeded": succeeded, "failures": failures}
+    main = [(c, ended) for c, ended in exits if not c.is_init and succeeded]
+    for container, ended in (failed or main)[:1]:
+        verb = f"exited with code {ended.code}"
+        update |= {
+            "container": container.name,
+            "exit_code": ended.code,
+            "reason": ended.reason,
+            "message": f"{'init ' * container.is_init}container {container.name} {verb}",
+            "finished_at": max((e.at for _, e in exits if e.at), default=None),
+            "log": (tail(ended.message) or None) if keep_log else "",
+        }
+    if pod.phase == "Failed" and pod.reason:  # Evicted, say: the exit code is then only a symptom.
+        update |= {"reason": pod.reason, "message": one_line(pod.message), "failures": max(failures, 1)}
+    return attempt.model_copy(update=update)
+
+
+def merged(earlier: Iterable[Attempt], seen: Iterable[Attempt]) -> tuple[Attempt, ...]:
+    """The newest attempts. Of two views of one pod the more advanced wins, so a stale observer undoes nothing."""
+    by_pod = {attempt.pod: attempt for attempt in earlier}
+    for attempt in seen:
+        known = by_pod.get(attempt.pod)
+        if known is None or _progress(attempt) > _progress(known):
+            by_pod[attempt.pod] = attempt
+    kept = sorted(by_pod.values(), key=lambda attempt: (attempt.created_at or LONG_AGO, attempt.pod))[-KEPT:]
+    with_logs = [attempt.pod for attempt in kept if attempt.container][-KEPT_WITH_LOGS:]
+    return tuple(a if a.pod in with_logs or not a.container else a.model_copy(update={"log": ""}) for a in kept)
+
+
+def _progress(attempt: Attempt) -> tuple[int, ...]:
+    return (
+        attempt.failures,
+        attempt.succeeded,
+        bool(attempt.container),
+        bool(attempt.started_at),
+        attempt.log is not None,
+    )

@@ -1,0 +1,24 @@
+"""Text from pods and from the API server, made fit to store: masked, bounded, and unable to drive a terminal."""
+
+import re
+
+from jobledger.core.errors import printable
+from jobledger.core.redact import redact
+
+TAIL_LINES = 40
+TAIL_BYTES = 2048
+LINE_BYTES = 600
+
+# Masking comes before the cut, which could part a secret from the word that gives it away.
+_CONTEXT = 8192
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[mK]")
+
+
+def tail(log: str) -> str:
+    lines = redact(_COLOUR.sub("", log[-_CONTEXT:])).rstrip().splitlines()[-TAIL_LINES:]
+    return printable("\n".join(lines)).encode()[-TAIL_BYTES:].decode(errors="ignore")
+
+
+def one_line(message: str) -> str:
+    line = printable(" ".join(redact(message[:_CONTEXT]).split())).encode()
+    return line.decode() if len(line) <= LINE_BYTES else line[: LINE_BYTES - 3].decode(errors="ignore") + "..."

@@ -1,0 +1,81 @@
+"""A ledger as a ConfigMap. What an earlier release stored must always open here."""
+
+import json
+from datetime import UTC, datetime
+from functools import cache
+
+from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
+
+from jobledger.core import keys
+from jobledger.core.errors import JobledgerError
+from jobledger.core.ledger import Ledger
+from jobledger.core.runs import Record, Run, State
+from jobledger.core.tree import Tree, mapping, text
+
+FORMAT = "1"
+RUNS = "runs.json"
+MEMORY = "memory.json"
+
+
+class UnusableLedger(JobledgerError):
+    """The ConfigMap is someone else's, damaged, or from a later release. It is never written to."""
+
+
+class _Memory(Record):
+    """What outlasts the history."""
+
+    versions: dict[str, State] = Field(default_factory=dict)
+    forgotten_until: AwareDatetime | None = None
+
+
+@cache
+def _history() -> TypeAdapter[tuple[Run, ...]]:
+    return TypeAdapter(tuple[Run, ...])
+
+
+def parse(config_map: Tree) -> Ledger:
+    name = f"ConfigMap {text(config_map, 'metadata', 'namespace')}/{text(config_map, 'metadata', 'name')}"
+    data = mapping(config_map, "data")
+    if keys.LEDGER not in mapping(config_map, "metadata", "labels"):
+        raise UnusableLedger(f"{name} is not a ledger (no label {keys.LEDGER}); rename it, or change the stem")
+    if (found := data.get("format", "")) != FORMAT:
+        raise UnusableLedger(f"{name} has format {found[:20]!r}, and this release reads {FORMAT}; upgrade jobledger")
+    key = RUNS
+    try:
+        runs = _history().validate_json(data.get(key, ""))
+        key = MEMORY
+        memory = _Memory.model_validate_json(data.get(key, ""))
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"]
+        raise UnusableLedger(f"{name} has a damaged {key} ({problem}); repair, restore or delete it") from None
+    return Ledger(runs=runs, **{name: getattr(memory, name) for name in _Memory.model_fields})
+
+
+def data_of(ledger: Ledger) -> dict[str, str]:
+    memory = _Memory(**{name: getattr(ledger, name) for name in _Memory.model_fields})
+    runs = [run.model_dump(mode="json", by_alias=True, exclude_defaults=True) for run in ledger.runs]
+    return {
+        "format": FORMAT,
+        **flat_keys(ledger.latest),
+        RUNS: json.dumps(runs, ensure_ascii=False, separators=(",", ":")),
+        MEMORY: memory.model_dump_json(by_alias=True, exclude_defaults=True),
+    }
+
+
+def flat_keys(run: Run | None) -> dict[str, str]:
+    """One run for kubectl and scripts. Every key is always there; the log follows the message's first line."""
+    run = run or Run(state=State.PENDING)
+    return {
+        "state": run.state.value,
+        "hash": run.hash,
+        "job": run.job,
+        "exitCode": "" if run.exit_code is None else str(run.exit_code),
+        "reason": run.reason,
+        "message": "\n".join(filter(None, (run.message, run.log))),
+        "startedAt": timestamp(run.started_at),
+        "finishedAt": timestamp(run.finished_at),
+    }
+
+
+def timestamp(at: datetime | None) -> str:
+    return at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if at else ""

@@ -1,0 +1,238 @@
+"""Live Jobs and pods, cut down to what decisions need. They are small, since the operator holds thousands."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+from jobledger.core import keys, sidecar
+from jobledger.core.containers import DEFAULT_CONTAINER
+from jobledger.core.deployers import is_hook
+from jobledger.core.tree import Tree, dig, mapping, sequence, text
+
+_DEFAULT_BACKOFF_LIMIT = 6
+
+
+def moment(value: Any, *path: str) -> datetime | None:
+    """The time at `path`. The kubelet writes the epoch for a container that never started."""
+    spelling = text(value, *path)
+    return datetime.fromisoformat(spelling) if spelling and not spelling.startswith("1970") else None
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    kind: str
+    name: str
+    uid: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Meta:
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+    version: str = ""
+    created: datetime | None = None
+    deleted: datetime | None = None
+    release: str = ""
+    annotations: Mapping[str, str]
+    """Only ours."""
+    owners: tuple[Owner, ...] = ()
+    finalizers: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, tree: Tree) -> Self:
+        meta = mapping(tree, "metadata")
+        annotations = mapping(meta, "annotations")
+        return cls(
+            namespace=sys.intern(text(meta, "namespace")),
+            name=text(meta, "name"),
+            uid=text(meta, "uid"),
+            version=text(meta, "resourceVersion"),
+            created=moment(meta, "creationTimestamp"),
+            deleted=moment(meta, "deletionTimestamp"),
+            release=text(meta, "labels", keys.INSTANCE) or text(annotations, keys.HELM_RELEASE),
+            annotations={sys.intern(k): v for k, v in annotations.items() if k.startswith(keys.PREFIX)},
+            owners=tuple(Owner(o["kind"], o["name"], o["uid"]) for o in sequence(meta, "ownerReferences")),
+            finalizers=tuple(sequence(meta, "finalizers")),
+        )
+
+    def owner(self, kind: str) -> Owner | None:
+        return next((owner for owner in self.owners if owner.kind == kind), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """How a Job ended."""
+
+    succeeded: bool
+    reason: str
+    message: str = ""
+    at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job:
+    meta: Meta
+    stem: str
+    is_hook: bool = False
+    verdict: Verdict | None = None
+    """Its `Complete` or `Failed` condition. Nothing else says that a Job has ended."""
+    started: datetime | None = None
+    suspended: bool = False
+    failed_pods: int = 0
+    completions: int = 1
+    backoff_limit: int = _DEFAULT_BACKOFF_LIMIT
+    deadline_seconds: int | None = None
+    has_failure_policy: bool = False
+
+    @classmethod
+    def parse(cls, tree: Tree) -> Self:
+        meta, spec, status = Meta.parse(tree), mapping(tree, "spec"), mapping(tree, "status")
+        prefix = text(tree, "metadata", "generateName")
+        unstamped = prefix.rstrip("-.") if prefix and meta.name.startswith(prefix) else meta.name
+        return cls(
+            meta=meta,
+            stem=meta.annotations.get(keys.STEM) or unstamped,
+            is_hook=is_hook(mapping(tree, "metadata", "annotations"), "argocd"),
+            verdict=_verdict(status),
+            started=moment(status, "startTime"),
+            suspended=bool(spec.get("suspend")),
+            failed_pods=status.get("failed", 0),
+            completions=spec.get("completions") or spec.get("parallelism") or 1,
+            backoff_limit=spec.get("backoffLimit", _DEFAULT_BACKOFF_LIMIT),
+            deadline_seconds=spec.get("activeDeadlineSeconds"),
+            has_failure_policy="podFailurePolicy" in spec,
+        )
+
+    @property
+    def hash(self) -> str:
+        return self.meta.annotations.get(keys.HASH, "")
+
+    @property
+    def is_scheduled(self) -> bool:
+        return self.meta.owner("CronJob") is not None
+
+    @property
+    def is_recorded(self) -> bool:
+        """Hooks and stamped Jobs have ledgers. Other Jobs are none of our business."""
+        return self.is_hook or bool(self.hash)
+
+    @property
+    def keeps_log(self) -> bool:
+        return self.meta.annotations.get(keys.LOG_TAIL, "").lower() not in ("false", "no", "off", "0")
+
+
+def _verdict(status: Tree) -> Verdict | None:
+    for condition in sequence(status, "conditions"):
+        if condition["type"] in ("Complete", "Failed") and condition["status"] == "True":
+            reason, message = text(condition, "reason"), text(condition, "message")
+            at = moment(condition, "lastTransitionTime")
+            return Verdict(condition["type"] == "Complete", sys.intern(reason), sys.intern(message), at)
+    return None
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    code: int
+    reason: str
+    message: str = ""
+    at: datetime | None = None
+
+    @classmethod
+    def parse(cls, state: Tree) -> Self | None:
+        if not (ended := mapping(state, "terminated")):
+            return None
+        return cls(ended["exitCode"], text(ended, "reason"), text(ended, "message"), moment(ended, "finishedAt"))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Container:
+    name: str
+    is_init: bool = False
+    is_sidecar: bool = False
+    running: bool = False
+    waiting: str = ""
+    """The reason, and `detail` the message."""
+    detail: str = ""
+    restarts: int = 0
+    exit: Exit | None = None
+    last_exit: Exit | None = None
+
+    @classmethod
+    def parse(cls, spec: Tree, status: Tree, *, is_init: bool) -> Self:
+        return cls(
+            name=spec["name"],
+            is_init=is_init,
+            is_sidecar=is_init and spec.get("restartPolicy") == "Always",
+            running=dig(status, "state", "running") is not None,
+            waiting=text(status, "state", "waiting", "reason"),
+            detail=text(status, "state", "waiting", "message"),
+            restarts=status.get("restartCount", 0),
+            exit=Exit.parse(mapping(status, "state")),
+            last_exit=Exit.parse(mapping(status, "lastState")),
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pod:
+    meta: Meta
+    phase: str = "Pending"
+    reason: str = ""
+    """Why the pod as a whole failed or cannot be scheduled, and `message` the same at length."""
+    message: str = ""
+    started: datetime | None = None
+    restarts_on_failure: bool = False
+    containers: tuple[Container, ...] = ()
+    """Init containers first, then the main container, then the others. Never our recorder."""
+
+    @classmethod
+    def parse(cls, tree: Tree) -> Self:
+        meta, spec, status = Meta.parse(tree), mapping(tree, "spec"), mapping(tree, "status")
+        statuses = sequence(status, "initContainerStatuses") + sequence(status, "containerStatuses")
+        by_name = {entry["name"]: entry for entry in statuses}
+        job = meta.owner("Job")
+        main = (text(tree, "metadata", "annotations", DEFAULT_CONTAINER), job and job.name)
+        regular = sorted(sequence(spec, "containers"), key=lambda container: container["name"] not in main)
+        unscheduled = (
+            c for c in sequence(status, "conditions") if (c["type"], c["status"]) == ("PodScheduled", "False")
+        )
+        cause = next(unscheduled, status)
+        return cls(
+            meta=meta,
+            phase=sys.intern(status.get("phase", "Pending")),
+            reason=text(cause, "reason"),
+            message=text(cause, "message"),
+            started=moment(status, "startTime"),
+            restarts_on_failure=spec.get("restartPolicy") == "OnFailure",
+            containers=tuple(
+                Container.parse(container, by_name.get(container["name"], {}), is_init=is_init)
+                for is_init, containers in ((True, sequence(spec, "initContainers")), (False, regular))
+                for container in containers
+                if container["name"] != sidecar.NAME
+            ),
+        )
+
+    @property
+    def job_uid(self) -> str:
+        return owner.uid if (owner := self.meta.owner("Job")) else ""
+
+    @property
+    def workers(self) -> list[Container]:
+        """The containers whose exit codes count."""
+        return [container for container in self.containers if not container.is_sidecar]
+
+    @property
+    def has_stopped(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether its work is over. Its phase says so only once its sidecars have stopped too."""
+        codes = [(c.is_init, c.exit.code if c.exit else None) for c in self.workers]
+        if self.has_stopped or all(code == 0 for _, code in codes):
+            return True
+        init_failed = any(is_init and code for is_init, code in codes)
+        all_exited = all(code is not None for is_init, code in codes if not is_init)
+        return not self.restarts_on_failure and (init_failed or all_exited)

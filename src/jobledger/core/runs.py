@@ -1,0 +1,83 @@
+"""One run of a Job, as a ledger stores it. Field names are part of the ledger's format."""
+
+from enum import StrEnum
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    UPDATING = "updating"
+    PENDING = "pending"
+    RUNNING = "running"
+    FAILING = "failing"
+    ERROR = "error"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    SUPERSEDED = "superseded"
+    LOST = "lost"
+
+    @property
+    def is_over(self) -> bool:
+        return self.releases or self in (State.FAILED, State.SUPERSEDED, State.LOST)
+
+    @property
+    def releases(self) -> bool:
+        """Whether what waits on the run may go on."""
+        return self in (State.COMPLETED, State.SKIPPED)
+
+
+class Record(BaseModel):
+    """Stored JSON. Fields that a later release adds are carried along, not dropped."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, populate_by_name=True, frozen=True, extra="allow", defer_build=True
+    )
+
+
+class Attempt(Record):
+    """What became of one pod. The exit is that of the container that failed, else of the main one."""
+
+    pod: str
+    created_at: AwareDatetime | None = None
+    started_at: AwareDatetime | None = None
+    finished_at: AwareDatetime | None = None
+    succeeded: bool = False
+    failures: int = 0
+    """More than one where containers restart in place."""
+    container: str = ""
+    exit_code: int | None = None
+    reason: str = ""
+    message: str = ""
+    log: str | None = None
+    """The container's last lines. None while nobody has read them."""
+
+
+class Run(Record):
+    uid: str = ""
+    job: str = ""
+    hash: str = ""
+    state: State
+    final: bool = False
+    """The Job's own condition gave the state, so nothing overrides it."""
+    reason: str = ""
+    message: str = ""
+    exit_code: int | None = None
+    created_at: AwareDatetime | None = None
+    started_at: AwareDatetime | None = None
+    finished_at: AwareDatetime | None = None
+    failures: int = 0
+    successes: int = 0
+    attempts: tuple[Attempt, ...] = ()
+
+    @property
+    def telling_attempt(self) -> Attempt | None:
+        """The attempt that best explains the state: the last to succeed if the run did, else the last to fail."""
+        succeeded = self.state is State.COMPLETED
+        return next((a for a in reversed(self.attempts) if (a.succeeded if succeeded else a.failures)), None)
+
+    @property
+    def log(self) -> str:
+        return (attempt.log or "") if (attempt := self.telling_attempt) else ""

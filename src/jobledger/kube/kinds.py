@@ -1,0 +1,21 @@
+"""The kinds that jobledger uses, and their paths in the API."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+
+class Kind(NamedTuple):
+    api_version: str
+    kind: str
+    plural: str
+
+    def path(self, namespace: str | None, *rest: str) -> str:
+        """The path of a collection or, with a name, of an object. No namespace means all."""
+        root = f"/apis/{self.api_version}" if "/" in self.api_version else f"/api/{self.api_version}"
+        parts = [*(("namespaces", namespace) if namespace else ()), self.plural, *filter(None, rest)]
+        return "/".join([root, *(quote(part, safe="") for part in parts)])
+
+
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
+POD = Kind("v1", "Pod", "pods")
+JOB = Kind("batch/v1", "Job", "jobs")

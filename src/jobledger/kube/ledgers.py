@@ -1,0 +1,53 @@
+"""Reading ledgers, and the one function that writes them. Every write is a compare-and-swap."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from jobledger.core import keys, ledger_format
+from jobledger.core.ledger import Ledger
+from jobledger.core.tree import Tree, mapping
+from jobledger.kube.client import Client
+from jobledger.kube.errors import Conflict, NotFound
+from jobledger.kube.kinds import CONFIG_MAP
+
+_TRIES = 20
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A ledger as last read. Without a ConfigMap it is empty."""
+
+    namespace: str
+    name: str
+    config_map: Tree | None
+    ledger: Ledger
+
+
+def read(client: Client, namespace: str, name: str) -> Stored:
+    config_map = client.get(CONFIG_MAP, namespace, name)
+    return Stored(namespace, name, config_map, ledger_format.parse(config_map) if config_map else Ledger())
+
+
+def write(client: Client, stored: Stored, ledger: Ledger, release: str = "") -> Stored:
+    """Raises Conflict or NotFound if the ConfigMap is no longer as it was read. Others' additions to it stay."""
+    old = stored.config_map or {"metadata": {"namespace": stored.namespace, "name": stored.name}}
+    labels = mapping(old, "metadata", "labels") | {keys.LEDGER: "true"} | ({keys.INSTANCE: release} if release else {})
+    body = old | {
+        "metadata": old["metadata"] | {"labels": labels},
+        "data": mapping(old, "data") | ledger_format.data_of(ledger),
+    }
+    written = client.replace(CONFIG_MAP, body) if stored.config_map else client.create_by_name(CONFIG_MAP, body)
+    return Stored(stored.namespace, stored.name, written, ledger)
+
+
+def update(client: Client, namespace: str, name: str, change: Callable[[Ledger], Ledger], release: str = "") -> Ledger:
+    """Apply a change to the ledger as it is now, again if someone else writes first."""
+    tries = _TRIES
+    while True:
+        stored = read(client, namespace, name)
+        changed = change(stored.ledger)
+        try:
+            return changed if changed == stored.ledger else write(client, stored, changed, release).ledger
+        except (Conflict, NotFound):
+            if not (tries := tries - 1):
+                raise
