@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.live.harness import Cluster, Executions, Helm, Namespace, job, wait_for
+from tests.live.plugin import Plugin
 
 HERE = Path(__file__).parent
 
@@ -112,3 +113,9 @@ def helm3(ns: Namespace, tmp_path: Path) -> Helm:
 @pytest.fixture
 def helm4(ns: Namespace, tmp_path: Path) -> Helm:
     return Helm(4, tmp_path / "helm4", ns.name)
+
+
+@pytest.fixture(scope="session")
+def plugin(tmp_path_factory: pytest.TempPathFactory) -> Plugin:
+    """`plugin(helm, "upgrade", ..., options=["--record"])` runs that Helm through the post-renderer."""
+    return Plugin.install(tmp_path_factory.mktemp("plugin"))
