@@ -18,9 +18,7 @@ class Plugin:
         home = HelmHome(folder)
         return cls(home.plugins, printed_executable(home.install(4, ROOT)))
 
-    def __call__(
-        self, helm: Helm, *arguments: str | Path, options: Sequence[str] = (), check: bool = True
-    ) -> Result:
+    def __call__(self, helm: Helm, *arguments: str | Path, options: Sequence[str] = (), check: bool = True) -> Result:
         """Run `helm` with the flag that its version takes. `options` go to the post-renderer."""
         flags = [f"--post-renderer-args={option}" for option in options]
         if helm.major == 3:

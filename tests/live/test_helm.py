@@ -57,9 +57,7 @@ def uids(ns: Namespace) -> list[str]:
     return [each["metadata"]["uid"] for each in ns.items("jobs")]
 
 
-def test_plain_helm_fails_where_jobledger_passes(
-    helm: Helm, release: Release, executions: Executions
-) -> None:
+def test_plain_helm_fails_where_jobledger_passes(helm: Helm, release: Release, executions: Executions) -> None:
     helm(*release.command())
     assert "field is immutable" in helm(*release.command(word="changed"), check=False).stderr
     release.bump_chart_version()
@@ -69,9 +67,7 @@ def test_plain_helm_fails_where_jobledger_passes(
     assert executions.lines() == ["ran a", "changed a"]
 
 
-def test_cosmetic_changes_run_nothing(
-    helm: Helm, release: Release, ns: Namespace, executions: Executions
-) -> None:
+def test_cosmetic_changes_run_nothing(helm: Helm, release: Release, ns: Namespace, executions: Executions) -> None:
     release.deploy(helm)
     [first] = uids(ns)
     release.deploy(helm)
@@ -81,9 +77,7 @@ def test_cosmetic_changes_run_nothing(
     assert (uids(ns), executions.lines()) == ([first], ["ran a"])
 
 
-def test_each_real_change_runs_once(
-    helm: Helm, release: Release, ns: Namespace, executions: Executions
-) -> None:
+def test_each_real_change_runs_once(helm: Helm, release: Release, ns: Namespace, executions: Executions) -> None:
     values: dict[str, str] = {}
     for runs, change in enumerate([{}, {"image": OTHER_BUSYBOX}, {"word": "changed"}, {"setting": "b"}], 1):
         values |= change

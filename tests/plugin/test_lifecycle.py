@@ -65,9 +65,7 @@ def test_from_a_git_url(home: HelmHome, source: Path, major: int) -> None:
     assert home.contents() == []
 
 
-def test_from_a_read_only_folder_with_pip_and_an_old_python3(
-    home: HelmHome, source: Path, tmp_path: Path
-) -> None:
+def test_from_a_read_only_folder_with_pip_and_an_old_python3(home: HelmHome, source: Path, tmp_path: Path) -> None:
     pythons = tmp_path / "pythons"
     pythons.mkdir()
     (pythons / "python3.99").symlink_to(os.path.realpath(sys.executable))
@@ -154,7 +152,5 @@ def test_no_python_at_all(home: HelmHome, source: Path, tmp_path: Path) -> None:
     for tool in ("sh", "grep", "mkdir", "rm"):
         (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
     result = home.install(4, source, check=False, PATH=str(tmp_path / "bin"))
-    assert result.stderr.startswith(
-        "jobledger: found no Python 3.11 or newer; install one, or set JOBLEDGER_PY"
-    )
+    assert result.stderr.startswith("jobledger: found no Python 3.11 or newer; install one, or set JOBLEDGER_PY")
     assert home.contents() == []
