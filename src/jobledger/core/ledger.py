@@ -11,6 +11,7 @@ from jobledger.core.attempts import LONG_AGO
 from jobledger.core.runs import Run, State
 
 RUNS_KEPT = 20
+HISTORY_BYTES = 256 * 1024
 VERSIONS_KEPT = 2000
 
 
@@ -22,6 +23,8 @@ class Ledger:
     """Each hash with its state, in the order of their first appearance."""
     forgotten_until: datetime | None = None
     """When the newest run to have left the history was created."""
+    unknown: Mapping[str, object] = field(default_factory=dict)
+    """What a later release remembers besides. It is carried along, since recorders may lag behind."""
 
     @property
     def latest(self) -> Run | None:
@@ -43,12 +46,18 @@ class Ledger:
         return bool(self.forgotten_until and (run.created_at or LONG_AGO) <= self.forgotten_until)
 
     def _versions_after(self, run: Run) -> Mapping[str, State]:
-        if not run.hash or not run.state.is_over or self.versions.get(run.hash) is State.COMPLETED:
+        completed = [each.uid for each in self.runs if each.hash == run.hash and each.state is State.COMPLETED]
+        if run.hash and completed == [run.uid] and run.state is not State.COMPLETED:
+            # A success that was only foreseen has been disproved, and must not be remembered.
+            if not run.state.is_over:
+                return {known: state for known, state in self.versions.items() if known != run.hash}
+        elif not run.hash or not run.state.is_over or self.versions.get(run.hash) is State.COMPLETED:
             return self.versions
         return dict([*{**self.versions, run.hash: run.state}.items()][-VERSIONS_KEPT:])
 
     def _trimmed(self) -> "Ledger":
-        if len(self.runs) <= RUNS_KEPT:
+        size = sum(len(run.model_dump_json(exclude_defaults=True).encode()) for run in self.runs)
+        if len(self.runs) <= (RUNS_KEPT if size <= HISTORY_BYTES else 1):
             return self
         dropped = next((run for run in self.runs[:-1] if run.state.is_over), self.runs[0])
         until = max(self.forgotten_until or LONG_AGO, dropped.created_at or LONG_AGO)

@@ -39,7 +39,8 @@ def parse(config_map: Tree) -> Ledger:
     if keys.LEDGER not in mapping(config_map, "metadata", "labels"):
         raise UnusableLedger(f"{name} is not a ledger (no label {keys.LEDGER}); rename it, or change the stem")
     if (found := data.get("format", "")) != FORMAT:
-        raise UnusableLedger(f"{name} has format {found[:20]!r}, and this release reads {FORMAT}; upgrade jobledger")
+        remedy = "upgrade jobledger" if found.isdigit() else "repair, restore or delete it"
+        raise UnusableLedger(f"{name} has format {found[:20]!r}, and this release reads {FORMAT}; {remedy}")
     key = RUNS
     try:
         runs = _history().validate_json(data.get(key, ""))
@@ -48,11 +49,14 @@ def parse(config_map: Tree) -> Ledger:
     except ValidationError as error:
         problem = error.errors()[0]["msg"]
         raise UnusableLedger(f"{name} has a damaged {key} ({problem}); repair, restore or delete it") from None
-    return Ledger(runs=runs, **{name: getattr(memory, name) for name in _Memory.model_fields})
+    known = {name: getattr(memory, name) for name in _Memory.model_fields}
+    return Ledger(runs=runs, unknown=memory.model_extra or {}, **known)
 
 
 def data_of(ledger: Ledger) -> dict[str, str]:
-    memory = _Memory(**{name: getattr(ledger, name) for name in _Memory.model_fields})
+    memory = _Memory.model_validate(
+        {**ledger.unknown, **{name: getattr(ledger, name) for name in _Memory.model_fields}}
+    )
     runs = [run.model_dump(mode="json", by_alias=True, exclude_defaults=True) for run in ledger.runs]
     return {
         "format": FORMAT,

@@ -10,6 +10,8 @@ from jobledger.core.objects import Job, Pod, Verdict
 from jobledger.core.runs import Run, State
 
 _ORDINARY_WAITS = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
+# From a pod's last word to the Job's condition. A deadline that passes meanwhile still fails the Job.
+_TIME_TO_COMPLETE = timedelta(seconds=3)
 
 
 def outcome(job: Job, pods: Sequence[Pod], earlier: Run | None = None) -> Run:
@@ -47,13 +49,31 @@ def foreseen_outcome(job: Job, pod: Pod, earlier: Run | None, now: datetime, *, 
     `leaving` is set once the pod is being stopped, which is the last chance to say anything.
     """
     run = outcome(job, [pod], earlier)
-    if run.final or not (leaving or pod.has_ended):
+    if run.final:
         return run
-    if verdict := _likely_verdict(job, pod, run, now):
+    stopping = leaving or pod.has_ended or pod.meta.deleted is not None
+    own, standing = _likely_verdict(job, pod, run, now) if stopping else None, _standing_verdict(earlier, pod)
+    if verdict := (own or standing) if _has_succeeded(run, pod) else (standing or own):
         return outcome(replace(job, verdict=verdict), [pod], earlier).model_copy(update={"final": False})
-    if pod.meta.deleted or not pod.has_ended:
+    if stopping and (pod.meta.deleted or not pod.has_ended):
         return lost(run, now, f"pod {pod.meta.name} was stopped before it was seen to finish")
+    if _has_succeeded(run, pod) and run.successes >= job.completions:
+        doubt = lost(run, now, "its pod succeeded so near the deadline that the Job may have failed")
+        return doubt.model_copy(update={"reason": "NearDeadline"})
     return run
+
+
+def _has_succeeded(run: Run, pod: Pod) -> bool:
+    return any(attempt.pod == pod.meta.name and attempt.succeeded for attempt in run.attempts)
+
+
+def _standing_verdict(earlier: Run | None, pod: Pod) -> Verdict | None:
+    """What was foreseen before. A pod created since disproves it; one that is merely slow to stop does not."""
+    if not earlier or earlier.state not in (State.COMPLETED, State.FAILED):
+        return None
+    if pod.meta.created and earlier.finished_at and pod.meta.created > earlier.finished_at:
+        return None
+    return Verdict(earlier.state is State.COMPLETED, earlier.reason, earlier.message, earlier.finished_at)
 
 
 def _likely_verdict(job: Job, pod: Pod, run: Run, now: datetime) -> Verdict | None:
@@ -64,15 +84,18 @@ def _likely_verdict(job: Job, pod: Pod, run: Run, now: datetime) -> Verdict | No
         left = (run.created_at or now) + timedelta(seconds=job.deadline_seconds - 2) - now
     restarts = sum(container.restarts for container in pod.containers) if pod.restarts_on_failure else 0
     if restarts >= max(job.backoff_limit, 1):
-        return Verdict(False, "BackoffLimitExceeded", at=now)
+        return Verdict(False, "BackoffLimitExceeded", "Job has reached the specified backoff limit", now)
     if pod.meta.deleted or not pod.has_ended:
         if left <= timedelta(0):
             return Verdict(False, "DeadlineExceeded", "Job was active longer than specified deadline", now)
         return None
-    if any(attempt.pod == pod.meta.name and attempt.succeeded for attempt in run.attempts):
-        return Verdict(True, "Completed", at=now) if run.successes >= job.completions else None
+    if _has_succeeded(run, pod):
+        done = run.successes >= job.completions and left > _TIME_TO_COMPLETE
+        return Verdict(True, "Completed", at=now) if done else None
+    # The Job also counts pods that were deleted, whose failures nobody saw.
+    unseen = sum(not (a.succeeded or a.failures) for a in run.attempts) if job.completions == 1 else 0
     next_attempt = timedelta(seconds=min(10 * 2 ** min(run.failures, 6), 360))
-    if run.failures > job.backoff_limit or job.has_failure_policy or left < next_attempt:
+    if run.failures + unseen > job.backoff_limit or job.has_failure_policy or left < next_attempt:
         return Verdict(False, "BackoffLimitExceeded", at=now)
     return None
 

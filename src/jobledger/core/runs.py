@@ -75,8 +75,10 @@ class Run(Record):
     @property
     def telling_attempt(self) -> Attempt | None:
         """The attempt that best explains the state: the last to succeed if the run did, else the last to fail."""
-        succeeded = self.state is State.COMPLETED
-        return next((a for a in reversed(self.attempts) if (a.succeeded if succeeded else a.failures)), None)
+        if self.state is State.COMPLETED:
+            return next((a for a in reversed(self.attempts) if a.succeeded), None)
+        # A pod that succeeded after restarts has failures too, but its exit explains none of them.
+        return next((a for a in reversed(self.attempts) if a.failures and not a.succeeded), None)
 
     @property
     def log(self) -> str:
