@@ -11,11 +11,16 @@ LINE_BYTES = 600
 
 # Masking comes before the cut, which could part a secret from the word that gives it away.
 _CONTEXT = 8192
+_KUBELET_BYTES = 2048
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[mK]")
 
 
 def tail(log: str) -> str:
-    lines = redact(_COLOUR.sub("", log[-_CONTEXT:])).rstrip().splitlines()[-TAIL_LINES:]
+    log = log[-_CONTEXT:]
+    if len(log.encode(errors="replace")) >= _KUBELET_BYTES:
+        # It may have been cut already, between a secret and that word.
+        log = log.rstrip().partition("\n")[2] or log
+    lines = redact(_COLOUR.sub("", log)).rstrip().splitlines()[-TAIL_LINES:]
     return printable("\n".join(lines)).encode()[-TAIL_BYTES:].decode(errors="ignore")
 
 

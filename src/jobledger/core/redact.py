@@ -7,7 +7,10 @@ MASK = "***"
 _SECRET_WORD = (
     r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|(?:api|access|private|account|secret)[_-]?key)"
 )
-_VALUE = r"""(?:"[^"\n]*"?|'[^'\n]*'?|[^\s"']+)"""
+# Quoted within a quoted string (JSON in JSON), quoted, or bare.
+_VALUE = r"""(?:\\"[^\n]*?(?:\\"|(?=\n)|\Z)|"(?:\\.|[^"\\\n])*"?|'[^'\n]*'?|\S+)"""
+# As in "open /run/secrets/token: permission denied".
+_NO_FILE_ERROR = r"(?!no such file|permission denied|is a directory|not found)"
 
 # Each pattern keeps its first group and masks the rest of its match.
 _PATTERNS = [
@@ -18,9 +21,9 @@ _PATTERNS = [
         r"\A()(?:[A-Za-z0-9+/=]+\r?\n)+(?=-----END [A-Z ]{0,30}PRIVATE KEY)",
         r"(://[^\s:/@]{0,200}:)[^\s/]{1,500}(?=@)",
         r"(\b[\w.-]{1,100}:)[^\s@]{1,500}(?=@(?:tcp|unix)\()",
-        r"""(?i)(\bauthorization["']?\s*[:=]\s*["']?(?:(?:basic|bearer|token)\s+)?)[^\s"']+""",
+        r"""(?i)(\bauthorization\\?["']?\s*[:=]\s*\[?\\?["']?(?:(?:basic|bearer|token)\s+)?)[^\s"']+""",
         r"(?i)(\bbearer\s+)[\w.~+/=-]{8,}",
-        rf"""(?i)({_SECRET_WORD}(?:[_-]key[_-]base)?\\?["']?[ \t]*(?:=>|[:=])[ \t]*){_VALUE}""",
+        rf"""(?i)({_SECRET_WORD}(?:[_-]key[_-]base)?\\?["']?[ \t]*(?:=>|[:=])[ \t]*){_NO_FILE_ERROR}{_VALUE}""",
         rf"(?i)(--[\w-]{{0,40}}?{_SECRET_WORD}[ \t]+)(?!-){_VALUE}",
         r"(?i)(\b(?:password|identified by)\s+)'[^'\n]*'",
         r"()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
