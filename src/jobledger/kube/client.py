@@ -71,7 +71,7 @@ class Client:
         media: str = "",
     ) -> Tree:
         with self._open(action, method, path, query or {}, body, media, self._timeout) as response:
-            if not (result := _parsed(response.read())):
+            if "kind" not in (result := _parsed(response.read())):
                 raise Unreachable(f"cannot {action}: {self._connection.url} is not a Kubernetes API; check the context")
             return result
 
@@ -112,9 +112,16 @@ class Client:
                 response.close()  # Closes the socket only if the body was left unread.
                 response.release_conn()
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            cause = getattr(error.__cause__, "strerror", None) or type(error).__name__
+            cause = _cause(error)
             remedy = "check the network and the kube context"
             raise Unreachable(f"cannot {action}: no answer from {connection.url} ({cause}); {remedy}") from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, urllib3.exceptions.SSLError):
+        return f"TLS: {getattr(error.args[0], 'verify_message', None) or 'the handshake failed'}"
+    plain = "timed out" if isinstance(error, urllib3.exceptions.TimeoutError) else "the connection broke"
+    return getattr(error.__cause__ or error, "strerror", None) or plain
 
 
 def _parsed(body: bytes) -> Tree:

@@ -4,8 +4,10 @@ The official client reads kubeconfig files, with their credential plugins and pr
 that: it takes longer to load than a short hook takes to run.
 """
 
+import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,7 +51,7 @@ def connect(kubeconfig: str | None = None, context: str | None = None) -> Connec
     files = kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
     if any(map(os.path.exists, files.split(os.pathsep))):
         return _from_kubeconfig(files, context)
-    if not kubeconfig and os.path.exists(SERVICE_ACCOUNT):
+    if not (kubeconfig or context) and os.path.exists(SERVICE_ACCOUNT):
         return in_cluster()
     raise ClusterError(f"no cluster is configured: {files} does not exist; pass --kubeconfig or set KUBECONFIG")
 
@@ -62,15 +64,48 @@ def _from_kubeconfig(files: str, context: str | None) -> Connection:
     configuration.connection_pool_maxsize = _POOL_SIZE
     try:
         merged = library.config.kube_config.KubeConfigMerger(files).config
+        _check_context(merged.value if merged else {}, context, files)
         loader = library.config.kube_config.KubeConfigLoader(merged, context, config_base_path=None)
-        loader.load_and_set(configuration)
+        with _logged_errors() as problems:
+            loader.load_and_set(configuration)
+    except ClusterError:
+        raise
     except Exception as error:  # It raises many kinds, and those of its YAML parser quote the file.
-        known = isinstance(error, library.config.ConfigException)
-        cause = one_line(str(error)) if known else type(error).__name__
-        raise ClusterError(f"cannot use {files}: {cause}; check it, and --context, with kubectl") from None
+        known = isinstance(error, library.config.ConfigException | OSError)
+        cause = one_line(str(error)) if known else "it is not a valid kubeconfig"
+        raise ClusterError(f"cannot use {files}: {cause}; check it with kubectl") from None
+    if problems:
+        raise ClusterError(f"cannot get the credentials that {files} names: {one_line(problems[0])}; log in again")
+    if not configuration.verify_ssl:  # The kubeconfig asks for it, and kubectl does not warn either.
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
     return Connection(
         url=configuration.host.rstrip("/"),
         namespace=loader.current_context["context"].get("namespace") or "default",
         pool=library.client.ApiClient(configuration).rest_client.pool_manager,
         authorization=lambda: next((auth["value"] for auth in configuration.auth_settings().values()), ""),
     )
+
+
+def _check_context(config: Any, context: str | None, files: str) -> None:
+    offered = [entry["name"] for entry in config.get("contexts") or ()]
+    if (wanted := context or config.get("current-context")) not in offered:
+        problem = f"has no context {wanted}" if wanted else "has no current context"
+        choice = f"pass --context with one of {one_line(', '.join(offered))}" if offered else "set up a cluster in it"
+        raise ClusterError(f"{files} {problem}; {choice}")
+
+
+@contextmanager
+def _logged_errors() -> Iterator[list[str]]:
+    """When a credential plugin fails, the official client only logs it, and goes on as nobody."""
+    problems: list[str] = []
+
+    def collect(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.ERROR:
+            problems.append(record.getMessage())
+        return record.levelno < logging.ERROR
+
+    logging.getLogger().addFilter(collect)
+    try:
+        yield problems
+    finally:
+        logging.getLogger().removeFilter(collect)

@@ -1,5 +1,7 @@
 """Reading ledgers, and the one function that writes them. Every write is a compare-and-swap."""
 
+import random
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -51,3 +53,5 @@ def update(client: Client, namespace: str, name: str, change: Callable[[Ledger],
         except (Conflict, NotFound):
             if not (tries := tries - 1):
                 raise
+        # Writers that retry in step would have the same one lose every time.
+        time.sleep(random.uniform(0, 0.02 * (_TRIES - tries)))
