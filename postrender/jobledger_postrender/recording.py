@@ -1,6 +1,7 @@
 """The recorder sidecar of a hook, and the earlier hooks that give it access to one ledger."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from jobledger.core import keys, names, patch, sidecar
@@ -192,7 +193,6 @@ def _earlier_hook(jobs: list[Job], settings: Settings) -> Tree:
 def _rank(annotations: Tree, is_argo: bool) -> int:
     """A hook's place in the order. Both deployers take what they cannot parse for 0."""
     for key in (keys.ARGO_SYNC_WAVE, keys.HELM_HOOK_WEIGHT)[0 if is_argo else 1 :]:
-        spelling = str(annotations.get(key))
-        if spelling.isascii() and spelling.removeprefix("-").removeprefix("+").isdigit():
+        if re.fullmatch("[-+]?[0-9]+", spelling := str(annotations.get(key))):
             return int(spelling[:19])
     return 0
