@@ -9,9 +9,7 @@ from hypothesis import HealthCheck, settings
 ROOT = Path(__file__).parent.parent
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
-settings.register_profile(
-    "jobledger", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
-)
+settings.register_profile("jobledger", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("jobledger")
 
 # Nothing that a test starts may find the developer's own cluster.

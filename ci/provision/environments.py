@@ -58,9 +58,7 @@ def _pip(*arguments: str) -> None:
 
 
 def _uv(*arguments: str) -> None:
-    subprocess.run(
-        [BIN / "uv", "--quiet", *arguments], cwd=ROOT, env=_pip_settings() | os.environ, check=True
-    )
+    subprocess.run([BIN / "uv", "--quiet", *arguments], cwd=ROOT, env=_pip_settings() | os.environ, check=True)
 
 
 def _pip_settings() -> dict[str, str]:

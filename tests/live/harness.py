@@ -177,9 +177,7 @@ class Helm:
         homes = {f"HELM_{kind.upper()}_HOME": str(self.home / kind) for kind in ("cache", "config", "data")}
         return inherited | homes | {"HELM_NAMESPACE": self.namespace}
 
-    def __call__(
-        self, *arguments: str | Path, check: bool = True, env: Mapping[str, str] | None = None
-    ) -> Result:
+    def __call__(self, *arguments: str | Path, check: bool = True, env: Mapping[str, str] | None = None) -> Result:
         """Run Helm. `env` adds to its environment."""
         return run(f"helm{self.major}", *arguments, check=check, env=self.env | dict(env or {}))
 
