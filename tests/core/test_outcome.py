@@ -87,6 +87,8 @@ FORESEEN = {
     "deleted": (ONCE, [STOPPED], "lost None Deleted"),
     "exits 0 because it is deleted": (ONCE, [pod(exited(0), deleted=True)], "lost None Deleted"),
     "deadline": (job(activeDeadlineSeconds=6), [STOPPED], "failed None DeadlineExceeded"),
+    "deadline, first pod late": (job(activeDeadlineSeconds=12), [STOPPED], "failed None DeadlineExceeded"),
+    "deleted long before the deadline": (job(activeDeadlineSeconds=60), [STOPPED], "lost None Deleted"),
     "succeeds as the deadline passes": (job(activeDeadlineSeconds=7), [PASSES], "lost None NearDeadline"),
     "succeeds in good time": (job(activeDeadlineSeconds=60), [PASSES], "completed 0 Completed"),
     "no time for another attempt": (job(activeDeadlineSeconds=15), [FAILS], "failed 3 Error"),

@@ -86,7 +86,8 @@ def _likely_verdict(job: Job, pod: Pod, run: Run, now: datetime) -> Verdict | No
     if restarts >= max(job.backoff_limit, 1):
         return Verdict(False, "BackoffLimitExceeded", "Job has reached the specified backoff limit", now)
     if pod.meta.deleted or not pod.has_ended:
-        if left <= timedelta(0):
+        # The first pod may have come late. And no replacement could start in so short a time anyway.
+        if left <= timedelta(seconds=8):
             return Verdict(False, "DeadlineExceeded", "Job was active longer than specified deadline", now)
         return None
     if _has_succeeded(run, pod):
