@@ -58,8 +58,10 @@ def _check_needs_nothing_of_default(job: Job, existing: list[Manifest]) -> None:
     """A pod that names no account gets its own, and would lose what the chart gives to `default`."""
     for found in existing:
         subjects = sequence(found.value, "subjects")
-        accounts = [(text(s, "kind"), text(s, "name")) for s in subjects] + [(found.kind, found.name)]
-        if ("ServiceAccount", "default") in accounts:
+        accounts = [(text(s, "kind"), text(s, "name"), text(s, "namespace") or found.namespace) for s in subjects]
+        accounts.append((found.kind, found.name, found.namespace))
+        places = {namespace for *account, namespace in accounts if account == ["ServiceAccount", "default"]}
+        if places and (not job.manifest.namespace or places & {"", job.manifest.namespace}):
             raise job.manifest.error(
                 (*job.spec_path, *POD, "serviceAccountName"),
                 f"is unset, so recording would take it off the default account that {found} sets up; "
@@ -183,6 +185,9 @@ def _earlier_hook(jobs: list[Job], settings: Settings) -> Tree:
         (keys.ARGO_HOOK, keys.ARGO_SYNC_WAVE, keys.ARGO_HOOK_DELETE_POLICY, "BeforeHookCreation"),
     )[: 2 if is_argo else 1]:
         if events := dict.fromkeys(event for annotations in every for event in hook_events(annotations, hook)):
+            if not is_argo and events.keys() & {"test", "test-success"}:
+                # `helm test --filter` runs only the hooks that it names, and a pod cannot start without its account.
+                events |= dict.fromkeys(("pre-install", "pre-upgrade"))
             first = min(_rank(annotations, is_argo) for annotations in every)
             result |= {hook: ",".join(events), order: str(first - 1), policy: before_creation}
     if keys.HELM_FILENAME in every[0]:
