@@ -1,21 +1,19 @@
 """The command line of the post-renderer. It uses argparse, since imports are most of a render's time."""
 
 import re
-from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, get_args
 
 from jobledger.core.deployers import Target
 from jobledger.core.version import __version__
-from jobledger_postrender.errors import RenderError, suggestion
+from jobledger_postrender.errors import UsageError, suggestion
 from jobledger_postrender.options import DEFINITIONS, one_of, switch
 from jobledger_postrender.rules import Rule, parse_rules
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.split import MAX_BYTES
 
-
-class UsageError(RenderError):
-    """The command line is at fault."""
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
 
 
 class Arguments(NamedTuple):
@@ -23,13 +21,14 @@ class Arguments(NamedTuple):
     explain: bool
 
 
-class _Parser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}; see --help")
+def _parser(program: str) -> "ArgumentParser":
+    from argparse import SUPPRESS, ArgumentParser
 
+    class Parser(ArgumentParser):
+        def error(self, message: str) -> NoReturn:
+            raise UsageError(f"{message}; see --help")
 
-def _parser(program: str) -> _Parser:
-    parser = _Parser(
+    parser = Parser(
         prog=program,
         usage="%(prog)s [OPTIONS] < MANIFESTS",
         description="Rewrite the Jobs in a stream of manifests so that each runs once per change.",

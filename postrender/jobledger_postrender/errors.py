@@ -9,6 +9,10 @@ class RenderError(JobledgerError):
     """The input or the options are at fault. No manifests are written."""
 
 
+class UsageError(RenderError):
+    """The command line is at fault."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The remedy for a word that is none of those known."""
     from difflib import get_close_matches

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from jobledger.core import sidecar
 from jobledger.core.errors import printable
 from jobledger.core.redact import MASK, redact
 from jobledger.core.tree import Tree, text
@@ -17,6 +18,7 @@ def explain(stream: Stream, settings: Settings) -> str:
 
 def _lines(stream: Stream, settings: Settings) -> Iterator[str]:
     manifests = stream.parsed()
+    users_own = {rule.label for rule in settings.rules}
     for manifest in manifests:
         if manifest.trail or manifest.companions:
             yield str(manifest)
@@ -25,7 +27,10 @@ def _lines(stream: Stream, settings: Settings) -> Iterator[str]:
             if rule != last:
                 yield f"  {rule}"
             last = rule
-            yield from ("    " + json.dumps(_masked(step, manifest.kind)) for step in operations)
+            for step in operations:
+                # Ours only put a Job's name in a variable. A user's patch may put anything there.
+                sets_variable = rule in users_own and str(step["path"]).endswith("/value")
+                yield "    " + json.dumps(_masked(step, wholly=manifest.kind == "Secret" or sets_variable))
         for added in manifest.companions:
             yield f"  add {added['kind']} {text(added, 'metadata', 'name')}"
     for unused in settings.rules:
@@ -33,17 +38,19 @@ def _lines(stream: Stream, settings: Settings) -> Iterator[str]:
             yield f"{unused.label} matches nothing"
 
 
-def _masked(operation: Tree, kind: str) -> Tree:
+def _masked(operation: Tree, *, wholly: bool) -> Tree:
     if "value" not in operation:
         return operation
-    return operation | {"value": MASK if kind == "Secret" else _redacted(operation["value"])}
+    field = str(operation["path"]).rpartition("/")[2]
+    return operation | {"value": MASK if wholly else _redacted(operation["value"], f"{field}=")}
 
 
-def _redacted(value: Any) -> Any:
+def _redacted(value: Any, lead: str) -> Any:
+    """`lead` is what introduces the value, such as `password=` or `--token `."""
     if isinstance(value, list):
-        return list(map(_redacted, value))
+        return [_redacted(item, f"{before} ") for before, item in zip(["", *value], value, strict=False)]
     if not isinstance(value, dict):
-        return redact(value) if isinstance(value, str) else value
-    if "value" in value and MASK in redact(f"{value.get('name')}=x"):  # An environment variable.
+        return value if not isinstance(value, str) else MASK if redact(f"{lead}x").endswith(MASK) else redact(value)
+    if "value" in value and value.get("name") != sidecar.JOB_VARIABLE:  # An environment variable.
         return value | {"value": MASK}
-    return {key: _redacted(entry) for key, entry in value.items()}
+    return {key: _redacted(entry, f"{key}=") for key, entry in value.items()}

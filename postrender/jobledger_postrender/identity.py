@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from jobledger.core import containers, names, patch
 from jobledger.core.containers import POD, all_containers
 from jobledger.core.hashing import OWN_NAME, digest, job_hash
-from jobledger.core.tree import Tree, mapping
+from jobledger.core.tree import Tree, mapping, text, walk
 from jobledger_postrender import recording
 from jobledger_postrender.cycles import components
-from jobledger_postrender.inputs import Input, Inputs
+from jobledger_postrender.inputs import Input, Inputs, entries
 from jobledger_postrender.job import RANDOM_LENGTH, Job
 from jobledger_postrender.references.links import Link, Links, follow
 
@@ -29,7 +29,11 @@ class Identity(NamedTuple):
 
 
 def identify(jobs: list[Job], links: Links, inputs: Inputs) -> dict[Job, Identity]:
-    versions = {job: _Version(job, links, inputs.of(job.pod, job.manifest.namespace)) for job in jobs}
+    addressed = _addressed_from_outside(links)
+    versions = {
+        job: _Version(job, links, inputs.of(job.pod, job.manifest.namespace), addressed=job in addressed)
+        for job in jobs
+    }
     named = {job: _name_without_hash(job) for job in jobs if job.naming != "hash"}
     needs = {job: [link.job for link in versions[job].links() if link.job not in named] for job in jobs}
     identities = {}
@@ -44,6 +48,17 @@ def identify(jobs: list[Job], links: Links, inputs: Inputs) -> dict[Job, Identit
     return identities
 
 
+def _addressed_from_outside(links: Links) -> set[Job]:
+    """The Jobs whose main container is named beside them, as in `kubectl logs job/NAME -c CONTAINER`."""
+    found = set()
+    for owner, its_links in links.items():
+        scripts = [entry for _, entry in entries(owner.value)]
+        scripts += [containers.script_of(part) for _, part in walk(owner.value) if text(part, "image")]
+        picked = {name for script in scripts for name in containers.addressed(script)}
+        found |= {link.job for link in its_links if link.job.main_container in picked}
+    return found
+
+
 def _name_without_hash(job: Job) -> str:
     if job.is_rendered:
         return job.old_name
@@ -53,11 +68,11 @@ def _name_without_hash(job: Job) -> str:
 class _Version:
     """What makes one version of a Job differ from the next."""
 
-    def __init__(self, job: Job, links: Links, inputs: list[Input]) -> None:
+    def __init__(self, job: Job, links: Links, inputs: list[Input], *, addressed: bool) -> None:
         self._job, self._links = job, links
         kinds = {"configmaps": ("ConfigMap",), "all": ("ConfigMap", "Secret"), "none": ()}[job.options.inputs]
         self._hashed = [found for found in inputs if found.source.kind in kinds]
-        self._renames = _renames_container(job, inputs)
+        self._renames = not addressed and _renames_container(job, inputs)
 
     def container_name(self, job_name: str) -> str:
         if not self._renames:
@@ -77,8 +92,8 @@ class _Version:
 
         def content(found: Input) -> Any:
             value = found.source.value
-            entries = found.entries(patch.apply(value, follow(value, self._input_links(found), name_of)))
-            data = {path[1]: _without_last_newline(entry) for path, entry in entries.items()}
+            seen = found.entries(patch.apply(value, follow(value, self._input_links(found), name_of)))
+            data = {path[1]: _without_last_newline(entry) for path, entry in seen.items()}
             return [found.source.kind, found.source.name, data]
 
         value = patch.apply(job.manifest.value, follow(job.manifest.value, self._spec_links(), name_of))
@@ -107,7 +122,7 @@ def _renames_container(job: Job, inputs: list[Input]) -> bool:
             return False
     # Only the length of the suffix matters here, and whether the name is taken.
     name = job.stem if by_stem else job.name_with("0" * (11 if job.naming == "hash" else RANDOM_LENGTH))
-    scripts = (entry for found in inputs if found.source.kind == "ConfigMap" for entry in found.entries().values())
+    scripts = (entry for found in inputs for entry in found.entries().values())
     return containers.can_rename(job.spec, job.main_container, names.dns_label(name), scripts)
 
 

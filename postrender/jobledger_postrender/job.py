@@ -13,7 +13,7 @@ from jobledger_postrender.options import DEFINITIONS, Naming, Options, object_na
 RANDOM_LENGTH = 5
 
 # Kubernetes adds 5 characters to a `generateName`, and Argo CD up to 27.
-_PREFIX_LIMITS = {"create": 57, "argocd": 35}
+_PREFIX_LIMITS = {"create": 58, "argocd": 36}
 
 
 class Job:
@@ -59,7 +59,7 @@ class Job:
     def name_with(self, suffix: str) -> str:
         """The name to emit, given the hash or the random characters. For a `generateName`, its prefix."""
         if self.named_by_deployer:
-            return names.shorten(self.stem, _PREFIX_LIMITS[self._target])
+            return names.run_name(self.stem, "", self.spec, _PREFIX_LIMITS[self._target]).removesuffix("-")
         limit = names.CRONJOB_NAME_LIMIT if self.is_cron else names.JOB_NAME_LIMIT
         if self.naming == "keep":
             return text(self.manifest.value, "metadata", "name") or names.shorten(self.stem, limit)
@@ -96,7 +96,9 @@ class Job:
             raise self._option_error("naming", problem)
         where = (*self.spec_path, "template", "metadata", "annotations")
         for key in mapping(self.manifest.value, *where):
-            if key.startswith(keys.PREFIX) and key.removeprefix(keys.PREFIX) in DEFINITIONS:
+            is_option = key.startswith(keys.PREFIX) and key.removeprefix(keys.PREFIX) in DEFINITIONS
+            # Some charts put one set of annotations on both the Job and its pods.
+            if is_option and key not in self.manifest.annotations:
                 problem = f"has no effect on a pod; move it to the {self.manifest.kind}'s own annotations"
                 raise self.manifest.error((*where, key), problem)
 

@@ -1,5 +1,6 @@
 """`jobledger-postrender`: standard input to standard output, and on any error no manifests at all."""
 
+import gc
 import json
 import os
 import sys
@@ -7,12 +8,12 @@ from collections.abc import Sequence
 
 from jobledger.core import keys
 from jobledger.core.errors import JobledgerError
-from jobledger_postrender.arguments import UsageError, parse_arguments
-from jobledger_postrender.render import render
-from jobledger_postrender.stream.split import MAX_BYTES
+from jobledger_postrender.errors import UsageError
 
 
 def main(arguments: Sequence[str] | None = None, program: str = "jobledger-postrender") -> int:
+    # Nearly all that a render allocates lives until it exits, so looking for garbage only costs time.
+    gc.disable()
     try:
         pieces = _run(sys.argv[1:] if arguments is None else arguments, program)
     except KeyboardInterrupt:
@@ -24,6 +25,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "jobledger-postr
             raise
         # Its text could quote a Secret.
         return _fail(f"internal error ({type(error).__name__}); report it, with JOBLEDGER_DEBUG=1 set", 1)
+    gc.freeze()  # Or Python looks once more on its way out.
     try:
         sys.stdout.buffer.writelines(pieces)
         sys.stdout.buffer.flush()
@@ -36,6 +38,11 @@ def main(arguments: Sequence[str] | None = None, program: str = "jobledger-postr
 
 
 def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:
+    # Imported here, with the collector off.
+    from jobledger_postrender.arguments import parse_arguments
+    from jobledger_postrender.render import render
+    from jobledger_postrender.stream.split import MAX_BYTES
+
     settings, explains = parse_arguments(arguments, program)
     if sys.stdin.isatty():
         raise UsageError(f"manifests come on standard input; try: helm template CHART | {program}")

@@ -1,9 +1,10 @@
 """The render itself: the rules, in their order. Nothing is written until all have succeeded."""
 
+import re
 from functools import cache
 
 from jobledger.core import containers, keys
-from jobledger.core.tree import Path, Tree
+from jobledger.core.tree import Path, Tree, dig, text
 from jobledger_postrender import recording, stamp, template
 from jobledger_postrender.identity import Identity, identify
 from jobledger_postrender.inputs import Inputs
@@ -15,6 +16,8 @@ from jobledger_postrender.rules import apply_patches
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.split import Stream
+
+_MAY_SELECT_BY_CHART = re.compile(rb"(?s)selector.{0,9999}?(?:chart|\*)")  # The star is an alias's.
 
 
 def render(data: bytes, settings: Settings) -> Stream:
@@ -41,9 +44,9 @@ def render(data: bytes, settings: Settings) -> Stream:
     ]
     _check_stems(jobs)
 
-    policies = [found.value for found in stream.objects(_is_policy) if found.kind.endswith("NetworkPolicy")]
+    selectors = _chart_selectors(stream)
     for job in jobs:
-        _tidy_template(job, policies)
+        _tidy_template(job, selectors)
 
     inputs = Inputs(stream)
     links = find_links(stream, jobs, inputs, prepare)
@@ -58,8 +61,17 @@ def render(data: bytes, settings: Settings) -> Stream:
     return stream
 
 
-def _is_policy(document: Document) -> bool:
-    return (document.kind or "").endswith("NetworkPolicy")
+def _chart_selectors(stream: Stream) -> list[Tree]:
+    """What may need a chart label on a Job's pods: network policies, and Services that give pods host names."""
+
+    def may_select(document: Document) -> bool:
+        kind = document.kind or ""
+        return kind.endswith("NetworkPolicy") or (kind == "Service" and document.matches(_MAY_SELECT_BY_CHART))
+
+    found = stream.objects(may_select)
+    policies = [each.value for each in found if each.kind.endswith("NetworkPolicy")]
+    headless = [each.value for each in found if text(each.value, "spec", "clusterIP") == "None"]
+    return template.chart_selectors(policies + [{"matchLabels": dig(s, "spec", "selector")} for s in headless])
 
 
 def _check_stems(jobs: list[Job]) -> None:
@@ -70,11 +82,12 @@ def _check_stems(jobs: list[Job]) -> None:
             raise job.manifest.error(("metadata", "name"), problem)
 
 
-def _tidy_template(job: Job, policies: list[Tree]) -> None:
+def _tidy_template(job: Job, selectors: list[Tree]) -> None:
     edit, under = job.manifest.apply, job.spec_path
     edit("drop Helm's file name", template.drop_helm_filename(job.spec), under)
     if not job.is_frozen:
-        edit("drop the chart's version", template.drop_chart_version(job.spec, policies), under)
+        edit("drop the chart's version", template.drop_chart_version(job.spec, selectors), under)
+        edit("drop blanks", template.drop_blanks(job.spec), under)
         edit("make sidecars", template.make_sidecars(job.spec, job.options.sidecars), under)
         edit("keep last words", containers.keep_last_words(job.spec, [job.main_container]), under)
 
@@ -88,6 +101,7 @@ def _give_identity(job: Job, identity: Identity, settings: Settings) -> None:
         job.spec_path,
     )
     edit("drop the TTL", stamp.drop_ttl(job))
+    edit("pair completions with parallelism", stamp.pair_completions(job))
     # A CronJob's stamp is repeated on its template, so that its runs bear it.
     owners: list[Path] = [(), job.spec_path[:-1]] if job.is_cron else [()]
     for owner in owners:

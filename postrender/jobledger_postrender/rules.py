@@ -42,7 +42,9 @@ def parse_rules(data: bytes, file: str) -> list[Rule]:
 
 def _entries(data: bytes, file: str) -> Iterator[Any]:
     data = to_utf8(data, file)
-    for start, end in yaml_spans(data):
+    if not (spans := list(yaml_spans(data))):  # More likely lost than meant, and lost rules rerun Jobs.
+        raise RenderError(f"{file} is empty; if it is meant to be, write rules: []")
+    for start, end in spans:
         try:
             content, _ = reader.load(data[start:end].decode().removesuffix("\n") + "\n", strict=True)
         except UnicodeDecodeError:
@@ -70,7 +72,11 @@ def _rule(entry: Any, label: str) -> Rule:
         except ValueError as error:
             raise RenderError(f"{label}: {key[:60]} {error}") from None
     kind, name, patch = fields.pop("kind", "Job"), fields.pop("name", "*"), fields.pop("patch", [])
-    return Rule(label, kind, name, fields, patch)
+    rule = Rule(label, kind, name, fields, patch)
+    for key in fields:
+        if DEFINITIONS[key].jobs_only and not (rule.matches_kind("Job") or rule.matches_kind("CronJob")):
+            raise RenderError(f"{label}: {key} applies only to Jobs and CronJobs; change the rule's kind")
+    return rule
 
 
 def _patch(value: Any) -> list[Tree]:

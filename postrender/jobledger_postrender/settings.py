@@ -25,6 +25,8 @@ class Settings(NamedTuple):
         choices = dict(self.flags)
         if manifest.kind == "CronJob":  # It can be changed in place, so only its own option renames it.
             choices.pop("naming", None)
+        elif manifest.kind != "Job":  # Or what waits on a Job that opts in would not follow it.
+            choices.pop("skip", None)
         for rule in rules:
             choices |= rule.choices
         return Options.of(choices | dict(annotated(manifest)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from jobledger.core import keys
 from jobledger.core.patch import Operation, discard, merge
-from jobledger.core.tree import Path, mapping
+from jobledger.core.tree import Path, mapping, text
 from jobledger.core.version import __version__
 from jobledger_postrender.job import Job
 from jobledger_postrender.settings import Settings
@@ -27,6 +27,18 @@ def drop_ttl(job: Job) -> Iterator[Operation]:
         yield from discard(job.manifest.value, ("spec",), "ttlSecondsAfterFinished")
 
 
+def pair_completions(job: Job) -> Iterator[Operation]:
+    """Let a chart stop spelling out `completions: 1`, which leaves the hash as it is.
+
+    An upgrade that removed it alone would leave the stored `parallelism` behind. `completions` would then get
+    no default, and it is immutable. Removed together, both come back as 1.
+    """
+    spec = job.spec
+    spelt_out = "completions" in spec and spec["completions"] in (None, 1)
+    if job.is_plain and job.naming == "hash" and spelt_out and spec.get("parallelism") is None:
+        yield from merge(job.manifest.value, ("spec",), {"completions": 1, "parallelism": 1})
+
+
 def annotate(job: Job, owner: Path, digest: str) -> Iterator[Operation]:
     annotations = {keys.HASH: digest, keys.STEM: job.stem}
     if not job.options.log_tail:
@@ -46,6 +58,8 @@ def label(job: Job, owner: Path, settings: Settings) -> Iterator[Operation]:
     # Kubernetes gives a Job with no labels those of its pods, and our label would stop that. So does Helm's.
     is_job = (*owner, "spec") == job.spec_path
     if not labels and is_job and not (job.is_plain and settings.target == "helm"):
+        name = "" if job.is_cron else text(job.manifest.value, "metadata", "name")
         labels = mapping(job.spec, "template", "metadata", "labels")
+        labels = labels | dict.fromkeys(keys.JOB_NAME_LABELS if name else (), name)
     release = {keys.INSTANCE: settings.release} if settings.release else {}
     return merge(job.manifest.value, path, release | labels | {keys.VERSION: __version__})

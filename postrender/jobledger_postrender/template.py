@@ -5,30 +5,54 @@ from collections.abc import Iterable, Iterator
 from jobledger.core import keys
 from jobledger.core.containers import POD
 from jobledger.core.patch import Operation, discard, insert
-from jobledger.core.tree import Tree, mapping, sequence, walk
+from jobledger.core.tree import Tree, mapping, sequence, text, walk
 
 CHART_LABELS = ("helm.sh/chart", "chart")
 
 _METADATA = ("template", "metadata")
 
 
-def drop_chart_version(spec: Tree, policies: Iterable[Tree]) -> Iterator[Operation]:
+def chart_selectors(objects: Iterable[Tree]) -> list[Tree]:
+    """The label selectors in these trees that read a chart label."""
+    return [
+        found
+        for _, found in walk(list(objects))
+        if isinstance(found, dict) and not _keys_read(found).isdisjoint(CHART_LABELS)
+    ]
+
+
+def drop_chart_version(spec: Tree, selectors: list[Tree]) -> Iterator[Operation]:
     """Remove what only echoes the chart's version. A label that something relies on does more than that."""
     labels = mapping(spec, *_METADATA, "labels")
     if present := [key for key in CHART_LABELS if key in labels]:
-        readers = [spec.get("selector"), mapping(spec, *POD), *policies]
-        echoes = [key for key in present if not _is_read(key, labels[key], readers)]
+        picking = [found for found in (*chart_selectors([spec]), *selectors) if _may_pick(found, labels)]
+        read = {key for selector in picking for key in _keys_read(selector)}
+        fields = {text(found, "fieldPath") for _, found in walk(mapping(spec, *POD))}
+        echoes = [key for key in present if key not in read and f"metadata.labels['{key}']" not in fields]
         yield from discard(spec, (*_METADATA, "labels"), *echoes)
     yield from discard(spec, _METADATA, "name")
 
 
-def _is_read(key: str, value: object, readers: list[object]) -> bool:
-    return any(
-        found == f"metadata.labels['{key}']"
-        or (path[-2:] == ("matchLabels", key) and found == value)
-        or (isinstance(found, dict) and found.get("key") == key and "operator" in found)
-        for path, found in walk(readers)
-    )
+def _keys_read(selector: Tree) -> set[str]:
+    return {*mapping(selector, "matchLabels"), *(text(e, "key") for e in sequence(selector, "matchExpressions"))}
+
+
+def _may_pick(selector: Tree, labels: Tree) -> bool:
+    wanted = mapping(selector, "matchLabels")
+    return all(labels.get(key) == value for key, value in wanted.items() if key not in keys.JOB_NAME_LABELS)
+
+
+def drop_blanks(spec: Tree) -> Iterator[Operation]:
+    """Remove empty places that the API server fills in, and that the hash takes for absent.
+
+    If a chart stopped writing `labels: {}`, the upgrade would delete the generated labels with it, and fail.
+    """
+    if not any(mapping(spec, *_METADATA).values()):
+        yield from discard(spec, ("template",), "metadata")
+    elif not mapping(spec, *_METADATA, "labels"):
+        yield from discard(spec, _METADATA, "labels")
+    if spec.get("selector") is None:
+        yield from discard(spec, (), "selector")
 
 
 def drop_helm_filename(spec: Tree) -> Iterator[Operation]:

@@ -1,16 +1,23 @@
 """Which Jobs one container names, read together with the scripts and variables that it is given."""
 
 import re
+from bisect import bisect
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from jobledger.core.tree import Path, Tree, sequence, text, walk
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.references import shell
-from jobledger_postrender.references.shell import VARIABLE, Word
+from jobledger_postrender.references.shell import VARIABLE, WAITING, Word, variable_name
 
-_HOLDS_JOBS = re.compile(r"(?:[A-Z0-9]+_)*(?<!CRON_)JOBS?(?:_?NAMES?|_JSON|_LIST|_TO_WAIT(?:_FOR|_ON)?)?")
+_HOLDS_JOBS = re.compile(
+    # Other systems have jobs too.
+    r"(?!.*(?:CRON|FLINK|JENKINS|LOKI|METRICS?|PROMETHEUS|PUSH_?GATEWAY|SLURM|SPARK|SPRING_BATCH)_)"
+    r"(?:[A-Z0-9]+_)*JOBS?(?:_?NAMES?|_JSON|_LIST|_TO_WAIT(?:_FOR|_ON)?)?"
+)
+_HOLDS_AWAITED = ("WAIT_FOR", "WAIT_ON", "DEPENDS_ON")
 _KUBECTL_VERBS = ("wait", "get", "logs", "describe", "delete")
 
 
@@ -24,27 +31,23 @@ class Mention(NamedTuple):
     """Only the name of a variable or flag says so."""
 
 
-class Passage(NamedTuple):
+class Passage:
     """Strings that read as one text, joined by spaces. A string with no path is ours."""
 
-    owner: Manifest
-    parts: list[tuple[Path | None, str]]
-    variable: str = ""
-    """The environment variable whose value this is."""
-
-    @property
-    def text(self) -> str:
-        return self.parts[0][1] if len(self.parts) == 1 else " ".join(part for _, part in self.parts)
+    def __init__(self, owner: Manifest, parts: list[tuple[Path | None, str]], variable: str = "") -> None:
+        self.owner, self.parts = owner, parts
+        self.variable = variable
+        """The environment variable whose value this is."""
+        self.text = " ".join(part for _, part in parts)
+        self._starts = list(accumulate((len(part) + 1 for _, part in parts), initial=0))
 
     def mention(self, word: Word, *, is_guess: bool = False) -> Iterator[Mention]:
-        start = word.start
-        for path, part in self.parts:
-            if 0 <= start < len(part) and path:
-                yield Mention(self.owner, path, word._replace(start=start), is_guess)
-            start -= len(part) + 1
+        index = bisect(self._starts, word.start) - 1
+        if path := self.parts[index][0]:
+            yield Mention(self.owner, path, word._replace(start=word.start - self._starts[index]), is_guess)
 
     def assignments(self) -> list[tuple[str, list[Word]]]:
-        own = [(self.variable, shell.words_in(self.text))] if self.variable and "$" not in self.text else []
+        own = [(self.variable, list(shell.items_of(self.variable, self.text)))] if self.variable else []
         return own + shell.read(self.text).assignments
 
 
@@ -71,7 +74,7 @@ def _entrypoint(container: Tree) -> str:
 
 
 def waits(container: Tree) -> bool:
-    return "wait" in text(container, "name") + text(container, "image")
+    return bool(WAITING.search(f"{text(container, 'name')} {text(container, 'image')}"))
 
 
 class Context:
@@ -80,59 +83,88 @@ class Context:
     def __init__(self, passages: list[Passage], container: Tree | None = None) -> None:
         self._passages = [(passage, shell.read(passage.text)) for passage in passages]
         self._container = container or {}
+        self._assignments = [(passage, *each) for passage in passages for each in passage.assignments()]
+        self._borrowed = {name for _, reading in self._passages for name in reading.borrowed}
         computed = [target for _, reading in self._passages for target in reading.computed]
-        as_job = Counter(target.strip("${}()") for target in computed if VARIABLE.fullmatch(target))
-        assigned = {name for passage in passages for name, _ in passage.assignments()}
+        uses = [target for target in computed if VARIABLE.fullmatch(target.text)]
+        # The variables that stand in a Job's place, and in which namespace.
+        self._used = {variable_name(use.text): use.namespace for use in uses}
+        opaque = {name for _, name, words in self._assignments if any("$" in word.text for word in words)}
+        known = {name for _, name, _ in self._assignments} - opaque
         # A variable can take the new name only if nothing else needs the old one.
         self._job_variables = {
             name
-            for name, count in as_job.items()
-            if name in assigned and count >= sum(reading.variables[name] for _, reading in self._passages)
+            for name, count in Counter(variable_name(use.text) for use in uses).items()
+            if name in known and count >= sum(reading.variables[name] for _, reading in self._passages)
         }
-        self._unknown = [target for target in computed if target.strip("${}()") not in self._job_variables]
+        self._unknown = [target for target in computed if variable_name(target.text) not in self._job_variables]
 
     def mentions(self) -> Iterator[Mention]:
         for passage, reading in self._passages:
             for word in reading.jobs:
                 yield from passage.mention(word)
-            for name, words in passage.assignments():
-                if name in self._job_variables or _HOLDS_JOBS.fullmatch(name):
-                    for word in words:
-                        yield from passage.mention(word, is_guess=name not in self._job_variables)
-            if reading.flags and (waits(self._container) or "wait" in passage.text):
-                for word in reading.flags:
-                    yield from passage.mention(word, is_guess=True)
+            for word in reading.awaited + (reading.flags if reading.flags and waits(self._container) else []):
+                yield from passage.mention(word, is_guess=True)
+        for passage, name, words in self._assignments:
+            if name in self._job_variables or self._holds_jobs(name):
+                for word in words:
+                    placed = word if word.namespace else word._replace(namespace=self._used.get(name, word.namespace))
+                    yield from passage.mention(placed, is_guess=name not in self._used)
 
     def doubts(self, names: Collection[str]) -> Iterator[Mention]:
         """Where it seems to wait on one of these Jobs, in a form that cannot be rewritten."""
-        if not self._unknown and not self._waits_for_a_job():
+        for passage, pattern in self._patterns():
+            values = (word.text for _, _, words in self._assignments for word in words)
+            for name in _could_be(pattern.text, names, values):
+                yield from passage.mention(pattern._replace(text=name))
+        if not self._unknown and not self._waits_for_a_job(names):
             return
         plain = {mention[:2] + mention.word[:2] for mention in self.mentions()}
         if not self._unknown and plain:
             return
+        namespace = "" if any(target.namespace is not None for target in self._unknown) else None
         for passage, reading in self._passages:
             for word in reading.words:
                 if word.text in names:
-                    yield from (m for m in passage.mention(word) if m[:2] + m.word[:2] not in plain)
-            for target in reading.computed:
-                for name in _could_be(target, names):
-                    yield from passage.mention(Word(passage.text.find(target), name))
+                    found = passage.mention(word._replace(namespace=namespace))
+                    yield from (m for m in found if m[:2] + m.word[:2] not in plain)
 
-    def _waits_for_a_job(self) -> bool:
+    def _holds_jobs(self, variable: str) -> bool:
+        return "JOB" in variable and variable not in self._borrowed and bool(_HOLDS_JOBS.fullmatch(variable))
+
+    def _patterns(self) -> Iterator[tuple[Passage, Word]]:
+        """Jobs' names that are put together at run time."""
+        for passage, reading in self._passages:
+            yield from ((passage, target) for target in reading.computed)
+        for passage, name, words in self._assignments:
+            if name in self._used or self._holds_jobs(name):
+                yield from ((passage, word) for word in words if "$" in word.text)
+
+    def _waits_for_a_job(self, names: Collection[str]) -> bool:
         if not self._container:
             return False
         said = [text(self._container, "name"), text(self._container, "image"), self._passages[0][0].text]
-        said += [text(entry, "name") for entry in sequence(self._container, "env")]
-        return any("wait" in part.lower() for part in said) and bool(
-            re.search(r"(?<![a-z])jobs?(?![a-z])", " ".join(said).lower())
-            and (waits(self._container) or re.search(r"(?i)wait[\w-]*job", " ".join(said)))
-        )
+        said += [passage.variable for passage, _ in self._passages if passage.owner is self._passages[0][0].owner]
+        joined = " ".join(said).lower()
+        if "wait" in joined and re.search(r"wait[\w-]{0,40}job", joined):
+            return True
+        if any(name.endswith(_HOLDS_AWAITED) and passage.text in names for passage, name, _ in self._assignments):
+            return True
+        arguments = sequence(self._container, "args")
+        only_a_name = len(arguments) == 1 and text(arguments, 0) in names
+        return waits(self._container) and (only_a_name or bool(re.search(r"(?<![a-z])jobs?(?![a-z])", joined)))
 
 
-def _could_be(target: str, names: Collection[str]) -> list[str]:
-    """The names that one put together at run time, like `${RELEASE}-migrate`, can come to."""
+def _could_be(target: str, names: Collection[str], values: Iterable[str]) -> list[str]:
+    """The names that one put together at run time, like `${RELEASE}-migrate`, can come to.
+
+    One like `$RELEASE-$STEP` says too little by itself, so there a name must end in one of the known `values`.
+    """
+    if not target or VARIABLE.fullmatch(target) or len(target) > 300:
+        return []
     literals = re.split(r"\$?\{[^}]*\}|\$\(\w+\)|\$\w*|%s|\*", target)
-    if len(literals) > 5 or not any(re.search("[a-z]", literal) for literal in literals):
+    if len(literals) > 5 or not any(literals):
         return []
     pattern = re.compile(".*".join(map(re.escape, literals)))
-    return [name for name in names if pattern.fullmatch(name)]
+    endings = ("",) if re.search("[a-z]", "".join(literals)) else tuple(f"-{value}" for value in values)
+    return sorted(name for name in filter(pattern.fullmatch, names) if name.endswith(endings))

@@ -4,16 +4,18 @@ Each mention is either tied to one Job, or found to be about something else, or 
 to dangle in silence.
 """
 
+import re
 from binascii import b2a_base64
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
 from jobledger.core import keys
+from jobledger.core.deployers import is_hook
 from jobledger.core.patch import Operation
 from jobledger.core.tree import Path, Tree, mapping, sequence, text
 from jobledger_postrender.errors import RenderError
-from jobledger_postrender.inputs import Inputs, decoded, is_encoded
+from jobledger_postrender.inputs import Inputs, decoded, entries, is_encoded
 from jobledger_postrender.job import Job
 from jobledger_postrender.manifest import Directory, Manifest
 from jobledger_postrender.options import Options
@@ -21,6 +23,9 @@ from jobledger_postrender.references import search
 from jobledger_postrender.references.containers import Mention
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.split import Stream
+
+# Where a name is put together at run time, only this word gives it away. As a label's key it means nothing.
+_JOB_WORD = re.compile(rb"job(?!: )|Job|JOB")
 
 
 class Link(NamedTuple):
@@ -36,8 +41,7 @@ def find_links(stream: Stream, jobs: list[Job], inputs: Inputs, options_for: Cal
     renamed = [job for job in jobs if job.naming != "keep" and not job.is_cron]
     if not renamed:
         return {}
-    linker = _Linker(jobs, renamed, options_for)
-    names = {job.old_name for job in renamed}
+    linker = _Linker(jobs, renamed, inputs, options_for)
     fresh = {job.old_name for job in renamed if not job.is_rendered}
     indexed = {
         (job.old_name, text(job.pod, "subdomain"))
@@ -45,44 +49,54 @@ def find_links(stream: Stream, jobs: list[Job], inputs: Inputs, options_for: Cal
         if job.spec.get("completionMode") == "Indexed" and text(job.pod, "subdomain")
     }
 
-    def may_refer(document: Document) -> bool:
-        if document.kind == "CustomResourceDefinition":
-            return False
-        return document.kind == "Secret" or document.mentions(names) or document.mentions(("job", "Job", "JOB"))
-
-    for manifest in stream.objects(may_refer):
-        if manifest.kind == "CustomResourceDefinition":
-            continue
+    for manifest in _candidates(stream, {job.old_name for job in renamed}):
         for mention in (*search.structured(manifest), *search.hostnames(manifest, indexed)):
-            linker.link(mention)
+            linker.link(mention, manifest)
         for context in search.contexts(manifest, inputs):
             for mention in context.mentions():
-                linker.link(mention)
+                linker.link(mention, manifest)
             for mention in context.doubts(fresh):
                 linker.doubt(mention, manifest)
     return {owner: list(links.values()) for owner, links in linker.links.items()}
 
 
+def _candidates(stream: Stream, names: set[str]) -> list[Manifest]:
+    """The objects that may refer to one of these Jobs. Most of a stream cannot, and is never parsed."""
+
+    def may_refer(document: Document, words: set[str]) -> bool:
+        if document.kind == "CustomResourceDefinition":
+            return False
+        return document.kind == "Secret" or document.mentions(words) or document.matches(_JOB_WORD)
+
+    # A container may take its script from one of these and the name from another, and say nothing itself.
+    sources = stream.objects(lambda document: document.kind in ("ConfigMap", "Secret") and may_refer(document, names))
+    telling = {found.name for found in sources if any("job" in entry.lower() for _, entry in entries(found.value))}
+    words = names | telling
+    found = stream.objects(lambda document: may_refer(document, words))
+    return [manifest for manifest in found if manifest.kind != "CustomResourceDefinition"]
+
+
 class _Linker:
-    def __init__(self, jobs: list[Job], renamed: list[Job], options_for: Callable[[Manifest], Options]) -> None:
+    def __init__(
+        self, jobs: list[Job], renamed: list[Job], inputs: Inputs, options_for: Callable[[Manifest], Options]
+    ) -> None:
         self._job_of = {job.manifest: job for job in jobs}
         # Jobs that keep their names are listed too: a mention may be about one of them.
         self._jobs = Directory((j.manifest.namespace, j.old_name, j) for j in jobs if not j.is_cron)
         self._renamed = set(renamed)
-        self._options_for = options_for
+        self._inputs, self._options_for = inputs, options_for
         self.links: dict[Manifest, dict[tuple[Path, int], Link]] = {}
 
-    def link(self, mention: Mention) -> None:
-        owner = self._job_of.get(mention.owner)
+    def link(self, mention: Mention, reader: Manifest) -> None:
+        if not (job := self._job(mention)):
+            return
         # In a Job's own JOB_NAME, the name more likely picks a task than an object.
-        if (mention.is_guess and owner and owner.old_name == mention.word.text) or not (job := self._job(mention)):
+        if mention.is_guess and (reader is job.manifest or reader in self._sources_of(job)):
             return
         if job.named_by_deployer:
             raise _refusal(mention, job, "whose name only the deployer will know")
-        if owner and owner.is_frozen and mention.path[0] == "spec":
-            raise _refusal(mention, job, "but naming keep freezes this pod template")
-        if mention.owner.value.get("immutable") is True and mention.path[0] != "metadata":
-            raise _refusal(mention, job, "but this object is immutable")
+        if obstacle := self._obstacle(mention.owner, mention.path):
+            raise _refusal(mention, job, f"but {obstacle}")
         link = Link(mention.path, mention.word.start, job)
         self.links.setdefault(mention.owner, {})[link[:2]] = link
 
@@ -91,9 +105,26 @@ class _Linker:
         if job and job.manifest is not reader and not self._ignores(reader, job.old_name):
             raise _refusal(mention, job, "in a form that cannot be rewritten safely")
 
+    def _sources_of(self, job: Job) -> list[Manifest]:
+        return [found.source for found in self._inputs.of(job.pod, job.manifest.namespace)]
+
+    def _obstacle(self, owner: Manifest, path: Path) -> str:
+        """Why this place cannot take a new name at every change, if it cannot."""
+        if self._options_for(owner).skip:
+            return f"this {owner.kind} is skipped"
+        if path[0] == "metadata":
+            return ""
+        if owner in self._job_of and self._job_of[owner].is_frozen:
+            return "naming keep freezes this pod template"
+        is_fixed = owner.value.get("immutable") is True or owner.is_a("", "Pod")
+        # Argo CD honours both its own hooks and Helm's. A hook is made anew each time.
+        return "this object is immutable" if is_fixed and not is_hook(owner.annotations, "argocd") else ""
+
     def _ignores(self, manifest: Manifest, name: str) -> bool:
+        """Skipping a Job says nothing of what it waits on. Skipping anything else can mean only this."""
         options = self._options_for(manifest)
-        return options.skip or name in options.ignore_references or "*" in options.ignore_references
+        skipped = options.skip and not manifest.is_a("batch", "Job", "CronJob")
+        return skipped or name in options.ignore_references or "*" in options.ignore_references
 
     def _job(self, mention: Mention) -> Job | None:
         """The renamed Job that a mention is about, if any."""
@@ -124,9 +155,12 @@ def follow(value: Tree, links: Iterable[Link], name_of: Callable[[Job], str]) ->
     in_order = sorted(links, key=lambda link: (str(link.path), link.start))
     for path, group in groupby(in_order, key=lambda link: link.path):
         encoded = is_encoded(value, path)
-        old = new = decoded(text(value, *path)) if encoded else text(value, *path)
-        for _, start, job in reversed(list(group)):
-            new = new[:start] + name_of(job) + new[start + len(job.old_name) :]
+        old = decoded(text(value, *path)) if encoded else text(value, *path)
+        pieces, done = [], 0
+        for _, start, job in group:
+            pieces += [old[done:start], name_of(job)]
+            done = start + len(job.old_name)
+        new = "".join(pieces) + old[done:]
         if new == old:
             continue
         if path[-2:-1] == ("resourceNames",) and search.grants_more_than_jobs(mapping(value, *path[:-2])):

@@ -11,7 +11,9 @@ from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.references.containers import Context, Mention, Passage, passages_of
 from jobledger_postrender.references.shell import Word
 
-_JOB_LABELS = ("job-name", keys.JOB_NAME)
+# Their values look like `job/NAME` only by chance.
+_NEVER_COMMANDS = ("image", "key", "mountPath", "name", "path", "repository", "subPath", "workingDir")
+_HOSTNAME = r"(?<![\w.-])([a-z0-9-]{1,63})-(?:\d+|%[ds]|[${][\w{}()]{1,40})\.([a-z0-9-]+)(?![\w-])"
 _WORKLOADS = ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
 
 
@@ -21,13 +23,16 @@ def contexts(manifest: Manifest, inputs: Inputs) -> Iterator[Context]:
         yield from (Context([_entry(manifest, path, entry)]) for path, entry in entries(manifest.value))
         return
     read: set[Path] = set()
+    pods: dict[Path, Tree] = {}
     for path, value in walk(manifest.value):
-        if isinstance(value, dict) and isinstance(value.get("containers"), list):
-            for where, container in all_containers(value):
-                own = list(passages_of(manifest, (*path, *where), container))
+        if isinstance(value, dict):
+            pods.update(((*path, *where), value) for where, _ in all_containers(value))
+            # Custom resources have containers outside pods too.
+            if path in pods or ("image" in value and not value.keys().isdisjoint(("command", "args", "env"))):
+                own = list(passages_of(manifest, path, value))
                 read.update(part for passage in own for part, _ in passage.parts if part)
-                yield Context(own + _given(manifest, value, container, inputs), container)
-        elif isinstance(value, str) and path not in read and "job" in value.lower():
+                yield Context(own + _given(manifest, pods.get(path, {}), value, inputs), value)
+        elif isinstance(value, str) and "job" in value.lower() and path not in read and path[-1] not in _NEVER_COMMANDS:
             yield Context([Passage(manifest, [(path, value)])])
 
 
@@ -40,31 +45,33 @@ def _given(manifest: Manifest, pod: Tree, container: Tree, inputs: Inputs) -> li
     """The entries of ConfigMaps and Secrets that reach a container."""
     mounted = [text(mount, "name") for mount in sequence(container, "volumeMounts")]
     volumes = [volume for volume in sequence(pod, "volumes") if text(volume, "name") in mounted]
-    used = inputs.of({"container": container, "volumes": volumes}, manifest.namespace)
+    used = inputs.of({"containers": [container], "volumes": volumes}, manifest.namespace)
     return [_entry(found.source, path, entry) for found in used for path, entry in found.entries().items()]
 
 
 def structured(manifest: Manifest) -> Iterator[Mention]:
     """Fields that hold a Job's name by their schema."""
+    is_workload = manifest.kind in _WORKLOADS
     for path, value in walk(manifest.value):
-        if not isinstance(value, dict) or not path:
+        # A workload's own selector picks its own pods, and cannot be changed.
+        if not isinstance(value, dict) or not path or (is_workload and path[:2] == ("spec", "selector")):
             continue
         fields: list[Path] = []
         namespace = None
         if value.get("kind") == "Job" and _in_batch(value):
             fields, namespace = [("name",)], text(value, "namespace") or None
-        elif value.get("key") in _JOB_LABELS:
+        elif value.get("key") in keys.JOB_NAME_LABELS:
             fields = [("values", index) for index in range(len(sequence(value, "values")))]
         elif _grants_jobs(value):
             fields = [("resourceNames", index) for index in range(len(sequence(value, "resourceNames")))]
         elif _selects_job_pods(manifest, path):
-            fields = [(label,) for label in _JOB_LABELS if label in value]
+            fields = [(label,) for label in keys.JOB_NAME_LABELS if label in value]
         for field in fields:
             yield Mention(manifest, (*path, *field), Word(0, text(value, *field), namespace))
 
 
 def _in_batch(reference: Tree) -> bool:
-    group = text(reference, "apiVersion").partition("/")[0] or text(reference, "apiGroup")
+    group = text(reference, "apiVersion").partition("/")[0] or text(reference, "apiGroup") or text(reference, "group")
     return group in ("", "batch")
 
 
@@ -81,16 +88,16 @@ def grants_more_than_jobs(rule: Tree) -> bool:
 
 def _selects_job_pods(manifest: Manifest, path: Path) -> bool:
     if path[-1] == "labels":
-        return manifest.kind == "Job" and path[0] == "spec"
-    # A workload's own selector picks its own pods, and cannot be changed.
-    own_selector = manifest.kind in _WORKLOADS and path[:2] == ("spec", "selector")
-    return not own_selector and (path[-1] == "matchLabels" or str(path[-1]).lower().endswith("selector"))
+        return manifest.is_a("batch", "Job")
+    return path[-1] == "matchLabels" or str(path[-1]).lower().endswith("selector")
 
 
 def hostnames(manifest: Manifest, indexed: Collection[tuple[str, str]]) -> Iterator[Mention]:
     """The pods of an Indexed Job are found as `<job>-<index>.<subdomain>`."""
-    for name, subdomain in indexed:
-        pattern = rf"(?<![\w.-]){re.escape(name)}-(?:\d+|\$[\w{{}}()]+)\.{re.escape(subdomain)}(?![\w-])"
-        for path, value in walk(manifest.value):
-            if isinstance(value, str) and name in value:
-                yield from (Mention(manifest, path, Word(m.start(), name)) for m in re.finditer(pattern, value))
+    if not indexed:
+        return
+    strings = {path: value for path, value in walk(manifest.value) if isinstance(value, str)}
+    for path, value in (strings | dict(entries(manifest.value))).items():
+        for match in re.finditer(_HOSTNAME, value):
+            if (match[1], match[2]) in indexed:
+                yield Mention(manifest, path, Word(match.start(), match[1], ""))

@@ -46,6 +46,9 @@ class Document:
             return True
         return any(self._data.find(word.encode(), self.start, self.end) >= 0 for word in words)
 
+    def matches(self, pattern: re.Pattern[bytes]) -> bool:
+        return bool(pattern.search(self._data, self.start, self.end))
+
     def parse(self) -> list[Manifest]:
         """Its objects: one, or the items of a list."""
         if self._objects is None:

@@ -78,6 +78,8 @@ class _Reader:
                 raise self._error(event.start_mark, "a second document starts here; use LF or CRLF line ends")
         except yaml.MarkedYAMLError as error:
             problem = " ".join(filter(None, (error.problem, error.context)))
+            if "nesting depth" in problem:  # libyaml looks ahead, and may meet its own limit before we meet ours.
+                raise self._error(error.problem_mark, TOO_DEEP) from None
             raise self._error(error.problem_mark, f"invalid YAML ({problem}); fix the syntax") from None
         except yaml.reader.ReaderError as error:
             line = self._source.encode()[: error.position].count(b"\n")

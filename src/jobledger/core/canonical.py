@@ -24,8 +24,10 @@ _MUTABLE = frozenset(
     }
 )
 
-# In these maps a null is an empty string, and keys are users' words, not fields.
-_STRING_MAPS = frozenset({"annotations", "labels", "matchLabels", "nodeSelector", "options", "volumeAttributes"})
+# Their keys are users' words, not fields. A null in one stays apart from both "" and nothing, since creating
+# an object reads it as the first and patching one as the second.
+_STRING_MAPS = frozenset({"annotations", "labels", "matchLabels", "nodeSelector", "volumeAttributes"})
+_QUANTITIES = frozenset({("emptyDir", "sizeLimit"), ("resourceFieldRef", "divisor")})
 
 _CONTAINER: Tree = {
     "resources": {},
@@ -44,11 +46,29 @@ _PROBE: Tree = {
     "timeoutSeconds": 1,
 }
 _FILE_MODE: Tree = {"defaultMode": 0o644}
+_HANDLERS = ("livenessProbe", "postStart", "preStop", "readinessProbe", "startupProbe")
+
+# Fields with a default that also stands in for "" or 0. Others, like `defaultMode`, take a zero at its word.
+_ZERO_IS_UNSET = frozenset(
+    {
+        *_PROBE,
+        "apiVersion",
+        "dnsPolicy",
+        "imagePullPolicy",
+        "path",
+        "protocol",
+        "schedulerName",
+        "scheme",
+        "terminationMessagePath",
+        "terminationMessagePolicy",
+    }
+)
 
 # The value that each field has when left out, by the last two keys on the way to its parent.
 _DEFAULTS: dict[tuple[str, str], Tree] = {
     ("", ""): {"completionMode": "NonIndexed"},
     ("", "template"): {"metadata": {}},
+    ("rules", "onPodConditions"): {"status": "True"},
     ("template", "metadata"): {"name": "", "namespace": ""},
     ("template", "spec"): {
         "dnsPolicy": "ClusterFirst",
@@ -66,17 +86,22 @@ _DEFAULTS: dict[tuple[str, str], Tree] = {
     },
     ("spec", "containers"): _CONTAINER,
     ("spec", "initContainers"): _CONTAINER,
-    ("spec", "tolerations"): {"effect": "", "key": "", "value": ""},
+    ("spec", "tolerations"): {"effect": "", "key": "", "operator": "", "value": ""},
+    # A volume with no source is an `emptyDir`.
+    ("spec", "volumes"): {"emptyDir": {}},
     ("valueFrom", "fieldRef"): {"apiVersion": "v1"},
     ("items", "fieldRef"): {"apiVersion": "v1"},
     ("volumes", "configMap"): _FILE_MODE,
     ("volumes", "downwardAPI"): _FILE_MODE,
     ("volumes", "emptyDir"): {"medium": ""},
     ("volumes", "hostPath"): {"type": ""},
+    ("volumes", "nfs"): {"readOnly": False},
     ("volumes", "persistentVolumeClaim"): {"readOnly": False},
     ("volumes", "projected"): _FILE_MODE,
     ("volumes", "secret"): _FILE_MODE,
-    ("sources", "serviceAccountToken"): {"expirationSeconds": 3600},
+    ("sources", "serviceAccountToken"): {"audience": "", "expirationSeconds": 3600},
+    ("volumeClaimTemplate", "spec"): {"volumeMode": "Filesystem"},
+    **{(handler, "httpGet"): {"host": "", "path": "/", "scheme": "HTTP"} for handler in _HANDLERS},
     **{
         (containers, field): defaults
         for containers in ("containers", "initContainers")
@@ -84,14 +109,15 @@ _DEFAULTS: dict[tuple[str, str], Tree] = {
             "env": {"value": ""},
             "envFrom": {"prefix": ""},
             "livenessProbe": _PROBE,
-            "ports": {"protocol": "TCP"},
+            "ports": {"hostIP": "", "hostPort": 0, "name": "", "protocol": "TCP"},
             "readinessProbe": _PROBE,
             "startupProbe": _PROBE,
-            "volumeMounts": {"readOnly": False, "subPath": ""},
+            "volumeMounts": {"readOnly": False, "subPath": "", "subPathExpr": ""},
         }.items()
     },
 }
 
+_IMAGE = r"(?:[a-z0-9.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?::(\w[\w.-]*))?(@sha256:[0-9a-f]{64})?"
 _QUANTITY = r"\+?(\d{0,20})(?:\.(\d{0,20}))?(?:[eE]([-+]?\d{1,2})|([KMGTPE]i)|([numkMGTPE]?))"
 _POWERS_OF_TEN = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 
@@ -107,11 +133,11 @@ def immutable_fields(spec: Tree) -> Tree:
 
 def _canonical(value: Any, parent: str, key: str) -> Any:
     if isinstance(value, list):
-        return ["" if item is None else _canonical(item, parent, key) for item in value]
+        return [_canonical(item, parent, key) for item in value]
     if not isinstance(value, dict):
-        return _nanos(value) if (parent, key) == ("emptyDir", "sizeLimit") else value
-    if key in _STRING_MAPS:
-        return {name: "" if entry is None else entry for name, entry in value.items()} or None
+        return _nanos(value) if (parent, key) in _QUANTITIES else value
+    if key in _STRING_MAPS or (parent, key) == ("flexVolume", "options"):
+        return value or None
     if parent == "resources" and key in ("limits", "requests"):
         return {name: _nanos(amount) for name, amount in value.items()} or None
     if (parent, key) == ("template", "spec"):
@@ -121,12 +147,20 @@ def _canonical(value: Any, parent: str, key: str) -> Any:
     if defaults is _CONTAINER:
         defaults = defaults | {"imagePullPolicy": _pull_policy(str(value.get("image")))}
     fields = {name: _canonical(entry, key, name) for name, entry in value.items()}
-    return {name: entry for name, entry in fields.items() if entry not in (None, [], defaults.get(name))}
+    return {name: entry for name, entry in fields.items() if not _is_default(name, entry, defaults)}
 
 
-def _pull_policy(image: str) -> str:
-    name, _, digest = image.partition("@")
-    tag = name.rpartition("/")[2].partition(":")[2]
+def _is_default(name: str, value: Any, defaults: Tree) -> bool:
+    if value in (None, [], defaults.get(name)):
+        return True
+    return value in ("", 0) and name in defaults and name in _ZERO_IS_UNSET
+
+
+def _pull_policy(image: str) -> str | None:
+    """None for what may be no image reference, such as a placeholder that a webhook fills in."""
+    if not (match := re.fullmatch(_IMAGE, image, re.ASCII)):
+        return None
+    tag, digest = match.groups()
     return "Always" if tag == "latest" or not (tag or digest) else "IfNotPresent"
 
 

@@ -5,9 +5,10 @@ Every function takes a Job's `spec`, and patches are relative to it.
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from jobledger.core.patch import Operation, merge
-from jobledger.core.tree import Path, Tree, dig, mapping, sequence, text, walk
+from jobledger.core.tree import Path, Tree, mapping, sequence, text, walk
 
 POD: Path = ("template", "spec")
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
@@ -22,7 +23,12 @@ _KEYED_BY_CONTAINER = (
     (r"fluentbit\.io/(?:parser|exclude)(?:_std(?:out|err))?-", ""),
     (r"co\.elastic\.(?:logs|metrics)\.", "/.+"),
 )
-_READS_CONTAINERS = r"[cC]ontainer_?[sS]tatuses|\.containers\b|\.containers\["
+
+# What scripts say about containers. The repeats are bounded, or a long line would take quadratic time.
+_WORD = r"(?<![\w./-])([a-z0-9-]+)(?![\w./-])"
+_LABELLED = rf"(?i:container(?:[_-]?names?)?)[\"']?[\s=:]{{1,80}}[\"']?(?={_WORD})"
+_CONTAINER_FLAG = r"\b(?:logs|exec|cp|attach)\b[^\n;|&]{0,300}?\s(?:-c|--container)[= ]\s*[\"']?"
+_READS_CONTAINERS = rf"[cC]ontainer_?[sS]tatuses|\.containers\b|{_CONTAINER_FLAG}\$"
 
 
 def all_containers(pod: Tree) -> Iterator[tuple[Path, Tree]]:
@@ -51,8 +57,8 @@ def can_rename(spec: Tree, old: str, new: str, scripts: Iterable[str] = ()) -> b
     keys = (_rekeyed(key, old, new) for key in mapping(spec, *_ANNOTATIONS))
     if any(len(key.rpartition("/")[2]) > _ANNOTATION_NAME_LIMIT for key in keys):
         return False
-    own = (_script_of(container) for _, container in all_containers(pod))
-    return not any(_names_container(script, old) for script in (*own, *scripts))
+    own = (script_of(container) for _, container in all_containers(pod))
+    return not any(old in script and old in _depended_on(script) for script in (*own, *scripts))
 
 
 def rename(spec: Tree, old: str, new: str) -> Iterator[Operation]:
@@ -90,24 +96,28 @@ def _rekeyed(key: str, old: str, new: str) -> str:
     return key
 
 
-def _script_of(container: Tree) -> str:
+def script_of(container: Tree) -> str:
     """All the text that a container runs or is handed, its environment written as assignments."""
     lines = [f"{text(entry, 'name')}={text(entry, 'value')}" for entry in sequence(container, "env")]
     lines.append(" ".join(map(str, sequence(container, "command") + sequence(container, "args"))))
-    for path in (("lifecycle", "postStart"), ("lifecycle", "preStop"), ("startupProbe",), ("livenessProbe",)):
-        if dig(container, *path):
-            lines.append(" ".join(map(str, sequence(container, *path, "exec", "command"))))
+    for handler in (*mapping(container, "lifecycle").values(), *container.values()):
+        if command := sequence(handler, "exec", "command"):
+            lines.append(" ".join(map(str, command)))
     return "\n".join(lines)
 
 
-def _names_container(script: str, name: str) -> bool:
-    """Whether a script uses `name` as a container's name. The `migrate` in `rails migrate` is none."""
-    if name not in script or not re.search(r"(?i)container|\b(?:kubectl|oc)\b", script):
-        return False
-    word = rf"(?<![\w./-]){re.escape(name)}(?![\w./-])"
-    if re.search(rf"(?i)container(?:[_-]?names?)?[\"']?\s*[=: ]\s*[\"']?{word}", script):
-        return True
-    if re.search(rf"\b(?:logs|exec|cp|attach)\b[^\n;|&]*\s-c[= ]?\s*[\"']?{word}", script):
-        return True
-    by_variable = r"\b(?:logs|exec|cp|attach)\b[^\n;|&]*\s(?:-c|--container)[= ]\s*[\"']?\$"
-    return bool(re.search(word, script) and re.search(f"{_READS_CONTAINERS}|{by_variable}", script))
+def addressed(script: str) -> set[str]:
+    """The containers that a script picks as in `kubectl logs -c NAME`."""
+    if "-c" not in script or not re.search(r"(?i)kubectl|\boc\b", script):
+        return set()
+    return set(re.findall(_CONTAINER_FLAG + _WORD, script.replace("\\\n", " ")))
+
+
+@lru_cache(maxsize=256)
+def _depended_on(script: str) -> set[str]:
+    """The words that a script may use as containers' names. The `migrate` in `rails migrate` is none."""
+    if not re.search(r"(?i)container|kubectl|\boc\b", script):
+        return set()
+    if re.search(_READS_CONTAINERS, script.replace("\\\n", " ")):
+        return set(re.findall(_WORD, script))
+    return addressed(script).union(re.findall(_LABELLED, script))

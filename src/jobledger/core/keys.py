@@ -14,6 +14,7 @@ VERSION = PREFIX + "version"
 LEDGER = PREFIX + "ledger"
 INSTANCE = "app.kubernetes.io/instance"
 JOB_NAME = "batch.kubernetes.io/job-name"
+JOB_NAME_LABELS = ("job-name", JOB_NAME)
 
 # The deployers' annotations.
 HELM_HOOK = "helm.sh/hook"

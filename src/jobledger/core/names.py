@@ -24,7 +24,7 @@ def suffixed(stem: str, suffix: str, limit: int = JOB_NAME_LIMIT) -> str:
 
 def run_name(stem: str, suffix: str, spec: Tree, limit: int = JOB_NAME_LIMIT) -> str:
     """The name of a Job with this `spec`. An Indexed one must leave room for `-<index>` in a DNS label."""
-    if spec.get("completionMode") == "Indexed" and isinstance(count := spec.get("completions"), int):
+    if spec.get("completionMode") == "Indexed" and isinstance(count := spec.get("completions") or 1, int):
         return suffixed(stem.replace(".", "-"), suffix, limit - len(f"-{count - 1}"[:11]))
     return suffixed(stem, suffix, limit)
 
