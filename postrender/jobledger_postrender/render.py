@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from jobledger.core import containers, keys
+from jobledger.core import containers, keys, template
 from jobledger.core.tree import Path, Tree
-from jobledger_postrender import recording, stamp, template
+from jobledger_postrender import recording, stamp
 from jobledger_postrender.identity import Identity, identify
 from jobledger_postrender.inputs import Inputs
 from jobledger_postrender.job import Job

@@ -9,16 +9,36 @@ LOG_TAIL = PREFIX + "log-tail"
 ORIGINAL_NAME = PREFIX + "original-name"
 PATCHED = PREFIX + "patched"
 
-# Labels.
+# Annotations that the operator keeps on a resource and on the Jobs of its runs.
+EPOCH = PREFIX + "epoch"
+TURN = PREFIX + "turn"
+HELD = PREFIX + "held"
+SEALED = PREFIX + "sealed"
+STOPPED = PREFIX + "stopped"
+
+# Options that the operator reads too.
+CONTAINER_NAME = PREFIX + "container-name"
+MAIN_CONTAINER = PREFIX + "main-container"
+RERUN = PREFIX + "rerun"
+
+GROUP = PREFIX.rstrip("/")
+API_VERSION = PREFIX + "v1alpha1"
+FINALIZER = PREFIX + "record-outcome"
+OPERATOR = PREFIX + "operator"
+"""The `spec.managedBy` of a stand-in."""
+
+# Labels. `STEM` is also a label, on a managed run and its pods.
 VERSION = PREFIX + "version"
 LEDGER = PREFIX + "ledger"
 INSTANCE = "app.kubernetes.io/instance"
 JOB_NAME = "batch.kubernetes.io/job-name"
+JOB_UID = "batch.kubernetes.io/controller-uid"
 
 # The deployers' annotations.
 HELM_HOOK = "helm.sh/hook"
 HELM_HOOK_WEIGHT = "helm.sh/hook-weight"
 HELM_HOOK_DELETE_POLICY = "helm.sh/hook-delete-policy"
+HELM_HOOK_LOG_POLICY = "helm.sh/hook-output-log-policy"
 HELM_FILENAME = "postrenderer.helm.sh/postrender-filename"
 ARGO_HOOK = "argocd.argoproj.io/hook"
 ARGO_HOOK_DELETE_POLICY = "argocd.argoproj.io/hook-delete-policy"

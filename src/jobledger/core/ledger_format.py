@@ -26,6 +26,11 @@ class _Memory(Record):
 
     versions: dict[str, State] = Field(default_factory=dict)
     forgotten_until: AwareDatetime | None = None
+    epoch: str = ""
+    owner: str = ""
+    turns: int = 0
+    current_turn: int = 0
+    tokens: tuple[str, ...] = ()
 
 
 @cache

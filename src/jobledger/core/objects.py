@@ -4,9 +4,9 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from jobledger.core import keys, sidecar
+from jobledger.core import keys, names, sidecar
 from jobledger.core.containers import DEFAULT_CONTAINER
 from jobledger.core.deployers import is_hook
 from jobledger.core.tree import Tree, dig, mapping, sequence, text
@@ -77,6 +77,7 @@ class Job:
     meta: Meta
     stem: str
     is_hook: bool = False
+    is_stand_in: bool = False
     verdict: Verdict | None = None
     """Its `Complete` or `Failed` condition. Nothing else says that a Job has ended."""
     started: datetime | None = None
@@ -96,6 +97,7 @@ class Job:
             meta=meta,
             stem=meta.annotations.get(keys.STEM) or unstamped,
             is_hook=is_hook(mapping(tree, "metadata", "annotations"), "argocd"),
+            is_stand_in=spec.get("managedBy") == keys.OPERATOR,
             verdict=_verdict(status),
             started=moment(status, "startTime"),
             suspended=bool(spec.get("suspend")),
@@ -111,13 +113,35 @@ class Job:
         return self.meta.annotations.get(keys.HASH, "")
 
     @property
-    def is_scheduled(self) -> bool:
-        return self.meta.owner("CronJob") is not None
-
-    @property
     def is_recorded(self) -> bool:
         """Hooks and stamped Jobs have ledgers. Other Jobs are none of our business."""
+        if self.is_stand_in or (self.is_sealed and not self.verdict):
+            return False
         return self.is_hook or bool(self.hash)
+
+    @property
+    def epoch(self) -> str:
+        """Set only on the operator's own Jobs."""
+        return self.meta.annotations.get(keys.EPOCH, "")
+
+    @property
+    def turn(self) -> int:
+        spelling = self.meta.annotations.get(keys.TURN, "")
+        return int(spelling[:9]) if spelling.isdecimal() else 0
+
+    @property
+    def is_held(self) -> bool:
+        """Created suspended by the operator, and not yet let go."""
+        return keys.HELD in self.meta.annotations and self.suspended
+
+    @property
+    def is_sealed(self) -> bool:
+        """Finished, recorded and suspended for good. Restored from a backup, it has nothing else to say so."""
+        return keys.SEALED in self.meta.annotations and self.suspended
+
+    @property
+    def ledger_name(self) -> str:
+        return names.ledger_name(self.stem, cron=self.meta.owner("CronJob") is not None and not self.epoch)
 
     @property
     def keeps_log(self) -> bool:
@@ -142,7 +166,8 @@ class Exit:
 
     @classmethod
     def parse(cls, state: Tree) -> Self | None:
-        if not (ended := mapping(state, "terminated")):
+        # The kubelet makes up an exit, with code 137, for a container that it never started or has lost.
+        if not (ended := mapping(state, "terminated")) or ended.get("reason") == "ContainerStatusUnknown":
             return None
         return cls(ended["exitCode"], text(ended, "reason"), text(ended, "message"), moment(ended, "finishedAt"))
 
@@ -178,6 +203,8 @@ class Container:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Pod:
     meta: Meta
+    job_name: str = ""
+    job_uid: str = ""
     phase: str = "Pending"
     reason: str = ""
     """Why the pod as a whole failed or cannot be scheduled, and `message` the same at length."""
@@ -201,6 +228,9 @@ class Pod:
         cause = next(unscheduled, status)
         return cls(
             meta=meta,
+            # The labels outlast the owner reference, which an orphaning delete removes.
+            job_name=job.name if job else text(tree, "metadata", "labels", keys.JOB_NAME),
+            job_uid=job.uid if job else text(tree, "metadata", "labels", keys.JOB_UID),
             phase=sys.intern(status.get("phase", "Pending")),
             reason=text(cause, "reason"),
             message=text(cause, "message"),
@@ -213,10 +243,6 @@ class Pod:
                 if container["name"] != sidecar.NAME
             ),
         )
-
-    @property
-    def job_uid(self) -> str:
-        return owner.uid if (owner := self.meta.owner("Job")) else ""
 
     @property
     def workers(self) -> list[Container]:
@@ -236,3 +262,24 @@ class Pod:
         init_failed = any(is_init and code for is_init, code in codes)
         all_exited = all(code is not None for is_init, code in codes if not is_init)
         return not self.restarts_on_failure and (init_failed or all_exited)
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """A warning Event. Some obstacles, such as a missing volume or a refused pod, show nowhere else."""
+
+    REASONS: ClassVar = ("FailedCreate", "FailedMount")
+
+    meta: Meta
+    about: Owner
+    reason: str
+    message: str
+    at: datetime | None
+
+    @classmethod
+    def parse(cls, tree: Tree) -> Self:
+        about = Owner(*(text(tree, "involvedObject", field) for field in ("kind", "name", "uid")))
+        meta = Meta.parse(tree)
+        return cls(
+            meta, about, text(tree, "reason"), text(tree, "message"), moment(tree, "lastTimestamp") or meta.created
+        )

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from jobledger.core.attempts import attempt_of, merged
+from jobledger.core import keys
+from jobledger.core.attempts import KEPT, LONG_AGO, attempt_of, merged
 from jobledger.core.excerpts import one_line
-from jobledger.core.objects import Job, Pod, Verdict
+from jobledger.core.objects import Job, Notice, Pod, Verdict
 from jobledger.core.runs import Run, State
 
 _ORDINARY_WAITS = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
@@ -14,26 +15,21 @@ _ORDINARY_WAITS = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff
 _TIME_TO_COMPLETE = timedelta(seconds=3)
 
 
-def outcome(job: Job, pods: Sequence[Pod], earlier: Run | None = None) -> Run:
+def outcome(job: Job, pods: Sequence[Pod], earlier: Run | None = None, notices: Sequence[Notice] = ()) -> Run:
     """The run as it stands. `earlier` is its record so far, which remembers pods that are gone."""
-    if earlier and earlier.final:
+    if earlier and earlier.final and not job.verdict:
         return earlier
     run = _with_attempts(earlier or Run(state=State.PENDING), job, pods)
     if job.verdict:
-        return _ended(run, job.verdict).model_copy(update={"final": True})
+        # A pod that is seen late can still explain an outcome, but its absence must not erase an explanation.
+        if earlier and earlier.final and run.attempts == earlier.attempts:
+            return earlier
+        return _ended(run, job.verdict, job.meta.annotations.get(keys.STOPPED)).but(final=True)
     if job.meta.deleted:
         return lost(run, job.meta.deleted)
-    state, reason, message = _progress(run, job, pods)
-    attempt = run.telling_attempt
-    exit_code = attempt.exit_code if attempt else None
-    update = {
-        "state": state,
-        "reason": reason,
-        "message": message,
-        "exit_code": exit_code,
-        "finished_at": None,
-    }
-    return run.model_copy(update=update)
+    state, reason, message = _progress(run, job, pods, notices)
+    exit_code = attempt.exit_code if (attempt := run.but(state=state).telling_attempt) else None
+    return run.but(state=state, reason=reason, message=message, exit_code=exit_code, finished_at=None)
 
 
 def lost(run: Run, at: datetime, message: str = "the Job was deleted before it was seen to finish") -> Run:
@@ -103,12 +99,11 @@ def _likely_verdict(job: Job, pod: Pod, run: Run, now: datetime) -> Verdict | No
 def _with_attempts(run: Run, job: Job, pods: Sequence[Pod]) -> Run:
     before = {attempt.pod: attempt for attempt in run.attempts}
     attempts = merged(run.attempts, (attempt_of(pod, keep_log=job.keeps_log) for pod in pods))
-    # Old attempts are dropped from the record, so totals are carried forward, not recounted.
-    failures, successes = run.failures, run.successes
-    for attempt in attempts:
-        known = before.get(attempt.pod)
-        failures += attempt.failures - (known.failures if known else 0)
-        successes += attempt.succeeded - (known.succeeded if known else 0)
+    failures, successes = sum(a.failures for a in attempts), sum(a.succeeded for a in attempts)
+    if len(attempts) == KEPT:  # Older attempts may have been dropped, so the totals are carried forward.
+        known = [before[attempt.pod] for attempt in attempts if attempt.pod in before]
+        failures += run.failures - sum(a.failures for a in known)
+        successes += run.successes - sum(a.succeeded for a in known)
     starts = [at for at in (run.started_at, *(attempt.started_at for attempt in attempts)) if at]
     return run.model_copy(
         update={
@@ -118,38 +113,40 @@ def _with_attempts(run: Run, job: Job, pods: Sequence[Pod]) -> Run:
             "created_at": run.created_at or job.meta.created or next((a.created_at for a in attempts), None),
             "started_at": min(starts, default=None),
             "attempts": attempts,
-            "failures": max(failures, job.failed_pods),
+            "failures": max(failures, run.failures, job.failed_pods),
             "successes": successes,
         }
     )
 
 
-def _ended(run: Run, verdict: Verdict) -> Run:
-    run = run.model_copy(update={"state": State.COMPLETED if verdict.succeeded else State.FAILED})
+def _ended(run: Run, verdict: Verdict, why_stopped: str | None) -> Run:
+    run = run.but(state=State.COMPLETED if verdict.succeeded else State.FAILED)
     attempt = run.telling_attempt
-    reason, message, at = verdict.reason, one_line(verdict.message), verdict.at
+    run = run.but(exit_code=attempt and attempt.exit_code, finished_at=verdict.at)
+    exited_at = (attempt and attempt.finished_at) or verdict.at
     if verdict.succeeded:
-        reason, message = (
-            "Completed",
-            "completed" + (f" after {_failed_attempts(run)}" if run.failures else ""),
-        )
-        at = (attempt and attempt.finished_at) or at
-    elif attempt and attempt.message and verdict.reason != "DeadlineExceeded":
+        message = "completed" + (f" after {_failed_attempts(run)}" if run.failures else "")
+        return run.but(reason="Completed", message=message, exit_code=0, finished_at=exited_at)
+    if why_stopped:
+        return run.but(reason="StartDeadlineExceeded", message=one_line(why_stopped))
+    if attempt and attempt.message and verdict.reason != "DeadlineExceeded":
         # "BackoffLimitExceeded" says only that it failed. The container says why.
-        reason, message, at = (
-            attempt.reason,
-            f"{attempt.message} ({_failed_attempts(run)})",
-            attempt.finished_at or at,
-        )
-    exit_code = 0 if verdict.succeeded else attempt and attempt.exit_code
-    return run.model_copy(update={"reason": reason, "message": message, "exit_code": exit_code, "finished_at": at})
+        message = f"{attempt.message} ({_failed_attempts(run)})"
+        return run.but(reason=attempt.reason, message=message, finished_at=exited_at)
+    return run.but(reason=verdict.reason, message=one_line(verdict.message))
 
 
-def _progress(run: Run, job: Job, pods: Sequence[Pod]) -> tuple[State, str, str]:
+def _progress(run: Run, job: Job, pods: Sequence[Pod], notices: Sequence[Notice]) -> tuple[State, str, str]:
     live = [pod for pod in pods if not pod.has_ended and not pod.meta.deleted]
     for pod in live:
-        if stuck := _stuck(pod):
+        if stuck := _stuck(pod, notices):
             return State.FAILING, *stuck
+    # An Event outlasts its cause, so it counts only until a pod has been created after all.
+    newest_pod = max((attempt.created_at or LONG_AGO for attempt in run.attempts), default=None)
+    refusal = _latest(notices, job.meta.uid)
+    if refusal and not live and (newest_pod is None or (refusal.at or LONG_AGO) > newest_pod):
+        why = refusal.message.partition(" is forbidden: ")[2] or refusal.message
+        return State.FAILING, refusal.reason, one_line(f"its pod cannot be created: {why}")
     after = f" after {_failed_attempts(run)}" if run.failures else ""
     if any(container.running for pod in live for container in pod.workers):
         return State.RUNNING, "Running", f"running{after}"
@@ -160,19 +157,31 @@ def _progress(run: Run, job: Job, pods: Sequence[Pod]) -> tuple[State, str, str]
         attempt = run.telling_attempt
         reason, cause = (attempt.reason, attempt.message) if attempt else ("", "")
         return State.FAILING, reason or "Error", f"{cause or 'a pod failed'} ({_failed_attempts(run)} so far)"
-    if job.suspended:
+    if run.state is State.RUNNING and len(run.attempts) == 1 and not job.suspended:
+        return State.RUNNING, run.reason, run.message  # Another observer is ahead of this one.
+    if job.suspended and not job.is_held:
         return State.PENDING, "Suspended", "the Job is suspended"
     return State.PENDING, "Starting", "waiting for its pod to start"
 
 
-def _stuck(pod: Pod) -> tuple[str, str] | None:
+def _stuck(pod: Pod, notices: Sequence[Notice]) -> tuple[str, str] | None:
     if pod.reason == "Unschedulable":
         return pod.reason, one_line(f"its pod cannot be scheduled: {pod.message}")
     for container in pod.containers:
         if container.waiting not in _ORDINARY_WAITS:
             why = container.detail or container.waiting
             return container.waiting, one_line(f"container {container.name} cannot start: {why}")
+    # Volumes are mounted before any container starts.
+    if not any(c.running or c.exit or c.last_exit for c in pod.containers) and (
+        notice := _latest(notices, pod.meta.uid)
+    ):
+        return notice.reason, one_line(f"its pod cannot start: {notice.message}")
     return None
+
+
+def _latest(notices: Sequence[Notice], uid: str) -> Notice | None:
+    about = (notice for notice in notices if notice.about.uid == uid)
+    return max(about, key=lambda notice: (notice.at or LONG_AGO, notice.meta.name), default=None)
 
 
 def _failed_attempts(run: Run) -> str:

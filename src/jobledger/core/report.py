@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from jobledger.core import ledger_format, names
+from jobledger.core import ledger_format
+from jobledger.core.engine.records import with_observations
+from jobledger.core.engine.world import World
 from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import UnusableLedger
-from jobledger.core.objects import Job, Meta, Pod
-from jobledger.core.outcome import lost, outcome
+from jobledger.core.objects import Job, Pod
 from jobledger.core.runs import Run, State
-from jobledger.core.tree import Tree
+from jobledger.core.tree import Tree, text
 
 
 @dataclass(frozen=True)
@@ -24,25 +25,21 @@ class Row:
 
 def rows(config_maps: Iterable[Tree], jobs: Iterable[Job], pods: Iterable[Pod], now: datetime) -> list[Row]:
     """The ledgers must have been read before the Jobs, or a new run would look lost."""
-    pods_of = defaultdict(list)
+    pods_of, jobs_of = defaultdict(list), defaultdict(list)
     for pod in pods:
         pods_of[pod.job_uid].append(pod)
-    stems, ledgers, broken = {}, defaultdict[tuple[str, str], Ledger](Ledger), {}
-    for config_map in config_maps:
-        meta = Meta.parse(config_map)
-        key = (meta.namespace, meta.name)
-        stems[key] = meta.name.partition(".")[2]
-        try:
-            ledgers[key] = ledger_format.parse(config_map)
-        except UnusableLedger as error:
-            broken[key] = Run(state=State.ERROR, reason="UnusableLedger", message=str(error))
-    live = {job.meta.uid: job for job in jobs if job.is_recorded}
-    for uid, job in live.items():
-        key = (job.meta.namespace, names.ledger_name(job.stem, cron=job.is_scheduled))
-        stems[key] = job.stem
-        ledgers[key] = ledgers[key].record(outcome(job, pods_of[uid], ledgers[key].run_of(uid)))
+    for job in jobs:
+        jobs_of[job.meta.namespace, job.ledger_name].append(job)
+    stored = {(text(each, "metadata", "namespace"), text(each, "metadata", "name")): each for each in config_maps}
     result = []
-    for key, stem in sorted(stems.items()):
-        if run := broken.get(key) or ledgers[key].latest:
-            result.append(Row(key[0], stem, key[1], lost(run, now) if run.uid and run.uid not in live else run))
+    for namespace, name in sorted({*stored, *jobs_of}):
+        own = jobs_of[namespace, name]
+        world = World(jobs=tuple(own), pods=tuple(pod for job in own for pod in pods_of[job.meta.uid]))
+        try:
+            ledger = ledger_format.parse(stored[namespace, name]) if (namespace, name) in stored else Ledger()
+            run = with_observations(ledger, world, now).latest
+        except UnusableLedger as error:
+            run = Run(state=State.ERROR, reason="UnusableLedger", message=str(error))
+        if run:
+            result.append(Row(namespace, own[0].stem if own else name.partition(".")[2], name, run))
     return result

@@ -72,6 +72,26 @@ class Run(Record):
     successes: int = 0
     attempts: tuple[Attempt, ...] = ()
 
+    # A version that the operator takes up is a run from then on, though it may never get a Job.
+    epoch: str = ""
+    turn: int = 0
+    forced: bool = False
+    """Asked for by name, so no policy skips it."""
+    refused_generation: int | None = None
+    retry_at: AwareDatetime | None = None
+    """When to try again after a refusal. None if only an edit can help."""
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether it has come to nothing, and only a person can change that."""
+        return self.retry_at is None if self.state is State.ERROR else self.state.is_over and not self.state.releases
+
+    def is_same(self, other: "Run") -> bool:
+        return self.turn == other.turn if self.turn and other.turn else self.uid == other.uid != ""
+
+    def but(self, **changes: object) -> "Run":
+        return self.model_copy(update=changes)
+
     @property
     def telling_attempt(self) -> Attempt | None:
         """The attempt that best explains the state: the last to succeed if the run did, else the last to fail."""

@@ -1,0 +1,100 @@
+"""Looking after the operator's own Jobs, from letting them go to cleaning them up. Others' are never touched.
+
+Every step here follows from something that the ledger already holds.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from jobledger.core import keys
+from jobledger.core.engine.launches import owned_by
+from jobledger.core.engine.world import DeleteJob, PatchJob, Step, WakeAt, World
+from jobledger.core.objects import Job, Pod
+from jobledger.core.runs import Run, State
+from jobledger.core.tree import Tree
+
+
+def steps(world: World, now: datetime) -> Iterator[Step]:
+    yield from let_go(world)
+    own = [job for job in world.present_jobs if job.epoch and not job.meta.deleted and not job.is_stand_in]
+    for job in own:
+        if not job.is_sealed:
+            yield from _unsealed(job, world.ledger.run_of(job.meta.uid), world, now)
+    yield from _history([job for job in own if job.is_sealed], world)
+
+
+def let_go(world: World) -> Iterator[PatchJob]:
+    """Take our finalizer off the Jobs that are being deleted."""
+    for job in world.present_jobs:
+        if job.meta.deleted and keys.FINALIZER in job.meta.finalizers:
+            yield PatchJob("release", job, {"metadata": _without_finalizer(job)})
+
+
+def _without_finalizer(job: Job) -> Tree:
+    return {"finalizers": [name for name in job.meta.finalizers if name != keys.FINALIZER]}
+
+
+def _unsealed(job: Job, run: Run | None, world: World, now: datetime) -> Iterator[Step]:
+    if job.verdict:
+        yield _seal(job, world)
+    elif run and run.state is State.SUPERSEDED:
+        yield DeleteJob("replace", job)
+    elif run and job.is_held:
+        stays_suspended = job.meta.annotations[keys.HELD] == "suspend"
+        yield PatchJob(
+            "resume", job, {"metadata": {"annotations": {keys.HELD: None}}, "spec": {"suspend": stays_suspended}}
+        )
+    elif run:
+        yield from _start_deadline(job, run, world, now)
+    elif job.is_held and _can_never_be_claimed(job, world):
+        yield DeleteJob("discard", job)
+
+
+def _can_never_be_claimed(job: Job, world: World) -> bool:
+    """A turn beyond the ledger's means only that this view of the ledger is old."""
+    run = world.ledger.run_in_turn(job.turn)
+    return job.turn <= world.ledger.turns and (run is None or bool(run.uid) or run.state.is_over)
+
+
+def _seal(job: Job, world: World) -> Step:
+    """Suspend a recorded Job for good, or it would run again if restored without its status."""
+    if world.resource is None:
+        return DeleteJob("clean up", job)
+    metadata = {"annotations": {keys.SEALED: "true"}, "ownerReferences": [owned_by(world.resource.meta)]}
+    return PatchJob("seal", job, {"metadata": metadata | _without_finalizer(job), "spec": {"suspend": True}})
+
+
+def _history(sealed: list[Job], world: World) -> Iterator[Step]:
+    resource = world.resource
+    if resource is None or resource.spec is None:
+        return
+    sealed.sort(key=lambda job: job.turn, reverse=True)
+    yield from (DeleteJob("prune", job) for job in sealed[resource.spec.history_limit :])
+    for job in sealed[: resource.spec.history_limit]:
+        if not job.meta.owners:  # As after a restore.
+            yield PatchJob("adopt", job, {"metadata": {"ownerReferences": [owned_by(resource.meta)]}})
+
+
+def _start_deadline(job: Job, run: Run, world: World, now: datetime) -> Iterator[Step]:
+    spec = world.resource and world.resource.spec
+    limit: timedelta | None = spec.longest_start if spec else None
+    if not spec or not limit or job.suspended or keys.STOPPED in job.meta.annotations:
+        return
+    pods = [pod for pod in world.pods_of(job) if not pod.has_ended and pod.meta.uid not in world.gone]
+    waits = [_unstarted_since(pod) for pod in pods] or [None if run.attempts else job.started]
+    if not all(waits):  # Something runs, or has run and is between attempts.
+        return
+    if now < (due := max(since for since in waits if since) + limit):
+        yield WakeAt(due)
+        return
+    # The Job is made to fail by its own deadline, so that its condition and the ledger agree.
+    why = f"no pod started within {spec.start_deadline}: {run.message}"
+    yield PatchJob(
+        "stop", job, {"metadata": {"annotations": {keys.STOPPED: why}}, "spec": {"activeDeadlineSeconds": 1}}
+    )
+
+
+def _unstarted_since(pod: Pod) -> datetime | None:
+    if any(c.running or c.last_exit or (c.exit and not c.is_init) for c in pod.workers):
+        return None
+    return max(filter(None, (pod.meta.created, *(c.exit.at for c in pod.workers if c.exit))), default=None)

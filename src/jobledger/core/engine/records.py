@@ -1,0 +1,59 @@
+"""Bringing the ledger up to date with the Jobs of its stem, whoever created them."""
+
+from datetime import datetime
+
+from jobledger.core.attempts import LONG_AGO
+from jobledger.core.engine.world import ReadLog, World
+from jobledger.core.excerpts import tail
+from jobledger.core.ledger import Ledger
+from jobledger.core.objects import Job
+from jobledger.core.outcome import lost, outcome
+from jobledger.core.runs import Attempt, Run
+
+
+def with_observations(ledger: Ledger, world: World, now: datetime) -> Ledger:
+    for job in sorted(world.jobs, key=lambda job: job.meta.created or LONG_AGO):
+        known = ledger.run_of(job.meta.uid)
+        if known or _is_news(job):
+            run = outcome(job, world.pods_of(job), known, world.notices)
+            if known and _stands(known, run):
+                run = known.but(attempts=run.attempts, failures=run.failures, successes=run.successes)
+            ledger = ledger.record(run.but(attempts=tuple(_with_log(a, world) for a in run.attempts)))
+    seen = {job.meta.uid for job in world.jobs}
+    for run in ledger.runs:
+        if run.uid and run.uid not in seen:
+            ledger = ledger.record(lost(run, now))
+    return ledger
+
+
+def _stands(known: Run, seen: Run) -> bool:
+    """An end that was foreseen by the sidecar, or decided by us, holds until the Job's condition or a new pod."""
+    if seen.final or not known.state.is_over:
+        return False
+    return bool(known.turn) or len(seen.attempts) == len(known.attempts)
+
+
+def _is_news(job: Job) -> bool:
+    """A held Job has not run, and enters the ledger only by being claimed. A sealed one has been in it."""
+    return job.is_recorded and not job.is_held and not job.is_sealed
+
+
+def unread_logs(ledger: Ledger, world: World) -> list[ReadLog]:
+    """Logs are read as soon as a container has exited, since a deployer may delete the pod a moment later."""
+    sources = (_log_source(attempt, world) for run in ledger.runs for attempt in run.attempts if attempt.log is None)
+    return [source for source in sources if source and source not in world.logs]
+
+
+def _with_log(attempt: Attempt, world: World) -> Attempt:
+    if attempt.log is None and (source := _log_source(attempt, world)) and source in world.logs:
+        return attempt.model_copy(update={"log": tail(world.logs[source])})
+    return attempt
+
+
+def _log_source(attempt: Attempt, world: World) -> ReadLog | None:
+    for pod in world.pods:
+        if pod.meta.name == attempt.pod and pod.meta.uid not in world.gone:
+            for container in pod.containers:
+                if container.name == attempt.container:
+                    return ReadLog(attempt.pod, container.name, previous=container.running)
+    return None
