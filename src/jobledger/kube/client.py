@@ -2,20 +2,23 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlencode
 
 import urllib3
 
-from jobledger.core.tree import Tree, text
+from jobledger.core.objects import Meta
+from jobledger.core.tree import Tree, dig, mapping, text
 from jobledger.core.version import __version__
 from jobledger.kube.connection import Connection
-from jobledger.kube.errors import NotFound, Unreachable, refusal
-from jobledger.kube.kinds import Kind
+from jobledger.kube.errors import Conflict, NotFound, Unreachable, refusal
+from jobledger.kube.kinds import POD, Kind
 
 FIELD_MANAGER = "jobledger"
 
 _PAGE_SIZE = 500
+_CHUNK = 1 << 16
+_WATCH_GRACE = 5
 _Query = Mapping[str, str | int]
 
 
@@ -51,15 +54,61 @@ class Client:
         body = body | {"metadata": body["metadata"] | {"resourceVersion": "1"}}
         return self._write("create", "PATCH", kind, body, "application/apply-patch+yaml")
 
-    def replace(self, kind: Kind, body: Tree) -> Tree:
-        """Conflicts unless the body's `resourceVersion` is the object's."""
-        return self._write("update", "PUT", kind, body)
+    def create(self, kind: Kind, body: Tree) -> Tree:
+        return self._write("create", "POST", kind, body)
 
-    def _write(self, verb: str, method: str, kind: Kind, body: Tree, media: str = "application/json") -> Tree:
-        namespace, name = body["metadata"]["namespace"], body["metadata"]["name"]
+    def replace(self, kind: Kind, body: Tree, subresource: str = "") -> Tree:
+        """Conflicts unless the body's `resourceVersion` is the object's."""
+        return self._write("update", "PUT", kind, body, subresource=subresource)
+
+    def patch(self, kind: Kind, seen: Meta, patch: Tree, subresource: str = "") -> Tree:
+        """A merge patch, which conflicts unless the object is still as it was seen."""
+        place = {"namespace": seen.namespace, "name": seen.name, "resourceVersion": seen.version}
+        body = patch | {"metadata": patch.get("metadata", {}) | place}
+        return self._write("patch", "PATCH", kind, body, "application/merge-patch+json", subresource)
+
+    def delete(self, kind: Kind, seen: Meta) -> None:
+        """Delete that very object and then its dependents. One that is gone already is fine."""
+        options = {"preconditions": {"uid": seen.uid}, "propagationPolicy": "Background"}
+        action, path = f"delete {kind.kind} {seen.namespace}/{seen.name}", kind.path(seen.namespace, seen.name)
+        with suppress(NotFound, Conflict):
+            self._call(action, "DELETE", path, None, options, "application/json")
+
+    def log_tail(self, namespace: str, pod: str, container: str, *, previous: bool, lines: int, timeout: float) -> str:
+        query: _Query = {"container": container, "previous": str(previous).lower(), "tailLines": lines}
+        action, end = f"read the log of pod {namespace}/{pod}", b""
+        with self._open(action, "GET", POD.path(namespace, pod, "log"), query, None, "", timeout) as response:
+            for chunk in response.stream(_CHUNK):  # A line has no bound, and the API can cut only the end off.
+                end = (end + chunk)[-_CHUNK:]
+        return end.decode(errors="replace")
+
+    def watch(self, kind: Kind, namespace: str | None, selectors: _Query, version: str, seconds: int) -> Iterator[Tree]:
+        """The events after `version`, for about `seconds`. A watch that outstays that in silence is Unreachable."""
+        action = f"watch {kind.plural} in {namespace or 'all namespaces'}"
+        query = {
+            **selectors,
+            "watch": 1,
+            "allowWatchBookmarks": 1,
+            "resourceVersion": version,
+            "timeoutSeconds": seconds,
+        }
+        with self._open(action, "GET", kind.path(namespace), query, None, "", seconds + _WATCH_GRACE) as response:
+            pending = b""
+            while chunk := response.read1(_CHUNK):
+                *lines, pending = (pending + chunk).split(b"\n")
+                for event in map(_parsed, filter(None, lines)):
+                    if event.get("type") in ("ERROR", None):
+                        raise refusal(action, dig(event, "object", "code") or 500, mapping(event, "object"))
+                    yield event
+
+    def _write(
+        self, verb: str, method: str, kind: Kind, body: Tree, media: str = "application/json", subresource: str = ""
+    ) -> Tree:
+        namespace, name = body["metadata"]["namespace"], text(body, "metadata", "name")
         body = {"apiVersion": kind.api_version, "kind": kind.kind} | body
-        action, query = f"{verb} {kind.kind} {namespace}/{name}", {"fieldManager": FIELD_MANAGER}
-        return self._call(action, method, kind.path(namespace, name), query, body, media)
+        path = kind.path(namespace) if method == "POST" else kind.path(namespace, name, subresource)
+        action = f"{verb} {kind.kind} {namespace}/{name}"
+        return self._call(action, method, path, {"fieldManager": FIELD_MANAGER}, body, media)
 
     def _call(
         self,

@@ -1,8 +1,12 @@
 """How a request can fail."""
 
+import re
+
 from jobledger.core.errors import JobledgerError
 from jobledger.core.excerpts import one_line
 from jobledger.core.tree import Tree, sequence, text
+
+_VALUE_DUMP = re.compile(r"(?s): [\w.\[\]&]*[\[{].*[\]}](?=: |$)")
 
 
 class ClusterError(JobledgerError):
@@ -22,6 +26,16 @@ class Refused(ClusterError):
         self.causes = [cause for cause in sequence(status, "details", "causes") if isinstance(cause, dict)]
         remedy = {401: "; log in again", 403: "; ask for that permission"}.get(code, "")
         super().__init__(f"cannot {action}: {self.detail}{remedy}")
+
+    @property
+    def is_transient(self) -> bool:
+        """Whether it speaks of the server's state, and not of the request."""
+        return self.code in (401, 408, 429) or self.code >= 500
+
+    def faults(self) -> str:
+        """Each invalid field and what is wrong with it, without the dump of its value."""
+        problems = (f"{text(cause, 'field')}: {_VALUE_DUMP.sub('', text(cause, 'message'))}" for cause in self.causes)
+        return one_line("; ".join(dict.fromkeys(problems)))
 
 
 class NotFound(Refused):

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 from urllib.parse import quote
 
+from jobledger.core import keys
+
 
 class Kind(NamedTuple):
     api_version: str
@@ -19,3 +21,6 @@ class Kind(NamedTuple):
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 POD = Kind("v1", "Pod", "pods")
 JOB = Kind("batch/v1", "Job", "jobs")
+EVENT = Kind("v1", "Event", "events")
+LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
+MANAGED_JOB = Kind(keys.API_VERSION, "ManagedJob", "managedjobs")

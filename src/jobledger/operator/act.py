@@ -1,0 +1,155 @@
+"""Carrying out the engine's actions. Each one folds what it learnt back into the world."""
+
+import logging
+import time
+from dataclasses import replace
+from datetime import datetime
+from typing import assert_never
+
+from jobledger.core import keys
+from jobledger.core.engine import world as engine
+from jobledger.core.engine.world import Action, Refusal, World
+from jobledger.core.excerpts import TAIL_LINES
+from jobledger.core.ledger import Ledger
+from jobledger.core.objects import Job, Meta
+from jobledger.core.resources import ManagedJob, Status
+from jobledger.core.tree import Tree, text
+from jobledger.kube import kinds, ledgers
+from jobledger.kube.client import Client
+from jobledger.kube.errors import ClusterError, Conflict, Refused
+from jobledger.operator import events, metrics
+from jobledger.operator.observe import with_job
+from jobledger.operator.queue import Key
+
+log = logging.getLogger(__name__)
+
+_LOG_SECONDS = 3
+_LOG_TRIES = 3
+
+
+class Actor:
+    """Acts on one stem for one pass."""
+
+    def __init__(self, client: Client, key: Key, world: World, config_map: Tree | None) -> None:
+        self._client, self._key, self._config_map = client, key, config_map
+        self.world = world
+
+    def act(self, action: Action, now: datetime) -> None:
+        match action:
+            case engine.ReadLog():
+                self.world = replace(self.world, logs={**self.world.logs, action: self._read_log(action)})
+            case engine.WriteLedger(ledger):
+                self._write_ledger(ledger)
+            case engine.NoteEpoch(epoch):
+                self._patch_resource({"metadata": {"annotations": {keys.EPOCH: epoch}}})
+            case engine.CreateJob(body):
+                self._create_job(body)
+            case engine.PatchJob(purpose, job, patch):
+                self._saw(self._client.patch(kinds.JOB, job.meta, patch))
+                self._log(f"{purpose} Job", job=job.meta.name)
+            case engine.DeleteJob(purpose, job):
+                self._client.delete(kinds.JOB, job.meta)
+                self._look_at(job.meta.name)
+                self._log(f"delete Job ({purpose})", job=job.meta.name)
+            case engine.MirrorOutcome(stand_in, status):
+                self._saw(self._client.patch(kinds.JOB, stand_in.meta, {"status": status}, "status"))
+            case engine.WriteStatus(status):
+                self._write_status(status, now)
+            case _:
+                assert_never(action)
+
+    def _read_log(self, source: engine.ReadLog) -> str:
+        """A log that cannot be had is no reason to hold back an outcome."""
+        for tries in range(1, _LOG_TRIES + 1):
+            try:
+                return self._client.log_tail(
+                    self._key.namespace,
+                    source.pod,
+                    source.container,
+                    previous=source.previous,
+                    lines=2 * TAIL_LINES,
+                    timeout=_LOG_SECONDS,
+                )
+            except ClusterError as error:
+                if tries == _LOG_TRIES or (isinstance(error, Refused) and not error.is_transient):
+                    self._log(f"no log tail: {error}")
+                    break
+                time.sleep(0.1)
+        return ""
+
+    def _write_ledger(self, ledger: Ledger) -> None:
+        world = self.world
+        owners = [world.resource, *reversed(world.jobs), *world.pods]
+        release = next((found.meta.release for found in owners if found and found.meta.release), "")
+        stored = ledgers.Stored(self._key.namespace, self._key.ledger, self._config_map, world.ledger)
+        try:
+            self._config_map = ledgers.write(self._client, stored, ledger, release).config_map
+        except Refused as error:
+            if error.is_transient or isinstance(error, Conflict) or (error.code == 404 and stored.config_map):
+                raise
+            # A 404 on creation: the namespace is gone.
+            closing = error.code == 404 or any(c.get("reason") == "NamespaceTerminating" for c in error.causes)
+            self.world = replace(
+                world, ledger_refusal=Refusal("NamespaceTerminating" if closing else "LedgerRefused", str(error))
+            )
+            return
+        self.world = replace(world, ledger=ledger, ledger_uid=text(self._config_map, "metadata", "uid"))
+        for run in ledger.runs:
+            before = next(filter(run.is_same, world.ledger.runs), None)
+            if before is None or before.state is not run.state:
+                self._log(f"run is {run.state}", job=run.job, hash=run.hash, reason=run.reason)
+                if run.state.is_over and not (before and before.state.is_over):
+                    metrics.RUNS_ENDED.labels(run.state).inc()
+
+    def _create_job(self, body: Tree) -> None:
+        name = body["metadata"]["name"]
+        try:
+            self._saw(self._client.create(kinds.JOB, body))
+            metrics.JOBS_CREATED.inc()
+        except Refused as error:
+            # The name is derived, so a Job that has it is this run's own, from a pass that was cut short.
+            if isinstance(error, Conflict) and ((job := self._look_at(name)) is None or job.is_held):
+                return
+            if error.is_transient and "webhook" not in error.detail:
+                raise
+            self.world = replace(self.world, launch_refusal=_refusal(error))
+
+    def _write_status(self, status: Status, now: datetime) -> None:
+        resource = self._resource
+        meta = resource.meta
+        body = {"metadata": {"namespace": meta.namespace, "name": meta.name, "resourceVersion": meta.version}}
+        written = self._client.replace(kinds.MANAGED_JOB, body | {"status": status.as_json()}, "status")
+        self.world = replace(self.world, resource=replace(resource, meta=Meta.parse(written), status=status))
+        events.announce(self._client, resource, status, now)
+
+    def _patch_resource(self, patch: Tree) -> None:
+        written = self._client.patch(kinds.MANAGED_JOB, self._resource.meta, patch)
+        self.world = replace(self.world, resource=replace(self._resource, meta=Meta.parse(written)))
+
+    @property
+    def _resource(self) -> ManagedJob:
+        assert self.world.resource, "the engine acts only on a resource that it was shown"
+        return self.world.resource
+
+    def _saw(self, tree: Tree) -> None:
+        job = Job.parse(tree)
+        self.world = with_job(self.world, job.meta.name, job)
+
+    def _look_at(self, name: str) -> Job | None:
+        found = self._client.get(kinds.JOB, self._key.namespace, name)
+        job = Job.parse(found) if found else None
+        self.world = with_job(self.world, name, job)
+        return job
+
+    def _log(self, message: str, **fields: str) -> None:
+        log.info("%s", message, extra={"fields": {"namespace": self._key.namespace, "stem": self._key.stem} | fields})
+
+
+def _refusal(error: Refused) -> Refusal:
+    """A template that fails the API's own validation will fail it tomorrow too. A policy or quota may change."""
+    faults = [cause for cause in error.causes if cause.get("field")]
+    if error.code == 422 and faults:
+        return Refusal("InvalidTemplate", error.faults(), can_pass=False)
+    if error.code == 400 and "denied the request" not in error.detail:
+        return Refusal("InvalidTemplate", error.detail, can_pass=False)
+    return Refusal("QuotaExceeded" if "quota" in error.detail else "Refused", error.detail)

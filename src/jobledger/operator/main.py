@@ -1,0 +1,78 @@
+"""`jobledger-operator`: wiring, and nothing else. It keeps no state, so it may be killed at any moment."""
+
+import logging
+import signal
+import socket
+import sys
+import threading
+
+import click
+
+from jobledger.core.errors import JobledgerError
+from jobledger.core.version import __version__
+from jobledger.kube.client import Client
+from jobledger.kube.connection import connect
+from jobledger.kube.election import Election
+from jobledger.operator import endpoints, logs, metrics
+from jobledger.operator.mirror import Mirror
+from jobledger.operator.queue import Queue
+from jobledger.operator.reconciler import Reconciler
+
+log = logging.getLogger(__name__)
+
+_LEASE_REQUEST_SECONDS = 3
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--namespace", "namespaces", multiple=True, help="A namespace to serve; repeatable. Default: all.")
+@click.option("--lease", default="", help="The Lease to contend for, in our own namespace. Default: no election.")
+@click.option("--port", default=8080, help="The port for probes and metrics; 0 for none.")
+@click.option("--workers", default=8, type=click.IntRange(1, 24), help="How many stems are reconciled at a time.")
+@click.option("--watch-seconds", default=40, type=click.IntRange(2), help="How long a silent watch is trusted.")
+@click.option("--log-level", default="info", type=click.Choice(["debug", "info", "warning", "error"]))
+@click.option("--kubeconfig", metavar="FILE", help="For running outside the cluster.")
+@click.version_option(__version__, message="jobledger %(version)s")
+def main(
+    namespaces: tuple[str, ...],
+    lease: str,
+    port: int,
+    workers: int,
+    watch_seconds: int,
+    log_level: str,
+    kubeconfig: str | None,
+) -> None:
+    """Run ManagedJobs, and record hooks and rendered Jobs in their ledgers."""
+    logs.configure(log_level)
+    stopping, leading = threading.Event(), threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
+    try:
+        connection = connect(kubeconfig)
+    except JobledgerError as error:
+        log.error("%s", error)
+        sys.exit(1)
+    client, queue = Client(connection), Queue()
+    mirrors: dict[str | None, Mirror] = {scope: Mirror(scope, queue) for scope in namespaces or (None,)}
+    reconciler = Reconciler(client, queue, mirrors)
+    threads = [threading.Thread(target=reconciler.work, args=(leading,), daemon=True) for _ in range(workers)]
+    log.info("starting", extra={"fields": {"version": __version__, "namespaces": list(namespaces) or "all"}})
+    for mirror in mirrors.values():
+        mirror.start(client, watch_seconds)
+    for thread in threads:
+        thread.start()
+    metrics.QUEUE_DEPTH.set_function(lambda: len(queue))
+    metrics.LEADER.set_function(leading.is_set)
+    if port:
+        # One listed namespace that is gone must not make the operator unready for the others.
+        probes = {
+            "/healthz": lambda: all(thread.is_alive() for thread in threads),
+            "/readyz": lambda: any(mirror.is_synced for mirror in mirrors.values()),
+        }
+        endpoints.serve(port, probes)
+    if lease:
+        # A container that restarts keeps its pod's name, and so takes its own Lease back at once.
+        election = Election(Client(connection, _LEASE_REQUEST_SECONDS), client.namespace, lease, socket.gethostname())
+        election.run(leading, stopping)
+    else:
+        leading.set()
+        stopping.wait()

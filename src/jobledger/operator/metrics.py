@@ -1,0 +1,19 @@
+"""Prometheus metrics. None has a label per object, so their number does not grow with the cluster."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from jobledger.core.runs import State
+
+RESOURCES = Gauge("jobledger_resources", "ManagedJobs by state, as the leader last saw them.", ["state"])
+JOBS_CREATED = Counter("jobledger_jobs_created", "Jobs that the operator created.")
+RUNS_ENDED = Counter("jobledger_runs_ended", "Runs whose end the operator recorded, hooks included.", ["state"])
+PASS_SECONDS = Histogram("jobledger_reconcile_seconds", "Time taken to reconcile one stem.")
+PASS_ERRORS = Counter("jobledger_reconcile_errors", "Reconciles that failed and will be tried again.")
+QUEUE_DEPTH = Gauge("jobledger_queue_depth", "Stems that wait for a worker or have one.")
+LEADER = Gauge("jobledger_leader", "1 on the replica that acts.")
+
+# A series that first appears at 1 is invisible to rate().
+for _state in State:
+    RESOURCES.labels(_state)
+    if _state.is_over:
+        RUNS_ENDED.labels(_state)

@@ -1,0 +1,130 @@
+"""What the operator knows of one namespace, or of all, from its watches."""
+
+import marshal
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from jobledger.core import keys, ledger_format, names
+from jobledger.core.engine.world import Refusal, World
+from jobledger.core.ledger import Ledger
+from jobledger.core.ledger_format import UnusableLedger
+from jobledger.core.objects import Job, Meta, Notice, Pod
+from jobledger.core.resources import ManagedJob
+from jobledger.core.tree import Tree, mapping, text
+from jobledger.kube import kinds
+from jobledger.kube.client import Client
+from jobledger.kube.reflector import Reflector
+from jobledger.operator.queue import Key, Queue
+from jobledger.operator.store import Store, T
+
+
+@dataclass(frozen=True, slots=True)
+class Packed:
+    """An object that is read seldom, kept compressed. Parsed, ten thousand of them would not fit the pod."""
+
+    meta: Meta
+    _bytes: bytes
+
+    @classmethod
+    def parse(cls, tree: Tree) -> Self:
+        slim = tree | {"metadata": {k: v for k, v in mapping(tree, "metadata").items() if k != "managedFields"}}
+        return cls(Meta.parse(tree), zlib.compress(marshal.dumps(slim), 1))
+
+    @property
+    def tree(self) -> Tree:
+        tree: Tree = marshal.loads(zlib.decompress(self._bytes))
+        return tree
+
+
+def _of_resource(found: Packed) -> Key:
+    return Key(found.meta.namespace, names.ledger_name(found.meta.name))
+
+
+def _of_ledger(found: Packed) -> Key:
+    return Key(found.meta.namespace, found.meta.name)
+
+
+def _of_job(job: Job) -> Key:
+    return Key(job.meta.namespace, job.ledger_name)
+
+
+class Mirror:
+    def __init__(self, namespace: str | None, queue: Queue) -> None:
+        self._namespace, self._queue = namespace, queue
+        self.is_synced = False
+        synced = self._on_sync
+        self._resources = Store(Packed.parse, _of_resource, self._enqueue(_of_resource), synced)
+        self._ledgers = Store(Packed.parse, _of_ledger, self._enqueue(_of_ledger), synced)
+        self._jobs = Store(Job.parse, _of_job, self._enqueue(_of_job), synced, remembers=True)
+        self._pods = Store(Pod.parse, _job_name, self._on_pod, synced, remembers=True)
+        self._notices = {reason: Store(Notice.parse, _subject, self._on_notice, synced) for reason in Notice.REASONS}
+        self._watches: list[tuple[kinds.Kind, dict[str, str], Store[Any, Any]]] = [
+            (kinds.MANAGED_JOB, {}, self._resources),
+            (kinds.CONFIG_MAP, {"labelSelector": keys.LEDGER}, self._ledgers),
+            (kinds.JOB, {}, self._jobs),
+            (kinds.POD, {"labelSelector": keys.JOB_NAME}, self._pods),
+            *((kinds.EVENT, {"fieldSelector": f"reason={why}"}, store) for why, store in self._notices.items()),
+        ]
+
+    def start(self, client: Client, watch_seconds: int) -> None:
+        for kind, selectors, store in self._watches:
+            Reflector(client, kind, self._namespace, selectors, store, watch_seconds).start()
+
+    def world(self, key: Key) -> World:
+        resources, ledgers = self._resources.group(key), self._ledgers.group(key)
+        return self.world_around(key, resources[-1].tree if resources else None, ledgers[-1].tree if ledgers else None)
+
+    def world_around(self, key: Key, resource: Tree | None, config_map: Tree | None) -> World:
+        """A resource and a ledger, from wherever, with the Jobs, pods and warnings that the watches have seen."""
+        ledger, refusal = Ledger(), None
+        try:
+            ledger = ledger_format.parse(config_map) if config_map else ledger
+        except UnusableLedger as error:
+            refusal = Refusal("UnusableLedger", str(error))
+        jobs = self._jobs.group(key)
+        # A Job's pods may outlive it, and a Job from before jobledger bears the stem as its name.
+        job_names = {key.stem, *(job.meta.name for job in jobs), *(run.job for run in ledger.runs)}
+        pods = tuple(pod for name in sorted(job_names) for pod in self._pods.group((key.namespace, name)))
+        uids = [job.meta.uid for job in jobs] + [pod.meta.uid for pod in pods]
+        parsed = ManagedJob.parse(resource) if resource else None
+        return World(
+            resource=parsed if parsed and not parsed.meta.deleted else None,
+            ledger=ledger,
+            ledger_name=key.ledger,
+            ledger_uid=text(config_map, "metadata", "uid"),
+            ledger_refusal=refusal,
+            jobs=jobs,
+            pods=pods,
+            notices=tuple(notice for store in self._notices.values() for uid in uids for notice in store.group(uid)),
+            gone=frozenset(uid for uid in uids if not self._jobs.exists(uid) and not self._pods.exists(uid)),
+        )
+
+    def _on_sync(self) -> None:
+        if all(store.is_synced for _, _, store in self._watches):
+            self.is_synced = True
+            for key in {*self._resources.groups(), *self._ledgers.groups(), *self._jobs.groups()}:
+                self._queue.add(key, urgent=False)
+
+    def _enqueue(self, key_of: Callable[[T], Key]) -> Callable[[T], None]:
+        return lambda found: self._queue.add(key_of(found)) if self.is_synced else None
+
+    def _on_pod(self, pod: Pod) -> None:
+        self._on_job_of(pod.job_uid)
+
+    def _on_notice(self, notice: Notice) -> None:
+        pod = self._pods.by_uid(notice.about.uid)
+        self._on_job_of(pod.job_uid if pod else notice.about.uid)
+
+    def _on_job_of(self, uid: str) -> None:
+        if self.is_synced and (job := self._jobs.by_uid(uid)):
+            self._queue.add(_of_job(job))
+
+
+def _job_name(pod: Pod) -> tuple[str, str]:
+    return pod.meta.namespace, pod.job_name
+
+
+def _subject(notice: Notice) -> str:
+    return notice.about.uid

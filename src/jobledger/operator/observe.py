@@ -1,0 +1,79 @@
+"""Observing one stem from the API server itself, before acting on it.
+
+The ledger is read first. Whoever wrote it had seen the rest no later than we then do, and our own write to it
+fails if anyone has written since. So no decision that is stored can rest on an older view than the last one did.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from jobledger.core import keys
+from jobledger.core.engine.world import World
+from jobledger.core.objects import Job, Pod
+from jobledger.core.tree import Tree
+from jobledger.kube import kinds
+from jobledger.kube.client import Client
+from jobledger.operator.mirror import Mirror
+from jobledger.operator.queue import Key
+
+
+def observe(client: Client, mirror: Mirror, key: Key) -> tuple[World, Tree | None]:
+    """The world, and the ConfigMap that its ledger came from."""
+    config_map = client.get(kinds.CONFIG_MAP, key.namespace, key.ledger)
+    resource = None if key.is_cron else client.get(kinds.MANAGED_JOB, key.namespace, key.stem)
+    world = mirror.world_around(key, resource, config_map)
+    for name in sorted(set(_jobs_in_doubt(world))):
+        found = client.get(kinds.JOB, key.namespace, name)
+        world = with_job(world, name, Job.parse(found) if found else None)
+    for uid in sorted(set(_pods_in_doubt(world))):
+        world = _with_pods(
+            world, uid, [Pod.parse(pod) for pod in client.list(kinds.POD, key.namespace, f"{keys.JOB_UID}={uid}")]
+        )
+    return world, config_map
+
+
+def _jobs_in_doubt(world: World) -> Iterator[str]:
+    """The names of the Jobs that we may act on, and of those that would look lost if the watch were behind."""
+    seen = {job.meta.uid for job in world.jobs}
+    yield from (run.job for run in world.ledger.runs if run.uid and run.uid not in seen and not run.state.is_over)
+    for job in world.present_jobs:
+        if keys.FINALIZER in job.meta.finalizers or (job.is_stand_in and not job.verdict):
+            yield job.meta.name
+
+
+def _pods_in_doubt(world: World) -> Iterator[str]:
+    """The UIDs of the Jobs whose pods must not be taken from a watch that may be behind."""
+    spec = world.resource and world.resource.spec
+    present = {job.meta.uid: job for job in world.present_jobs}
+    for uid, job in present.items():
+        run = world.ledger.run_of(uid)
+        if job.is_recorded and not job.is_sealed and not (run and run.final):
+            ends_unexplained = job.verdict and not _explain(world.pods_of(job), job)
+            if ends_unexplained or (job.epoch and spec and spec.start_deadline):
+                yield uid
+    # A Job that was deleted unfinished leaves pods behind, which the next run must not overlap.
+    if spec and (last := world.ledger.last_launched) and not last.final and last.uid not in present:
+        yield last.uid
+
+
+def _explain(pods: list[Pod], job: Job) -> bool:
+    """Whether the watch has seen the end of as many pods as the Job has counted."""
+    succeeded = bool(job.verdict and job.verdict.succeeded)
+    return sum(pod.has_ended for pod in pods) >= max(job.failed_pods + succeeded, 1)
+
+
+def with_job(world: World, name: str, job: Job | None) -> World:
+    """The world, given what now bears a name."""
+    uid = job.meta.uid if job else None
+    stale = [old for old in world.present_jobs if old.meta.name == name and old.meta.uid != uid]
+    # A Job that vanished keeps a verdict that the watch saw. Without one, it is simply missing.
+    kept = [old for old in world.jobs if old.meta.uid != uid and (old not in stale or old.verdict)]
+    ours = [job] if job and job.ledger_name == world.ledger_name else []
+    return replace(world, jobs=(*kept, *ours), gone=world.gone | {old.meta.uid for old in stale})
+
+
+def _with_pods(world: World, job_uid: str, pods: list[Pod]) -> World:
+    live = {pod.meta.uid for pod in pods}
+    kept = [pod for pod in world.pods if pod.meta.uid not in live]
+    vanished = {pod.meta.uid for pod in kept if pod.job_uid == job_uid}
+    return replace(world, pods=(*kept, *pods), gone=world.gone | vanished)
