@@ -1,0 +1,50 @@
+{{- define "jobledger.name" -}}
+{{- .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* Short enough for the longest suffix that a template adds. */}}
+{{- define "jobledger.fullname" -}}
+{{- $name := include "jobledger.name" . }}
+{{- $full := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) }}
+{{- .Values.fullnameOverride | default $full | replace "." "-" | trunc 55 | trimSuffix "-" }}
+{{- end }}
+
+{{/* For objects outside the release's namespace, where a release of the same name may have its own. */}}
+{{- define "jobledger.globalName" -}}
+{{- printf "%s-%s" (include "jobledger.fullname" .) .Release.Namespace }}
+{{- end }}
+
+{{- define "jobledger.selector" -}}
+app.kubernetes.io/name: {{ include "jobledger.name" . | quote }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/component: operator
+{{- end }}
+
+{{- define "jobledger.labels" -}}
+{{ include "jobledger.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | quote }}
+{{- end }}
+
+{{- define "jobledger.serviceAccount" -}}
+{{- if and (not .Values.serviceAccount.create) (not .Values.serviceAccount.name) }}
+{{- fail "serviceAccount.create is false and serviceAccount.name is empty; name the account to use" }}
+{{- end }}
+{{- .Values.serviceAccount.name | default (include "jobledger.fullname" .) }}
+{{- end }}
+
+{{- define "jobledger.image" -}}
+{{- with .Values.image }}
+{{- $tag := kindIs "float64" .tag | ternary (int64 .tag) .tag | default $.Chart.AppVersion }}
+{{- .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ $tag }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* Where and as whom a pod of this chart runs. */}}
+{{- define "jobledger.placement" -}}
+{{- $fields := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
+{{- $_ := set $fields "securityContext" .Values.podSecurityContext }}
+{{- range $name, $value := $fields }}{{ if not $value }}{{ $_ := unset $fields $name }}{{ end }}{{ end }}
+{{- if $fields }}{{ toYaml $fields }}{{ end }}
+{{- end }}

@@ -1,0 +1,65 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "jobledger.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "jobledger.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  selector:
+    matchLabels: {{- include "jobledger.selector" . | nindent 6 }}
+  # The new pod is watching before the old one stops, so that no hook goes unseen during an upgrade.
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  template:
+    metadata:
+      labels: {{- merge (include "jobledger.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "jobledger.serviceAccount" . | quote }}
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      {{- include "jobledger.placement" . | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: operator
+          image: {{ include "jobledger.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [jobledger-operator]
+          args:
+            - --port={{ .Values.metrics.port }}
+            - --workers={{ .Values.workers }}
+            - --log-level={{ .Values.logLevel }}
+            {{- if .Values.leaderElection.enabled }}
+            - --lease={{ include "jobledger.fullname" . }}
+            {{- end }}
+            {{- range .Values.watchNamespaces }}
+            - --namespace={{ . }}
+            {{- end }}
+          env:
+            # Otherwise each thread grows a heap of its own.
+            - {name: MALLOC_ARENA_MAX, value: "2"}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: {{ .Values.metrics.port }}}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 10
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError

@@ -1,0 +1,45 @@
+{{- if .Values.rbac.create }}
+{{- /* A Role in each listed namespace, or else one ClusterRole. */}}
+{{- range $namespace := .Values.watchNamespaces | default (list "") }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ include "jobledger.globalName" $ }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "jobledger.labels" $ | nindent 4 }}
+rules:
+  # The patch notes the epoch.
+  - {apiGroups: [jobledger.dev], resources: [managedjobs], verbs: [get, list, watch, patch]}
+  - {apiGroups: [jobledger.dev], resources: [managedjobs/status], verbs: [update]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
+  # Stand-ins.
+  - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
+  # Ledgers. RBAC cannot select by label or prefix.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, update]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  # A missing volume or a refused pod shows only as an Event.
+  - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ include "jobledger.globalName" $ }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "jobledger.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "jobledger.globalName" $ }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "jobledger.serviceAccount" $ | quote }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- end }}
