@@ -1,0 +1,81 @@
+"""An operator for each test, which serves no namespace of the tests outside this folder.
+
+Starting one costs more than most tests do. So each test process makes a pool of namespaces, installs one release
+for all of them, and gives each test the next.
+"""
+
+import os
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tests.live.harness import Cluster, Namespace
+from tests.live.operator.harness import Operator, create_namespaces, install_crds
+
+_POOL_SIZE = 8
+
+
+@dataclass
+class Pool:
+    cluster: Cluster
+    helm_home: Path
+    operator: Operator | None = None
+    namespaces: tuple[Namespace, ...] = ()
+    taken: int = 0
+
+    def take(self) -> Namespace:
+        if self.taken == len(self.namespaces):
+            self.close()
+            prefix = f"served-{secrets.token_hex(3)}"
+            namespaces = create_namespaces(self.cluster, [f"{prefix}-{index}" for index in range(_POOL_SIZE)])
+            self.operator = Operator.serving(namespaces, self.helm_home)
+            self.namespaces, self.taken = tuple(namespaces), 0
+        self.taken += 1
+        return self.namespaces[self.taken - 1]
+
+    def close(self) -> None:
+        if not self.operator or os.environ.get("JOBLEDGER_TEST_KEEP"):
+            return
+        self.operator.stop()
+        for ns in self.namespaces:
+            for name in ns.names("jobs", "jobledger.dev/stem"):
+                ns.kubectl(
+                    "patch", "job", name, "--type=merge", '--patch={"metadata":{"finalizers":null}}', check=False
+                )
+        names = [ns.name for ns in (self.operator.home, *self.namespaces)]
+        self.cluster.kubectl("delete", "namespace", *names, "--wait=false", "--ignore-not-found")
+        self.operator = None
+
+
+@pytest.fixture(scope="session")
+def crds(cluster: Cluster) -> None:
+    install_crds(cluster)
+
+
+@pytest.fixture(scope="session")
+def pool(cluster: Cluster, crds: None, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Pool]:
+    pool = Pool(cluster, tmp_path_factory.mktemp("helm"))
+    yield pool
+    pool.close()
+
+
+@pytest.fixture
+def ns(request: pytest.FixtureRequest) -> Namespace:
+    """The pool's next namespace for a test that asks for `operator`. Any other gets one that nothing serves."""
+    if "operator" in request.fixturenames:
+        return request.getfixturevalue("pool").take()
+    return request.getfixturevalue("ns")
+
+
+@pytest.fixture
+def operator(pool: Pool, ns: Namespace) -> Iterator[Operator]:
+    """A running operator that serves `ns`. A test may stop it: no other is using it meanwhile."""
+    assert pool.operator
+    pool.operator.start()
+    yield pool.operator
+    if pool.operator.pods():
+        crashes = [entry for entry in pool.operator.logs() if "stack" in entry and entry.get("namespace") == ns.name]
+        assert not crashes

@@ -1,0 +1,153 @@
+"""The operator as Helm installs it, and ManagedJobs as a user writes and reads them."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tests.live.harness import IMAGE, ROOT, Cluster, Executions, Helm, Namespace, Object, job, run, wait_for
+
+CHART = ROOT / "chart"
+CRD = "managedjobs.jobledger.dev"
+OPERATOR_PODS = "app.kubernetes.io/component=operator"
+
+
+def install_crds(cluster: Cluster) -> None:
+    """A server-side apply, so any number of test processes may do this at once."""
+    crds = run("helm4", "template", CHART, "--show-only", "templates/crds.yaml").stdout
+    wait_for(lambda: cluster.kubectl("apply", "--server-side", "--force-conflicts", "--filename", "-", stdin=crds))
+    wait_for(lambda: cluster.kubectl("get", "managedjobs", "--namespace", "default"))
+
+
+def create_namespaces(cluster: Cluster, names: Sequence[str]) -> list[Namespace]:
+    items = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in names]
+    cluster.kubectl("create", "--filename", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    namespaces = [Namespace(cluster, name) for name in names]
+    wait_for(lambda: namespaces[-1].kubectl("get", "serviceaccount/default", "configmap/kube-root-ca.crt"))
+    return namespaces
+
+
+@dataclass(frozen=True)
+class Operator:
+    """The release `jobledger` in the namespace `home`. Its Deployment, Lease and ServiceAccount share that name."""
+
+    home: Namespace
+    helm: Helm
+
+    @classmethod
+    def serving(cls, namespaces: Sequence[Namespace], helm_home: Path, **values: Any) -> "Operator":
+        """Install one in a new namespace, so that nothing a test does to its own can reach it."""
+        (home,) = create_namespaces(namespaces[0].cluster, [f"operator-{secrets.token_hex(3)}"])
+        operator = cls(home, Helm(4, helm_home, home.name))
+        operator.install(watchNamespaces=[each.name for each in namespaces], crds={"install": False}, **values)
+        return operator
+
+    def install(self, *flags: str, chart: Path = CHART, **values: Any) -> None:
+        """Install or upgrade, and wait until it is ready."""
+        repository, _, tag = IMAGE.rpartition(":")
+        values = {"image": {"repository": repository, "tag": tag}} | values
+        settings = [f"--set-json={name}={json.dumps(value)}" for name, value in values.items()]
+        self.helm("upgrade", "--install", "jobledger", chart, "--wait", *settings, *flags)
+
+    def pods(self) -> list[str]:
+        return self.home.names("pods", OPERATOR_PODS)
+
+    def stop(self) -> None:
+        self.home.kubectl("scale", "deployment/jobledger", "--replicas=0")
+        wait_for(self.pods, until=lambda pods: not pods)
+
+    def start(self) -> None:
+        """Does nothing if it is running."""
+        if not self.home.get("deployment", "jobledger")["status"].get("readyReplicas"):
+            self.home.kubectl("scale", "deployment/jobledger", "--replicas=1")
+            wait_for(lambda: self.home.get("deployment", "jobledger")["status"]["readyReplicas"])
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    def logs(self, pod: str = "deployment/jobledger") -> list[Object]:
+        return [json.loads(line) for line in self.home.logs(pod).splitlines()]
+
+    def metrics(self, pod: str = "") -> dict[str, float]:
+        """Each series as it is spelt, labels included."""
+        path = f"/api/v1/namespaces/{self.home.name}/pods/{pod or self.pods()[0]}:8080/proxy/metrics"
+        lines = self.home.kubectl("get", "--raw", path).stdout.splitlines()
+        return {series: float(value) for series, _, value in (x.rpartition(" ") for x in lines if x[0] != "#")}
+
+    def catch_up(self, ns: Namespace) -> None:
+        """Return once it has dealt with all that has happened in `ns`, for showing that something did not run.
+
+        A hook that is recorded, and a ManagedJob that is answered, prove that its watches have come this far.
+        Neither starts a pod.
+        """
+        name = f"marker-{secrets.token_hex(3)}"
+        hook = job(f"{name}-hook", "true")
+        hook["metadata"]["annotations"] = {"helm.sh/hook": "test"}
+        hook["spec"]["suspend"] = True
+        ns.apply(hook, managed_job(name, "true") | {"spec": {"jobTemplate": {"spec": {}}}})
+        wait_for_state(ns, name, "error")
+        wait_for(lambda: ledger(ns, f"{name}-hook"))
+        ns.kubectl("delete", f"job/{name}-hook", f"managedjob/{name}", "--wait=false")
+        wait_for(lambda: self.metrics()["jobledger_queue_depth"], until=lambda depth: depth == 0)
+
+
+def managed_job(name: str, script: str, *, executions: Executions | None = None, **spec: Any) -> Object:
+    """A ManagedJob that runs `script` once in busybox. Keywords set fields of its spec."""
+    template = {"spec": job(name, script, executions=executions)["spec"]}
+    return {
+        "apiVersion": "jobledger.dev/v1alpha1",
+        "kind": "ManagedJob",
+        "metadata": {"name": name},
+        "spec": {"jobTemplate": template, **spec},
+    }
+
+
+def pod_spec(resource: Object) -> Object:
+    """The pod spec inside a ManagedJob, to edit in place."""
+    return resource["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+
+
+def held_until(gate: str) -> str:
+    """A command that waits for `release`, so that a test decides when a run ends."""
+    return f"until test -e /executions/{gate}; do sleep 0.2; done"
+
+
+def release(ns: Namespace, executions: Executions, gate: str) -> None:
+    if ns.cluster.state:
+        Path(executions.host_path, gate).touch()
+    else:
+        Namespace(ns.cluster, f"{ns.name}-reader").kubectl("exec", "job/reader", "--", "touch", f"/executions/{gate}")
+
+
+def wait_for_state(ns: Namespace, name: str, state: str, timeout: float = 90, **fields: Any) -> Object:
+    """The status of a ManagedJob, once it describes the current spec and has this state and these fields."""
+    __tracebackhide__ = True
+
+    def status() -> Object:
+        resource = ns.get("managedjob", name)
+        assert resource["status"]["observedGeneration"] == resource["metadata"]["generation"], resource["status"]
+        return resource["status"]
+
+    wanted = {"state": state, **fields}
+    return wait_for(status, timeout, until=lambda found: all(found.get(key) == wanted[key] for key in wanted))
+
+
+def job_of(status: Object) -> str:
+    return status["k8sJob"]["namespacedName"].partition("/")[2]
+
+
+def ledger(ns: Namespace, stem: str, *, cron: bool = False) -> Object:
+    """A ledger's flat keys, with its history parsed under `runs`."""
+    data = ns.get("configmap", f"jobledger{'-cron' * cron}.{stem}")["data"]
+    return data | {"runs": json.loads(data["runs.json"])}
+
+
+def wait_for_runs(ns: Namespace, stem: str, *states: str, cron: bool = False) -> Object:
+    """The ledger, once its runs have exactly these states, oldest first."""
+    __tracebackhide__ = True
+    return wait_for(
+        lambda: ledger(ns, stem, cron=cron), until=lambda found: tuple(run["state"] for run in found["runs"]) == states
+    )
