@@ -3,9 +3,9 @@
 import re
 from functools import cache
 
-from jobledger.core import containers, keys
+from jobledger.core import containers, keys, template
 from jobledger.core.tree import Path, Tree, dig, text
-from jobledger_postrender import recording, stamp, template
+from jobledger_postrender import recording, stamp
 from jobledger_postrender.identity import Identity, identify
 from jobledger_postrender.inputs import Inputs
 from jobledger_postrender.job import Job
