@@ -150,11 +150,7 @@ def test_a_failed_render_says_why_and_applies_nothing(helm: Helm, release: Relea
     "block",
     [
         pytest.param("|\n            text\n", id="clip"),
-        pytest.param(
-            "|+\n            text\n\n",
-            id="keep",
-            marks=pytest.mark.xfail(reason="Helm 4.2.0 alters a |+ block that ends a document", strict=True),
-        ),
+        pytest.param("|+\n            text\n\n", id="keep"),
     ],
 )
 def test_one_name_is_one_template_wherever_a_block_ends_up(

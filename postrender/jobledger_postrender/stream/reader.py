@@ -65,6 +65,7 @@ class _Reader:
         self._anchors: dict[str, _Anchored] = {}
         self._path: list[str | int] = []
         self._size = self._aliased = self._deepest = 0
+        self._is_fragile = False
 
     def document(self) -> tuple[Any, Block | None]:
         try:
@@ -84,7 +85,8 @@ class _Reader:
         except yaml.reader.ReaderError as error:
             line = self._source.encode()[: error.position].count(b"\n")
             raise Unreadable(line, (), "YAML forbids this control character; escape it") from None
-        return result
+        # Helm 4.2.0 alters some block scalars after we have hashed them. With no layout, an edit quotes them.
+        return (result[0], None) if self._is_fragile else result
 
     def _error(self, mark: Any, problem: str) -> Unreadable:
         return Unreadable(mark.line, tuple(self._path), problem)
@@ -122,6 +124,8 @@ class _Reader:
 
     def _scalar(self, event: Any) -> Any:
         self._size += len(event.value)
+        if event.style in ("|", ">"):
+            self._is_fragile |= event.value.endswith("\n\n") or (event.style == ">" and "\n " in "\n" + event.value)
         if (event.tag is None and not event.style) or event.tag in _RESOLVED_TAGS:
             return resolve(event.value)
         if event.tag == _TAG + "binary":
