@@ -26,6 +26,8 @@ class Identity(NamedTuple):
     hash: str
     name: str
     container: str
+    """The main container's name as emitted. The operator has yet to rename it if `container_follows_run`."""
+    container_follows_run: bool = False
 
 
 def identify(jobs: list[Job], links: Links, inputs: Inputs) -> dict[Job, Identity]:
@@ -36,16 +38,23 @@ def identify(jobs: list[Job], links: Links, inputs: Inputs) -> dict[Job, Identit
     }
     named = {job: _name_without_hash(job) for job in jobs if job.naming != "hash"}
     needs = {job: [link.job for link in versions[job].links() if link.job not in named] for job in jobs}
-    identities = {}
+    identities: dict[Job, Identity] = {}
     for group in components(needs):
-        hashes = {job: versions[job].hash(named) for job in group}
+        _check_one_mode(group)
+        hashes = {job: versions[job].hash(named, identities) for job in group}
         if len(group) > 1:  # Jobs that name each other all change when one does.
             together = digest(sorted((job.stem, own) for job, own in hashes.items()))
             hashes = {job: digest([own, together]) for job, own in hashes.items()}
         for job, own in hashes.items():
-            name = named.setdefault(job, job.name_with(own))
-            identities[job] = Identity(own, name, versions[job].container_name(names.dns_label(name)))
+            identities[job] = versions[job].identity(own, named.setdefault(job, job.name_with(own)))
     return identities
+
+
+def _check_one_mode(cycle: list[Job]) -> None:
+    managed = [job for job in cycle if job.is_managed]
+    if managed and (other := next((job for job in cycle if not job.is_managed), None)):
+        problem = f"and that of managed Job {managed[0].old_name} name each other; manage both, or neither"
+        raise other.manifest.error(other.spec_path, problem)
 
 
 def _addressed_from_outside(links: Links) -> set[Job]:
@@ -74,7 +83,22 @@ class _Version:
         self._hashed = [found for found in inputs if found.source.kind in kinds]
         self._renames = not addressed and _renames_container(job, inputs)
 
-    def container_name(self, job_name: str) -> str:
+    def identity(self, own_hash: str, name: str) -> Identity:
+        job = self._job
+        if not job.is_managed:
+            return Identity(own_hash, name, self._container_name(names.dns_label(name)))
+        # A hash that the author pinned is no name, and does not change with the rerun token.
+        pinned = text(job.manifest.value, "spec", "hash") if job.is_resource else ""
+        name = job.emitted_name(digest([pinned, self._rerun]) if pinned else own_hash)
+        follows = self._container_name(OWN_NAME) == OWN_NAME
+        return Identity(pinned or own_hash, name, self._container_name(job.main_container), follows)
+
+    @property
+    def _rerun(self) -> str:
+        job = self._job
+        return job.options.rerun + (text(job.manifest.value, "spec", "rerun") if job.is_resource else "")
+
+    def _container_name(self, job_name: str) -> str:
         if not self._renames:
             return self._job.main_container
         return names.dns_label(self._job.stem) if self._job.options.container_name == "stem" else job_name
@@ -84,10 +108,13 @@ class _Version:
         for found in self._hashed:
             yield from self._input_links(found)
 
-    def hash(self, named: dict[Job, str]) -> str:
+    def hash(self, named: dict[Job, str], known: dict[Job, Identity]) -> str:
+        """`named` has the names of the default mode, by which a managed Job's hash is the same in both."""
         job = self._job
 
         def name_of(other: Job) -> str:
+            if other.is_managed and not job.is_managed:
+                return known[other].name
             return OWN_NAME if other is job else named.get(other, OWN_NAME + other.stem)
 
         def content(found: Input) -> Any:
@@ -98,13 +125,14 @@ class _Version:
 
         value = patch.apply(job.manifest.value, follow(job.manifest.value, self._spec_links(), name_of))
         spec = mapping(value, *job.spec_path)
-        spec = patch.apply(spec, containers.rename(spec, job.main_container, self.container_name(OWN_NAME)))
+        spec = patch.apply(spec, containers.rename(spec, job.main_container, self._container_name(OWN_NAME)))
         if job.is_hook:
             spec = _without_message_policies(recording.without_recorder(spec, job.stem))
-        return job_hash(spec, inputs=map(content, self._hashed), rerun=job.options.rerun)
+        return job_hash(spec, inputs=map(content, self._hashed), rerun=self._rerun)
 
     def _spec_links(self) -> list[Link]:
-        return [link for link in self._links.get(self._job.manifest, ()) if link.path[0] == "spec"]
+        under = self._job.spec_path
+        return [link for link in self._links.get(self._job.manifest, ()) if link.path[: len(under)] == under]
 
     def _input_links(self, found: Input) -> list[Link]:
         return [link for link in self._links.get(found.source, ()) if found.sees(link.path)]

@@ -1,6 +1,6 @@
 """The ConfigMaps and Secrets that a pod reads, and what of them it sees."""
 
-from binascii import a2b_base64
+from binascii import a2b_base64, b2a_base64
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -45,7 +45,7 @@ class Inputs:
         """Those that are in the stream. Others cannot be known without a cluster."""
         return [
             Input(source, keys)
-            for kind, name, keys in dict.fromkeys(_uses(pod))
+            for kind, name, keys in dict.fromkeys(used_by(pod))
             for source in self._directory(kind, name).find(namespace, name)
         ]
 
@@ -58,7 +58,7 @@ class Inputs:
         return self._sources[kind, word]
 
 
-def _uses(pod: Tree) -> Iterator[tuple[str, str, frozenset[str]]]:
+def used_by(pod: Tree) -> Iterator[tuple[str, str, frozenset[str]]]:
     for path, value in walk(pod):
         if isinstance(value, dict) and path and (kind := _KIND_BY_FIELD.get(str(path[-1]))):
             picked = frozenset(text(item, "key") for item in (value, *sequence(value, "items"))) - {""}
@@ -93,3 +93,7 @@ def decoded(encoded: str) -> str:
         return a2b_base64(encoded).decode(errors="surrogateescape")
     except ValueError:
         return encoded
+
+
+def encoded(content: str) -> str:
+    return b2a_base64(content.encode(errors="surrogateescape"), newline=False).decode()

@@ -1,4 +1,4 @@
-"""A Job or CronJob, checked once so that the rules can rely on its shape."""
+"""A Job, CronJob or ManagedJob, checked once so that the rules can rely on its shape."""
 
 from typing import Any
 
@@ -20,13 +20,17 @@ class Job:
     def __init__(self, manifest: Manifest, options: Options, target: Target) -> None:
         self.manifest, self.options, self._target = manifest, options, target
         self.is_cron = manifest.kind == "CronJob"
-        self.spec_path: Path = ("spec", "jobTemplate", "spec") if self.is_cron else ("spec",)
+        self.is_resource = manifest.kind == "ManagedJob"
+        self.spec_path: Path = ("spec",) if manifest.kind == "Job" else ("spec", "jobTemplate", "spec")
         self._check_shape()
-        self.is_hook = not self.is_cron and is_hook(manifest.annotations, target)
-        self.is_plain = not self.is_cron and not self.is_hook
-        self.naming: Naming = options.naming or ("hash" if self.is_plain else "keep")
+        self.is_hook = manifest.kind == "Job" and is_hook(manifest.annotations, target)
+        self.is_plain = manifest.kind == "Job" and not self.is_hook
+        self.naming: Naming = "hash" if self.is_resource else options.naming or ("hash" if self.is_plain else "keep")
+        self.is_managed = self.is_resource or (self.is_plain and options.managed and self.naming == "hash")
         self.old_name = manifest.name
-        self.stem = options.stem or self.old_name
+        self.stem = self.old_name if self.is_resource else options.stem or self.old_name
+        if self.is_managed:  # The stem is also a label's value.
+            self.stem = names.shorten(self.stem, names.JOB_NAME_LIMIT)
         self.is_rendered = self._bears_our_name()
         self.main_container = self._main_container()
         self._check_options()
@@ -65,6 +69,10 @@ class Job:
             return text(self.manifest.value, "metadata", "name") or names.shorten(self.stem, limit)
         return names.run_name(self.stem, suffix, self.spec, limit)
 
+    def emitted_name(self, suffix: str) -> str:
+        """For a managed Job, its stand-in's name. No Job of the default mode has it, so switching breaks nothing."""
+        return names.suffixed(self.stem, f"{suffix}-m") if self.is_managed else self.name_with(suffix)
+
     def _main_container(self) -> str:
         present = container_names(self.spec)
         candidates = [name for name in present if name not in self.options.sidecars]
@@ -94,6 +102,9 @@ class Job:
         if self.naming == "generate" and self._target == "argocd" and not self.is_hook:
             problem = "cannot be generate under Argo CD, which would sync for ever; use hash, or make it a hook"
             raise self._option_error("naming", problem)
+        if self.is_resource and is_hook(self.manifest.annotations, "helm") and self._target == "helm":
+            problem = "makes it a hook, and Helm never waits for a hook of this kind; remove the annotation"
+            raise self.manifest.error(("metadata", "annotations", keys.HELM_HOOK), problem)
         where = (*self.spec_path, "template", "metadata", "annotations")
         for key in mapping(self.manifest.value, *where):
             is_option = key.startswith(keys.PREFIX) and key.removeprefix(keys.PREFIX) in DEFINITIONS

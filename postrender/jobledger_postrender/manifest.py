@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
-from jobledger.core import patch
+from jobledger.core import keys, patch
 from jobledger.core.patch import Operation, Patch
 from jobledger.core.tree import Path, Tree, dotted, mapping, text
 from jobledger_postrender.errors import RenderError
@@ -45,6 +45,10 @@ class Manifest:
     @property
     def changed(self) -> bool:
         return self.value != self._original
+
+    @property
+    def holds_a_job(self) -> bool:
+        return self.is_a("batch", "Job", "CronJob") or self.is_a(keys.GROUP, "ManagedJob")
 
     def is_a(self, group: str, *kinds: str) -> bool:
         return self.kind in kinds and text(self.value, "apiVersion").rpartition("/")[0] == group

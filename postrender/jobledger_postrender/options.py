@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from jobledger.core import keys
+from jobledger.core.durations import parse_duration
 from jobledger_postrender.errors import suggestion
 from jobledger_postrender.manifest import Manifest
 
@@ -28,10 +30,18 @@ class Options(NamedTuple):
     record: bool = False
     log_tail: bool = True
     ignore_references: tuple[str, ...] = ()
+    managed: bool = False
+    unhook: bool = False
+    policies: Choices = MappingProxyType({})
+    """The fields to set in a ManagedJob's spec."""
 
     @classmethod
     def of(cls, choices: Choices) -> "Options":
-        return cls(**{name.replace("-", "_"): value for name, value in choices.items()})
+        own = {name.replace("-", "_"): value for name, value in choices.items() if not DEFINITIONS[name].field}
+        policies = {
+            field: choices[name] for name, option in DEFINITIONS.items() if name in choices and (field := option.field)
+        }
+        return cls(**own, policies=policies)
 
 
 def switch(value: Any) -> bool:
@@ -46,6 +56,26 @@ def one_of(*words: str) -> Callable[[Any], str]:
         if (word := str(value).strip()) not in words:
             raise ValueError(f"cannot be {word[:60]!r}; {suggestion(word, words)}")
         return word
+
+    return parse
+
+
+def policy(*words: str) -> Callable[[Any], str]:
+    """One of a resource's words, which may be given in lower case like those of the other options."""
+    lower = one_of(*map(str.lower, words))
+    return lambda value: lower(str(value).lower()).capitalize()
+
+
+def duration(value: Any) -> str:
+    parse_duration(spelling := str(value).strip())
+    return spelling
+
+
+def count(least: int, most: int) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        if not re.fullmatch("[0-9]{1,10}", digits := str(value).strip()) or not least <= int(digits) <= most:
+            raise ValueError(f"cannot be {digits[:60]!r}; use a whole number from {least} to {most}")
+        return int(digits)
 
     return parse
 
@@ -73,6 +103,8 @@ class Option(NamedTuple):
     help: str
     is_flag: bool = True
     jobs_only: bool = True
+    field: str = ""
+    """The field of a ManagedJob's spec that it sets, if it is a policy."""
 
 
 DEFINITIONS = {
@@ -88,9 +120,24 @@ DEFINITIONS = {
     "record": Option(switch, "record hooks in their ledgers with a sidecar; needs --image"),
     "log-tail": Option(switch, "keep the last log lines in the ledger (default)"),
     "ignore-references": Option(names, "Jobs that this object only seems to name", False, jobs_only=False),
+    "managed": Option(switch, "have the operator run plain Jobs, as ManagedJobs"),
+    "unhook": Option(switch, "make an install or upgrade hook a plain Job", is_flag=False),
+    "on-change": Option(policy("Queue", "Replace", "Ignore"), "Queue (default), Replace or Ignore", field="onChange"),
+    "on-revert": Option(policy("Skip", "Rerun"), "Skip (default) or Rerun", field="onRevert"),
+    "start-deadline": Option(duration, "how long a managed Job's pod may stay unstarted", field="startDeadline"),
+    "history-limit": Option(count(0, 100), "how many finished runs of a managed Job stay", field="historyLimit"),
 }
 
-_WRITTEN_BY_US = (keys.HASH, keys.ORIGINAL_NAME, keys.PATCHED)
+_WRITTEN_BY_US = (
+    keys.HASH,
+    keys.ORIGINAL_NAME,
+    keys.PATCHED,
+    keys.EPOCH,
+    keys.TURN,
+    keys.HELD,
+    keys.SEALED,
+    keys.STOPPED,
+)
 
 
 def parse_option(name: str, value: Any) -> Any:
@@ -107,7 +154,7 @@ def annotated(manifest: Manifest) -> Choices:
             name = key.removeprefix(keys.PREFIX)
             try:
                 choices[name] = parse_option(name, value)
-                if DEFINITIONS[name].jobs_only and not manifest.is_a("batch", "Job", "CronJob"):
+                if DEFINITIONS[name].jobs_only and not manifest.holds_a_job:
                     raise ValueError("applies only to Jobs and CronJobs; move it there")
             except ValueError as error:
                 raise manifest.error(("metadata", "annotations", key), str(error)) from None

@@ -5,17 +5,19 @@ from functools import cache
 
 from jobledger.core import containers, keys, template
 from jobledger.core.tree import Path, Tree, dig, text
-from jobledger_postrender import recording, stamp
+from jobledger_postrender import managed, recording, stamp
 from jobledger_postrender.identity import Identity, identify
 from jobledger_postrender.inputs import Inputs
 from jobledger_postrender.job import Job
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.options import Options
 from jobledger_postrender.references.links import find_links, follow
+from jobledger_postrender.references.selectors import select_real_pods
 from jobledger_postrender.rules import apply_patches
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.split import Stream
+from jobledger_postrender.unhook import unhook
 
 _MAY_SELECT_BY_CHART = re.compile(rb"(?s)selector.{0,9999}?(?:chart|\*)")  # The star is an alias's.
 
@@ -26,22 +28,23 @@ def render(data: bytes, settings: Settings) -> Stream:
     @cache
     def prepare(manifest: Manifest) -> Options:
         """Apply the user's own patches, which come first and may set options."""
+        if managed.is_finished_product(manifest):
+            return Options(skip=True)
         rules = settings.rules_for(manifest)
         apply_patches(manifest, rules)
         return settings.options_for(manifest, rules)
 
     def concerns_us(document: Document) -> bool:
         kind = document.kind or ""
-        if kind in ("Job", "CronJob") or any(rule.matches_kind(kind) for rule in settings.rules):
+        if kind in ("Job", "CronJob", "ManagedJob") or any(rule.matches_kind(kind) for rule in settings.rules):
             return True
         return kind != "CustomResourceDefinition" and document.mentions([keys.PREFIX])
 
     options = {manifest: prepare(manifest) for manifest in stream.objects(concerns_us)}
-    jobs = [
-        Job(manifest, chosen, settings.target)
-        for manifest, chosen in options.items()
-        if manifest.is_a("batch", "Job", "CronJob") and not chosen.skip
-    ]
+    chosen = {manifest: own for manifest, own in options.items() if manifest.holds_a_job and not own.skip}
+    if hooks := [manifest for manifest, own in chosen.items() if own.unhook and manifest.kind == "Job"]:
+        unhook(stream, hooks, settings.target)
+    jobs = [Job(manifest, own, settings.target) for manifest, own in chosen.items()]
     _check_stems(jobs)
 
     selectors = _chart_selectors(stream)
@@ -53,6 +56,7 @@ def render(data: bytes, settings: Settings) -> Stream:
     identities = identify(jobs, links, inputs)
     for manifest, found in links.items():
         manifest.apply("follow references", follow(manifest.value, found, lambda job: identities[job].name))
+        select_real_pods(manifest, found, lambda job: identities[job].name)
     for job in jobs:
         _give_identity(job, identities[job], settings)
 
@@ -77,7 +81,9 @@ def _chart_selectors(stream: Stream) -> list[Tree]:
 def _check_stems(jobs: list[Job]) -> None:
     seen: dict[tuple[str, str], Job] = {}
     for job in jobs:
-        if job.is_plain and (first := seen.setdefault((job.manifest.namespace, job.stem), job)) is not job:
+        if (job.is_plain or job.is_resource) and (
+            first := seen.setdefault((job.manifest.namespace, job.stem), job)
+        ) is not job:
             problem = f"gives the stem {job.stem}, as does {first.manifest}; rename one, or set {keys.STEM}"
             raise job.manifest.error(("metadata", "name"), problem)
 
@@ -94,17 +100,16 @@ def _tidy_template(job: Job, selectors: list[Tree]) -> None:
 
 def _give_identity(job: Job, identity: Identity, settings: Settings) -> None:
     edit = job.manifest.apply
-    edit("name the Job", stamp.rename(job, identity.name))
-    edit(
-        "name the container",
-        containers.rename(job.spec, job.main_container, identity.container),
-        job.spec_path,
-    )
-    edit("drop the TTL", stamp.drop_ttl(job))
-    edit("pair completions with parallelism", stamp.pair_completions(job))
+    edit("name the container", containers.rename(job.spec, job.main_container, identity.container), job.spec_path)
+    if not job.is_managed:
+        edit("name the Job", stamp.rename(job, identity.name))
+        edit("drop the TTL", stamp.drop_ttl(job))
+        edit("pair completions with parallelism", stamp.pair_completions(job))
     # A CronJob's stamp is repeated on its template, so that its runs bear it.
     owners: list[Path] = [(), job.spec_path[:-1]] if job.is_cron else [()]
     for owner in owners:
         edit("stamp", stamp.annotate(job, owner, identity.hash))
         edit("stamp", stamp.label(job, owner, settings))
     edit("stamp", stamp.remember_name(job))
+    if job.is_managed:
+        managed.manage(job, identity)

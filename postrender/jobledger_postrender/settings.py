@@ -25,7 +25,7 @@ class Settings(NamedTuple):
         choices = dict(self.flags)
         if manifest.kind == "CronJob":  # It can be changed in place, so only its own option renames it.
             choices.pop("naming", None)
-        elif manifest.kind != "Job":  # Or what waits on a Job that opts in would not follow it.
+        elif not manifest.holds_a_job:  # Or what waits on a Job that opts in would not follow it.
             choices.pop("skip", None)
         for rule in rules:
             choices |= rule.choices

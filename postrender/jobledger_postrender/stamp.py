@@ -57,7 +57,7 @@ def label(job: Job, owner: Path, settings: Settings) -> Iterator[Operation]:
     labels = mapping(job.manifest.value, *path)
     # Kubernetes gives a Job with no labels those of its pods, and our label would stop that. So does Helm's.
     is_job = (*owner, "spec") == job.spec_path
-    if not labels and is_job and not (job.is_plain and settings.target == "helm"):
+    if not labels and is_job and not job.is_managed and not (job.is_plain and settings.target == "helm"):
         name = "" if job.is_cron else text(job.manifest.value, "metadata", "name")
         labels = mapping(job.spec, "template", "metadata", "labels")
         labels = labels | dict.fromkeys(keys.JOB_NAME_LABELS if name else (), name)

@@ -1,10 +1,6 @@
 """`helm upgrade --post-renderer` on a real cluster, judged by how often pods really ran."""
 
-import json
 import re
-import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -16,41 +12,18 @@ from tests.live.harness import (
     Executions,
     Helm,
     Namespace,
-    Result,
     job,
     wait_for,
 )
 from tests.live.plugin import Plugin
+from tests.live.release import Release
 
 GENERATED = {"name": None, "generateName": "migrate-"}
 
 
-@dataclass(frozen=True)
-class Release:
-    """A private copy of charts/counted. Each deploy returns once its Jobs have finished."""
-
-    chart: Path
-    executions: Executions
-    plugin: Plugin
-
-    def command(self, **values: object) -> list[str | Path]:
-        file = self.chart.with_name("values.json")
-        file.write_text(json.dumps({"hostPath": self.executions.host_path, **values}))
-        waiting = ["--wait", "--wait-for-jobs", "--timeout", "150s"]
-        return ["upgrade", "--install", "counted", self.chart, "--values", file, *waiting]
-
-    def deploy(self, helm: Helm, options: Sequence[str] = (), check: bool = True, **values: object) -> Result:
-        return self.plugin(helm, *self.command(**values), options=options, check=check)
-
-    def bump_chart_version(self) -> None:
-        file = self.chart / "Chart.yaml"
-        file.write_text(file.read_text().replace("version: 1.0.0", "version: 1.0.1"))
-
-
 @pytest.fixture
 def release(executions: Executions, plugin: Plugin, tmp_path: Path) -> Release:
-    chart = shutil.copytree(Path(__file__).parent / "charts/counted", tmp_path / "counted")
-    return Release(chart, executions, plugin)
+    return Release.create(tmp_path, executions, plugin)
 
 
 def uids(ns: Namespace) -> list[str]:

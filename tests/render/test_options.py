@@ -42,15 +42,22 @@ VALUES = {
     "record": "true",
     "log-tail": "false",
     "ignore-references": "migrate",
+    "managed": "true",
+    "unhook": "true",
+    "on-change": "Replace",
+    "on-revert": "Rerun",
+    "start-deadline": "5m",
+    "history-limit": "1",
 }
-PER_OBJECT = ("stem", "main-container", "sidecars", "ignore-references")
+PER_OBJECT = ("stem", "main-container", "sidecars", "ignore-references", "unhook")
 
 
 @pytest.mark.parametrize("name", DEFINITIONS)
 def test_the_three_spellings_agree(name, rules):
     def effect(annotations: Object, *flags: str) -> list[Object]:
         main = container(args=["job/migrate"], envFrom=[{"configMapRef": {"name": "c"}}])
-        hook = HOOK if name in ("record", "log-tail") else {}
+        hook = HOOK if name in ("record", "log-tail", "unhook") else {}
+        flags += ("--managed",) if DEFINITIONS[name].field else ()
         given = job(
             "migrate", main, container("side"), annotations=hook | annotations, spec={"ttlSecondsAfterFinished": 1}
         )

@@ -5,7 +5,6 @@ to dangle in silence.
 """
 
 import re
-from binascii import b2a_base64
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from jobledger.core.deployers import is_hook
 from jobledger.core.patch import Operation
 from jobledger.core.tree import Path, Tree, mapping, sequence, text
 from jobledger_postrender.errors import RenderError
-from jobledger_postrender.inputs import Inputs, decoded, entries, is_encoded
+from jobledger_postrender.inputs import Inputs, decoded, encoded, entries, is_encoded
 from jobledger_postrender.job import Job
 from jobledger_postrender.manifest import Directory, Manifest
 from jobledger_postrender.options import Options
@@ -133,7 +132,7 @@ class _Linker:
             return None
         found = self._jobs.find(said or home, name) or (self._jobs.find("", name) if said == "" else [])
         # A hook may share a plain Job's name. It then means itself, and all others mean the plain Job.
-        found = [j for j in found if j.manifest is mention.owner] or [j for j in found if j.is_plain] or found
+        found = [j for j in found if j.manifest is mention.owner] or [j for j in found if not j.is_hook] or found
         renamed = [job for job in found if job in self._renamed]
         if renamed and len(found) > 1:
             raise _refusal(mention, renamed[0], "but several Jobs have that name")
@@ -154,8 +153,8 @@ def follow(value: Tree, links: Iterable[Link], name_of: Callable[[Job], str]) ->
     added: dict[Path, list[str]] = {}
     in_order = sorted(links, key=lambda link: (str(link.path), link.start))
     for path, group in groupby(in_order, key=lambda link: link.path):
-        encoded = is_encoded(value, path)
-        old = decoded(text(value, *path)) if encoded else text(value, *path)
+        is_base64 = is_encoded(value, path)
+        old = decoded(text(value, *path)) if is_base64 else text(value, *path)
         pieces, done = [], 0
         for _, start, job in group:
             pieces += [old[done:start], name_of(job)]
@@ -165,9 +164,7 @@ def follow(value: Tree, links: Iterable[Link], name_of: Callable[[Job], str]) ->
             continue
         if path[-2:-1] == ("resourceNames",) and search.grants_more_than_jobs(mapping(value, *path[:-2])):
             added.setdefault(path[:-1], []).append(new)
-        elif encoded:
-            yield Operation("replace", path, b2a_base64(new.encode(errors="surrogateescape"), newline=False).decode())
         else:
-            yield Operation("replace", path, new)
+            yield Operation("replace", path, encoded(new) if is_base64 else new)
     for path, names in added.items():
         yield Operation("replace", path, sequence(value, *path) + names)

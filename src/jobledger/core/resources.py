@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from jobledger.core import durations, keys
+from jobledger.core import durations, keys, patch
 from jobledger.core.excerpts import one_line
 from jobledger.core.objects import Meta
 from jobledger.core.runs import State
@@ -15,6 +15,8 @@ from jobledger.core.tree import Tree, dig, dotted, mapping
 from jobledger.core.versions import default_hash
 
 KIND = "ManagedJob"
+
+_OPTIONS = (keys.CONTAINER_NAME, keys.MAIN_CONTAINER, keys.LOG_TAIL)
 
 
 def _check_duration(spelling: str) -> str:
@@ -137,7 +139,7 @@ class ManagedJob:
         except ValidationError:
             status = Status()
         try:
-            spec = Spec.model_validate(mapping(tree, "spec"))
+            spec = Spec.model_validate(_with_options(mapping(tree, "spec"), meta))
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"{dotted(('spec', *first['loc']))} {first['msg'].removeprefix('Value error, ')}"
@@ -148,3 +150,10 @@ class ManagedJob:
     @property
     def epoch(self) -> str:
         return self.meta.annotations.get(keys.EPOCH, "")
+
+
+def _with_options(spec: Tree, meta: Meta) -> Tree:
+    """The post-renderer's options that the operator knows too may stand on the resource, as they do on a Job."""
+    options = {key: meta.annotations[key] for key in _OPTIONS if key in meta.annotations}
+    where = ("jobTemplate", "metadata", "annotations")
+    return patch.apply(spec, patch.merge(spec, where, options | mapping(spec, *where))) if options else spec

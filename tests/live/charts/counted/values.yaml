@@ -3,6 +3,8 @@ image: localhost/busybox:1
 # The Job logs "<word> <setting>": one comes from its command, the other from a mounted ConfigMap.
 word: ran
 setting: a
+# What the Job does after that.
+then: ""
 metadata:
   name: migrate
 annotations: {}

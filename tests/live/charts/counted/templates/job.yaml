@@ -21,7 +21,7 @@ spec:
       containers:
         - name: main
           image: {{ .Values.image }}
-          command: [sh, -c, 'echo {{ .Values.word }} $(cat /settings/setting) >>/executions/log']
+          command: [sh, -c, 'echo {{ .Values.word }} $(cat /settings/setting) >>/executions/log{{ with .Values.then }}; {{ . }}{{ end }}']
           volumeMounts:
             - {name: executions, mountPath: /executions}
             - {name: settings, mountPath: /settings}
