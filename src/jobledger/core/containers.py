@@ -78,7 +78,7 @@ def keep_last_words(spec: Tree, names: Iterable[str]) -> Iterator[Operation]:
     """Have the kubelet copy the end of a failed container's log into its pod's status."""
     wanted = set(names)
     for path, container in all_containers(mapping(spec, *POD)):
-        if container.get("name") in wanted and not container.get("terminationMessagePolicy"):
+        if text(container, "name") in wanted and not container.get("terminationMessagePolicy"):
             yield from merge(spec, (*POD, *path), {"terminationMessagePolicy": "FallbackToLogsOnError"})
 
 

@@ -89,7 +89,9 @@ class Ledger:
 
     def _versions_after(self, run: Run) -> Mapping[str, State]:
         same = [other for other in self.runs if other.hash == run.hash and other.epoch == run.epoch]
-        if not run.hash or run.epoch != self.epoch or any(other.turn > run.turn for other in same):
+        # A later run of the same version has the last word once it is launched, or while a token asks for it.
+        later = (o for o in same if o.turn > run.turn and (o.uid or (o.forced and not o.state.is_over)))
+        if not run.hash or run.epoch != self.epoch or any(later):
             return self.versions
         completed = [other.uid for other in same if other.state is State.COMPLETED]
         if completed == [run.uid] and run.state is not State.COMPLETED:

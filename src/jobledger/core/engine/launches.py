@@ -100,6 +100,7 @@ def _job(resource: ManagedJob, spec: Spec, run: Run, world: World) -> Tree:
         key: value for key, value in mapping(template, "metadata", "annotations").items() if key not in _OURS
     }
     stamp = {keys.HASH: run.hash, keys.STEM: stem, keys.EPOCH: run.epoch, keys.TURN: str(run.turn)}
+    stamp |= {keys.RERUN: spec.rerun} if spec.rerun else {}
     # An object outlives all but the last of its owners. So while the Job runs, the ledger is a second one, and
     # deleting the resource does not take the Job along.
     ledger = {"apiVersion": "v1", "kind": "ConfigMap", "name": world.ledger_name, "uid": world.ledger_uid}

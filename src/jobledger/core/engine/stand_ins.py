@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from jobledger.core import keys
+from jobledger.core.attempts import LONG_AGO
 from jobledger.core.engine.world import MirrorOutcome, Step, WakeAt, World
 from jobledger.core.ledger_format import timestamp
 from jobledger.core.objects import Job
@@ -28,7 +29,7 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
         created = job.meta.created or now
         overtaken = any(created < (other.meta.created or now) for other in wanted)
         if job in wanted or job.started or overtaken or now >= created + PATIENCE:
-            run = world.ledger.current if job in wanted else _last_run_of(job.hash, world)
+            run = world.ledger.current if job in wanted else _last_run_for(job, world)
             if status := _status(job, run, now):
                 yield MirrorOutcome(job, status)
         else:
@@ -42,11 +43,13 @@ def _is_wanted(job: Job, world: World) -> bool:
     return (job.hash, job.meta.annotations.get(keys.RERUN, "")) == (resource.hash, resource.spec.rerun or "")
 
 
-def _last_run_of(version: str, world: World) -> Run:
-    ledger = world.ledger
+def _last_run_for(stand_in: Job, world: World) -> Run:
+    ledger, version = world.ledger, stand_in.hash
     if world.resource and world.resource.problem:
         return Run(state=State.FAILED, reason="InvalidSpec", message=world.resource.problem)
     runs = [run for run in ledger.runs if run.hash == version and run.turn and run.epoch == ledger.epoch]
+    if not stand_in.started:  # It was never seen to be asked for, so a run from before it is not its own.
+        runs = [run for run in runs if (run.created_at or LONG_AGO) > (stand_in.meta.created or LONG_AGO)]
     if runs and (ledger.owner or not runs[-1].state.releases):
         return max(runs, key=lambda run: run.turn)
     return Run(state=State.SUPERSEDED, reason="Superseded", message=f"no ManagedJob asks for version {version}")

@@ -50,6 +50,9 @@ def _taken_up(ledger: Ledger, resource: ManagedJob, spec: Spec, now: datetime) -
     forced, current = remembered is not ledger, ledger.current
     if not forced and current and current.hash == resource.hash and current.state is not State.SUPERSEDED:
         return ledger
+    if spec.rerun and current and current.forced and not current.uid:
+        # The token has not had its run yet. An edit that keeps the token keeps the request.
+        forced = forced or digest(spec.rerun) in ledger.tokens[-1:]
     ledger = withdrawn(remembered, f"{resource.hash} came first", now)
     if not forced and (running := _in_flight(ledger)) and running.hash == resource.hash:
         return replace(ledger, current_turn=running.turn)

@@ -1,0 +1,233 @@
+"""A model of one stem in a cluster: an API server with compare-and-swap, a Job controller and a garbage collector.
+
+Tests act on it as users do, and `settle` runs `decide` against it. Ledgers pass through their stored format.
+"""
+
+import itertools
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any
+
+from jobledger.core import keys, ledger_format
+from jobledger.core.engine import world as engine
+from jobledger.core.engine.decide import decide
+from jobledger.core.engine.world import Action, Refusal, Step, WakeAt, World
+from jobledger.core.ledger import Ledger
+from jobledger.core.objects import Job, Pod
+from jobledger.core.resources import ManagedJob, Status
+from jobledger.core.tree import Tree
+from tests.core.live_objects import RUNNING, START, config_map, exited
+
+STEM = "migrate"
+
+
+class Conflict(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class View:
+    """What an operator read, and the version of the ledger that its write must match."""
+
+    world: World
+    ledger_version: str | None
+
+
+@dataclass
+class Model:
+    resource: Tree | None = None
+    config_map: Tree | None = None
+    jobs: dict[str, Tree] = field(default_factory=dict)
+    pods: dict[str, Tree] = field(default_factory=dict)
+    """By their Job's UID."""
+    refusal: Refusal | None = None
+    """What creating a Job meets."""
+    ran: list[str] = field(default_factory=list)
+    """The hash of each Job that started a pod."""
+    starts_as: Tree = field(default_factory=lambda: RUNNING)
+    now: Any = START
+    _serial: Any = field(default_factory=itertools.count)
+
+    # What users do.
+
+    def apply(self, version: str, **spec: Any) -> None:
+        pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "localhost/app"}]}
+        resource = self.resource or self._created({"metadata": {"name": STEM, "generation": 0}})
+        resource["spec"] = {"hash": version, "jobTemplate": {"spec": {"template": {"spec": pod}}}, **spec}
+        resource["metadata"]["generation"] += 1
+        self.resource = self._written(resource)
+
+    def delete_resource(self) -> None:
+        self.resource = None
+
+    def add_job(self, name: str, annotations: Tree, **spec: Any) -> None:
+        metadata = {"name": name, "annotations": {keys.STEM: STEM, **annotations}}
+        self.jobs[name] = self._created({"metadata": metadata, "spec": spec})
+
+    def delete_job(self, name: str) -> None:
+        self._patch_job(name, {"metadata": {"deletionTimestamp": self._stamp}})
+
+    def backup(self) -> "Model":
+        """The objects as a restore creates them: with new UIDs, and without status or owners."""
+
+        def restored(tree: Tree) -> Tree:
+            return self._created(_merged(deepcopy(tree), {"status": None, "metadata": {"ownerReferences": None}}))
+
+        jobs = {name: restored(job) for name, job in self.jobs.items()}
+        return Model(restored(self.resource), restored(self.config_map), jobs)
+
+    def wait(self, seconds: float) -> None:
+        self.now += timedelta(seconds=seconds)
+
+    # What Kubernetes does.
+
+    def run_controllers(self) -> None:
+        owners = {tree["metadata"]["uid"] for tree in (self.resource, self.config_map) if tree}
+        for name, tree in list(self.jobs.items()):
+            job = Job.parse(tree)
+            if job.meta.deleted:
+                continue
+            if job.meta.owners and not owners & {owner.uid for owner in job.meta.owners}:
+                self.delete_job(name)
+            elif not (job.suspended or job.verdict or job.is_stand_in or job.started):
+                self._start(job)
+            elif job.deadline_seconds == 1 and not job.verdict:
+                del self.pods[job.meta.uid]
+                self._conclude(name, "Failed", "DeadlineExceeded")
+
+    def _start(self, job: Job) -> None:
+        assert not self.live_pods, f"{job.meta.name} overlaps another run"
+        owner = {"kind": "Job", "name": job.meta.name, "uid": job.meta.uid}
+        self.pods[job.meta.uid] = self._created(
+            {
+                "metadata": {"name": f"{job.meta.name}-{job.meta.uid}", "ownerReferences": [owner]},
+                "spec": {"containers": [{"name": "main"}]},
+                "status": {"phase": "Running", "containerStatuses": [{"name": "main", **self.starts_as}]},
+            }
+        )
+        self.ran.append(job.hash)
+        self._patch_job(job.meta.name, {"status": {"startTime": self._stamp}})
+
+    def finish(self, code: int = 0) -> None:
+        """End the one pod that runs, and its Job if that is still there to hear of it."""
+        (pod,) = self.live_pods
+        statuses = [{"name": "main", **exited(code)}]
+        self.pods[pod.job_uid]["status"] = {"phase": "Failed" if code else "Succeeded", "containerStatuses": statuses}
+        job = Job.parse(self.jobs.get(pod.job_name, {}))
+        if job.meta.uid == pod.job_uid and not job.meta.deleted:
+            self._conclude(pod.job_name, *(("Failed", "BackoffLimitExceeded") if code else ("Complete", "")))
+
+    def _conclude(self, name: str, kind: str, reason: str) -> None:
+        condition = {"type": kind, "status": "True", "reason": reason, "lastTransitionTime": self._stamp}
+        self._patch_job(name, {"status": {"conditions": [condition]}})
+
+    # What the operator does.
+
+    def view(self) -> View:
+        metadata = self.config_map["metadata"] if self.config_map else {}
+        pods = tuple(map(Pod.parse, self.pods.values()))
+        world = World(
+            resource=ManagedJob.parse(self.resource) if self.resource else None,
+            ledger=self.ledger,
+            ledger_name=f"jobledger.{STEM}",
+            ledger_uid=metadata.get("uid", ""),
+            jobs=tuple(map(Job.parse, self.jobs.values())),
+            pods=pods,
+            logs={engine.ReadLog(pod.meta.name, "main", False): "last words" for pod in pods},
+        )
+        return View(world, metadata.get("resourceVersion"))
+
+    def take(self, action: Action, view: View) -> Refusal | None:
+        """Carry out an action that was decided on `view`, with the preconditions that the operator sends."""
+        match action:
+            case engine.WriteLedger(ledger):
+                if view.ledger_version != (self.config_map and self.config_map["metadata"]["resourceVersion"]):
+                    raise Conflict
+                old = self.config_map or self._created(config_map(ledger))
+                self.config_map = self._written(old | {"data": ledger_format.data_of(ledger)})
+            case engine.NoteEpoch(epoch):
+                _check(self.resource, view.world.resource)
+                self.resource = self._written(
+                    _merged(self.resource, {"metadata": {"annotations": {keys.EPOCH: epoch}}})
+                )
+            case engine.WriteStatus(status):
+                _check(self.resource, view.world.resource)
+                self.resource = self._written(self.resource | {"status": status.as_json()})
+            case engine.CreateJob(body):
+                if taken := self.jobs.get(body["metadata"]["name"]):
+                    return None if Job.parse(taken).is_held else Refusal("Refused", "it exists already")
+                if self.refusal:
+                    return self.refusal
+                self.jobs[body["metadata"]["name"]] = self._created(deepcopy(body))
+            case engine.PatchJob(_, job, patch):
+                _check(self.jobs.get(job.meta.name), job)
+                self._patch_job(job.meta.name, patch)
+            case engine.MirrorOutcome(job, status):
+                _check(self.jobs.get(job.meta.name), job)
+                self._patch_job(job.meta.name, {"status": status})
+            case engine.DeleteJob(_, job):
+                if Job.parse(self.jobs.get(job.meta.name, {})).meta.uid == job.meta.uid:
+                    self.delete_job(job.meta.name)
+        return None
+
+    def settle(self, until: Callable[[Step], bool] = lambda _: False) -> list[Step]:
+        """Decide and act until only waking is left, and return that. Or crash just before the step `until` picks."""
+        refusal = None
+        for _ in range(30):
+            self.run_controllers()
+            view = self.view()
+            steps = decide(replace(view.world, launch_refusal=refusal), self.now)
+            if all(isinstance(step, WakeAt) for step in steps):
+                return steps
+            for step in steps:
+                if until(step):
+                    return [step]
+                with suppress(Conflict):
+                    refusal = refusal if isinstance(step, WakeAt) else self.take(step, view) or refusal
+        raise AssertionError(f"never comes to rest: {steps}")
+
+    # What tests look at.
+
+    @property
+    def ledger(self) -> Ledger:
+        return ledger_format.parse(self.config_map) if self.config_map else Ledger()
+
+    @property
+    def status(self) -> Status:
+        return ManagedJob.parse(self.resource).status
+
+    @property
+    def live_pods(self) -> list[Pod]:
+        return [pod for pod in map(Pod.parse, self.pods.values()) if not pod.has_stopped]
+
+    @property
+    def _stamp(self) -> str:
+        return ledger_format.timestamp(self.now)
+
+    def _patch_job(self, name: str, patch: Tree) -> None:
+        job = self.jobs[name] = self._written(_merged(self.jobs[name], patch))
+        if "deletionTimestamp" in job["metadata"] and not job["metadata"].get("finalizers"):
+            del self.jobs[name]
+
+    def _created(self, tree: Tree) -> Tree:
+        metadata = {"namespace": "shop", "uid": f"uid{next(self._serial)}", "creationTimestamp": self._stamp}
+        return self._written(_merged(tree, {"metadata": metadata}))
+
+    def _written(self, tree: Tree) -> Tree:
+        return _merged(tree, {"metadata": {"resourceVersion": str(next(self._serial))}})
+
+
+def _check(current: Tree | None, seen: Job | ManagedJob) -> None:
+    if current is None or current["metadata"]["resourceVersion"] != seen.meta.version:
+        raise Conflict
+
+
+def _merged(tree: Any, patch: Any) -> Any:
+    """A JSON merge patch."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = (tree or {}) | {key: _merged((tree or {}).get(key), value) for key, value in patch.items()}
+    return {key: value for key, value in merged.items() if value is not None}

@@ -1,0 +1,130 @@
+"""Random edits against any number of operators, which crash between actions and act late on old views."""
+
+import random
+from contextlib import suppress
+from dataclasses import replace
+
+import pytest
+
+from jobledger.core.engine.decide import decide
+from jobledger.core.engine.world import Action, DeleteJob, WakeAt
+from jobledger.core.objects import Job
+from jobledger.core.runs import State
+from tests.engine.model import Conflict, Model, View
+
+
+class Chaos:
+    """The model itself fails on an overlap. What else must hold is checked here after every step."""
+
+    def __init__(self, seed: int) -> None:
+        self.random, self.model = random.Random(seed), Model()
+        self.policies = {"onChange": self.random.choice(["Queue", "Replace"]), "historyLimit": seed % 3}
+        self.views: list[View] = []
+        self.in_flight: list[tuple[Action, View]] = []
+        self.tokens = 0
+        self.verdicts: dict[str, Job] = {}
+        self.recorded: dict[str, State] = {}
+        self.started: dict[str, Job] = {}
+        self.forced: set[str] = set()
+        self.forced_runs: set[str] = set()
+        self.edit()
+
+    def step(self) -> None:
+        weights = {
+            self.edit: 3,
+            self.uninstall: 0.3,
+            self.delete_a_job: 0.5,
+            self.finish: 4,
+            self.model.run_controllers: 10,
+            self.think: 30,
+            self.deliver: 40,
+        }
+        self.random.choices(list(weights), list(weights.values()))[0]()
+        self.model.wait(self.random.choice([0, 0, 1]))
+        self.check()
+
+    def edit(self) -> None:
+        self.tokens += self.random.random() < 0.15
+        token = {"rerun": str(self.tokens)} if self.tokens else {}
+        self.model.apply(self.random.choice("abcdef"), **self.policies, **token)
+
+    def uninstall(self) -> None:
+        self.model.delete_resource()
+
+    def delete_a_job(self) -> None:
+        if self.model.jobs:
+            self.model.delete_job(self.random.choice(list(self.model.jobs)))
+
+    def finish(self) -> None:
+        if self.model.live_pods:
+            self.model.finish(self.random.choice([0, 0, 1]))
+
+    def think(self) -> None:
+        """The ledger is read first, so it may be older than the rest."""
+        view = self.model.view()
+        self.views.append(view)
+        old = self.random.choice(self.views[-6:]) if self.random.random() < 0.2 else view
+        view = View(replace(view.world, ledger=old.world.ledger, ledger_uid=old.world.ledger_uid), old.ledger_version)
+        steps = [step for step in decide(view.world, self.model.now) if not isinstance(step, WakeAt)]
+        self.in_flight += [(step, view) for step in steps if self.random.random() < 0.85]
+
+    def deliver(self) -> None:
+        if not self.in_flight:
+            return
+        late = self.random.random() < 0.1
+        action, view = self.in_flight[self.random.randrange(len(self.in_flight)) if late else -1]
+        if late or self.random.random() < 0.8:  # Otherwise a second operator sends it again some time.
+            self.in_flight.remove((action, view))
+        elif len(self.in_flight) > 1:
+            self.in_flight.insert(0, self.in_flight.pop())
+        if isinstance(action, DeleteJob) and self.policies["onChange"] == "Queue":
+            assert action.job.meta.uid not in [pod.job_uid for pod in self.model.live_pods], "killed a run"
+        with suppress(Conflict):
+            self.model.take(action, view)
+
+    def check(self) -> None:
+        jobs = [Job.parse(tree) for tree in self.model.jobs.values()]
+        self.verdicts |= {job.meta.uid: job for job in jobs if job.verdict}
+        runs = self.model.ledger.runs
+        self.recorded |= {run.uid: run.state for run in runs if run.uid}
+        self.forced |= {run.hash for run in runs if run.forced}
+        self.forced_runs |= {run.uid for run in runs if run.forced and run.uid}
+        for job in jobs:
+            if job.started and job.meta.uid not in self.started:
+                assert job.meta.uid in self.recorded, "ran unclaimed"
+                assert job.turn not in [other.turn for other in self.started.values()], "a turn ran twice"
+                assert job.hash not in self.completed(job.epoch) or job.hash in self.forced, "a version ran twice"
+                self.started[job.meta.uid] = job
+        assert len(self.forced_runs) <= self.tokens, "a token ran twice"
+        if self.model.resource and (status := self.model.status).state is State.COMPLETED:
+            assert self.verdicts[status.k8s_job.uid].verdict.succeeded, "a false success"
+            assert self.verdicts[status.k8s_job.uid].hash == status.hash
+
+    def completed(self, epoch: str) -> set[str]:
+        return {job.hash for job in self.verdicts.values() if job.verdict.succeeded and job.epoch == epoch}
+
+    def calm_down(self) -> None:
+        while self.model.settle(until=lambda _: self.check()) or self.model.live_pods:
+            self.finish()
+            self.check()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_nothing_runs_twice_overlaps_or_is_lost(seed):
+    chaos = Chaos(seed)
+    model = chaos.model
+    for _ in range(400):
+        chaos.step()
+    chaos.calm_down()
+    model.apply("last", **chaos.policies)
+    chaos.calm_down()
+
+    assert model.ran.count("last") == 1
+    assert (model.status.hash, model.status.state in ("completed", "failed")) == ("last", True)
+    for uid in chaos.started:
+        verdict = chaos.verdicts[uid].verdict if uid in chaos.verdicts else None
+        assert chaos.recorded[uid] in (
+            ("lost", "superseded") if verdict is None else ("completed",) if verdict.succeeded else ("failed",)
+        )
+    assert all(Job.parse(job).is_sealed and not job["metadata"]["finalizers"] for job in model.jobs.values())
+    assert len(model.jobs) <= chaos.policies["historyLimit"]

@@ -1,0 +1,99 @@
+"""A stand-in's outcome is final, so it must be the outcome of the run that its deployer asked for."""
+
+import pytest
+
+from jobledger.core import keys
+from jobledger.core.engine.stand_ins import PATIENCE
+from jobledger.core.engine.world import Refusal, WakeAt
+from jobledger.core.objects import Job
+from tests.engine.model import Model
+from tests.engine.test_decide import RERUN, play
+
+
+def add_stand_in(model: Model, asks_for: str) -> None:
+    version, _, token = asks_for.partition("+")
+    model.wait(1)
+    annotations = {keys.HASH: version} | ({keys.RERUN: token} if token else {})
+    model.add_job(f"stand-in-{asks_for}", annotations, managedBy=keys.OPERATOR)
+    model.settle()
+
+
+def shown(model: Model, asks_for: str) -> str:
+    job = Job.parse(model.jobs[f"stand-in-{asks_for}"])
+    if job.verdict:
+        return "Complete" if job.verdict.succeeded else f"Failed {job.verdict.reason}"
+    return "started" if job.started else "untouched"
+
+
+CASES = {
+    # Name: (policies, the story before the stand-in, what it asks for, the story after, what it shows)
+    "a run under way": ({}, "", "a", "a", "started"),
+    "a success": ({}, "", "a", "a ok", "Complete"),
+    "a failure": ({}, "", "a", "a fail", "Failed Error"),
+    "a rollback": ({}, "a ok b ok", "a", "a", "Complete"),
+    "recreated after the run": ({}, "a ok", "a", "", "Complete"),
+    "a refusal that can pass": ({}, "quota", "a", "a", "started"),
+    "dropped from the queue": ({}, "a", "b", "b c", "Failed Superseded"),
+    "overtaken while it runs": ({}, "", "a", "a b ok", "Complete"),
+    "ahead of a reinstall": ({}, "a ok uninstall", "a", "", "untouched"),
+    "a reinstall": ({}, "a ok uninstall", "a", "a", "started"),
+    "a reinstall while the old run ends": ({}, "a uninstall", "a", "a ok", "started"),
+    "a reinstall that fails": ({}, "a ok uninstall", "a", "a fail", "Failed Error"),
+    "ahead of a token": ({}, "a fail", "a+1", "", "untouched"),
+    "a token that mends a failure": ({}, "a fail", "a+1", "a+1 ok", "Complete"),
+    "a token behind the run it repeats": ({}, "a", "a+1", "a+1 ok", "started"),
+    "ahead of a revert that reruns": (RERUN, "a ok b ok", "a", "", "untouched"),
+    "a revert that reruns": (RERUN, "a ok b ok", "a", "a", "started"),
+}
+
+
+@pytest.mark.parametrize(("spec", "before", "asks_for", "after", "expected"), CASES.values(), ids=CASES)
+def test_what_it_shows(spec, before, asks_for, after, expected):
+    model = play(before, **spec)
+    add_stand_in(model, asks_for)
+    assert shown(play(after, model, **spec), asks_for) == expected
+
+
+NEVER_ASKED_FOR = {
+    "no resource": ({}, "", "a", ""),
+    "an uninstalled resource": ({}, "a ok uninstall", "a", ""),
+    "a token that never arrives": ({}, "a ok", "a+1", ""),
+    "a token that never arrives, during a run": ({}, "a", "a+1", "ok"),
+    "a revert that never arrives": (RERUN, "a ok b ok", "a", ""),
+}
+
+
+@pytest.mark.parametrize(("spec", "before", "asks_for", "after"), NEVER_ASKED_FOR.values(), ids=NEVER_ASKED_FOR)
+def test_one_that_nothing_asks_for_fails_in_the_end(spec, before, asks_for, after):
+    model = play(before, **spec)
+    add_stand_in(model, asks_for)
+    assert model.settle() == [WakeAt(model.now + PATIENCE)]
+    play(after, model, **spec).wait(PATIENCE.total_seconds())
+    model.settle()
+    assert shown(model, asks_for) == "Failed Superseded"
+
+
+def test_one_that_is_overtaken_unseen_fails_at_once():
+    model = play("a ok")
+    add_stand_in(model, "a+1")
+    add_stand_in(model, "b")
+    assert shown(play("b", model), "a+1") == "Failed Superseded"
+
+
+def test_a_template_that_cannot_pass_fails_it():
+    model = Model(refusal=Refusal("InvalidTemplate", "no containers", can_pass=False))
+    add_stand_in(model, "a")
+    assert shown(play("a", model), "a") == "Failed InvalidTemplate"
+
+
+def test_a_lost_run_fails_it():
+    model = Model()
+    add_stand_in(model, "a")
+    assert shown(play("a delete-job", model), "a") == "Failed Deleted"
+
+
+def test_deleting_it_touches_no_run():
+    model = play("a")
+    add_stand_in(model, "a")
+    play("delete-job ok", model)
+    assert (model.ran, [run.state for run in model.ledger.runs]) == (["a"], ["completed"])
