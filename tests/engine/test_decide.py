@@ -231,9 +231,11 @@ def test_anothers_job_is_recorded_and_awaited_but_never_touched():
 
 
 @pytest.mark.parametrize(("reason", "lets_go"), [("NamespaceTerminating", True), ("LedgerRefused", False)])
-def test_a_job_goes_unrecorded_only_with_its_namespace(reason, lets_go):
+@pytest.mark.parametrize("is_deleted", [True, False])
+def test_a_job_goes_unrecorded_only_with_its_namespace(reason, lets_go, is_deleted):
     model = play("a")
-    model.delete_job(*model.jobs)
+    if is_deleted:
+        model.delete_job(*model.jobs)
     steps = decide(replace(model.view().world, ledger_refusal=Refusal(reason, "")), model.now)
     assert any(isinstance(step, PatchJob) for step in steps) == lets_go
 

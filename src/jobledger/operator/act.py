@@ -88,7 +88,7 @@ class Actor:
             if error.is_transient or isinstance(error, Conflict) or (error.code == 404 and stored.config_map):
                 raise
             # A 404 on creation: the namespace is gone.
-            closing = error.code == 404 or any(c.get("reason") == "NamespaceTerminating" for c in error.causes)
+            closing = error.code == 404 or _is_closing(error)
             self.world = replace(
                 world, ledger_refusal=Refusal("NamespaceTerminating" if closing else "LedgerRefused", str(error))
             )
@@ -120,7 +120,13 @@ class Actor:
         body = {"metadata": {"namespace": meta.namespace, "name": meta.name, "resourceVersion": meta.version}}
         written = self._client.replace(kinds.MANAGED_JOB, body | {"status": status.as_json()}, "status")
         self.world = replace(self.world, resource=replace(resource, meta=Meta.parse(written), status=status))
-        events.announce(self._client, resource, status, now)
+        try:
+            events.announce(self._client, resource, status, now)
+        except ClusterError as error:  # An Event is a courtesy, so one that fails is dropped.
+            self._log(str(error))
+            # A namespace loses its pods first, and our Role in it later. This may be our only warning.
+            if _is_closing(error):
+                self.world = replace(self.world, ledger_refusal=Refusal("NamespaceTerminating", str(error)))
 
     def _patch_resource(self, patch: Tree) -> None:
         written = self._client.patch(kinds.MANAGED_JOB, self._resource.meta, patch)
@@ -143,6 +149,10 @@ class Actor:
 
     def _log(self, message: str, **fields: str) -> None:
         log.info("%s", message, extra={"fields": {"namespace": self._key.namespace, "stem": self._key.stem} | fields})
+
+
+def _is_closing(error: ClusterError) -> bool:
+    return isinstance(error, Refused) and any(cause.get("reason") == "NamespaceTerminating" for cause in error.causes)
 
 
 def _refusal(error: Refused) -> Refusal:

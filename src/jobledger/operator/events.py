@@ -1,6 +1,5 @@
-"""Kubernetes Events for a resource's changes of state. They are a courtesy: one that fails is dropped."""
+"""Kubernetes Events for a resource's changes of state."""
 
-import logging
 from datetime import datetime
 
 from jobledger.core import keys
@@ -9,9 +8,6 @@ from jobledger.core.resources import KIND, ManagedJob, Status
 from jobledger.core.runs import State
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
-from jobledger.kube.errors import ClusterError
-
-log = logging.getLogger(__name__)
 
 _WARNINGS = (State.FAILING, State.ERROR, State.FAILED, State.LOST)
 
@@ -38,7 +34,4 @@ def announce(client: Client, resource: ManagedJob, status: Status, now: datetime
         "lastTimestamp": timestamp(now),
         "count": 1,
     }
-    try:
-        client.create(kinds.EVENT, event)
-    except ClusterError as error:
-        log.info("%s", error)
+    client.create(kinds.EVENT, event)

@@ -23,10 +23,10 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
     yield from _history([job for job in own if job.is_sealed], world)
 
 
-def let_go(world: World) -> Iterator[PatchJob]:
-    """Take our finalizer off the Jobs that are being deleted."""
+def let_go(world: World, *, all_doomed: bool = False) -> Iterator[PatchJob]:
+    """Take our finalizer off the Jobs that are being deleted, or are about to be."""
     for job in world.present_jobs:
-        if job.meta.deleted and keys.FINALIZER in job.meta.finalizers:
+        if (job.meta.deleted or all_doomed) and keys.FINALIZER in job.meta.finalizers:
             yield PatchJob("release", job, {"metadata": _without_finalizer(job)})
 
 

@@ -35,7 +35,7 @@ def decide(world: World, now: datetime) -> list[Step]:
 def _without_a_ledger(world: World, trouble: Refusal, now: datetime) -> Iterator[Step]:
     """With no memory to rely on, nothing is launched and no outcome is told."""
     if trouble.reason == "NamespaceTerminating":
-        yield from care.let_go(world)
+        yield from care.let_go(world, all_doomed=True)
     elif world.resource:
         yield from _write(world, troubled_status(world.resource, trouble, now))
 
