@@ -2,11 +2,12 @@
 {{- .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
 {{- end }}
 
-{{/* Short enough for the longest suffix that a template adds. */}}
+{{/* Short enough for the longest suffix that a template adds. A Service's name must start with a letter. */}}
 {{- define "jobledger.fullname" -}}
 {{- $name := include "jobledger.name" . }}
 {{- $full := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) }}
-{{- .Values.fullnameOverride | default $full | replace "." "-" | trunc 55 | trimSuffix "-" }}
+{{- $full = .Values.fullnameOverride | default $full | replace "." "-" }}
+{{- regexReplaceAll "^([0-9])" $full "r${1}" | trunc 55 | trimAll "-" }}
 {{- end }}
 
 {{/* For objects outside the release's namespace, where a release of the same name may have its own. */}}

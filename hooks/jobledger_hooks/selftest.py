@@ -10,7 +10,7 @@ from jobledger.kube import ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.connection import in_cluster
 
-_PATIENCE = 60
+_PATIENCE = 30  # Twice the time that a standby takes to replace a dead leader.
 
 
 def main(stem: str) -> str | None:

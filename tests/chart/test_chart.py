@@ -1,0 +1,173 @@
+"""What `helm template` makes of the chart."""
+
+import json
+import re
+from functools import cache
+from typing import Any
+
+import pytest
+import yaml
+
+from jobledger.core.tree import walk
+from jobledger.core.version import __version__
+from jobledger.operator import crds
+from jobledger.operator.main import main
+from tests.live.harness import ROOT, Object, Result, run
+
+CHART = ROOT / "chart"
+VALUES = yaml.safe_load((CHART / "values.yaml").read_text())
+SCHEMA = json.loads((CHART / "values.schema.json").read_text())
+
+
+@cache
+def template(*settings: str, release: str = "jobledger", helm: int = 4) -> Result:
+    flags = [f"--set={setting}" for setting in settings]
+    return run(f"helm{helm}", "template", release, CHART, "--namespace=ops", *flags, check=False)
+
+
+def render(*settings: str, **options: Any) -> list[Object]:
+    result = template(*settings, **options)
+    assert result.returncode == 0, result.stderr
+    return [each for each in yaml.load_all(result.stdout, yaml.CSafeLoader) if each]
+
+
+def of_kind(objects: list[Object], *kinds: str) -> list[Object]:
+    """Without the objects of `helm test`."""
+    return [o for o in objects if o["kind"] in kinds and "helm.sh/hook" not in o["metadata"].get("annotations", {})]
+
+
+def operator_of(objects: list[Object]) -> Object:
+    return of_kind(objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"][0]
+
+
+def rights(objects: list[Object]) -> dict[str, set[tuple[str, str]]]:
+    """What the operator's account may do, by namespace. The whole cluster is `*`."""
+    account = {"kind": "ServiceAccount", "name": "jobledger", "namespace": "ops"}
+    roles = {(r["kind"], r["metadata"].get("namespace"), r["metadata"]["name"]): r for r in objects}
+    granted: dict[str, set[tuple[str, str]]] = {}
+    for binding in of_kind(objects, "RoleBinding", "ClusterRoleBinding"):
+        assert binding["subjects"] == [account]
+        namespace, role = binding["metadata"].get("namespace"), binding["roleRef"]
+        for rule in roles[role["kind"], namespace, role["name"]]["rules"]:
+            pairs = {(resource, verb) for resource in rule["resources"] for verb in rule["verbs"]}
+            granted.setdefault(namespace or "*", set()).update(pairs)
+    return granted
+
+
+def test_the_crds_are_fresh():
+    assert (CHART / "templates/crds.yaml").read_text() == crds.template(), "run ci/generate"
+
+
+def test_every_field_of_the_crd_is_described():
+    (crd,) = of_kind(render(), "CustomResourceDefinition")
+    top = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
+    fields = [(path, node) for path, node in walk([top["spec"], top["status"]]) if path[-2:-1] == ("properties",)]
+    assert fields
+    assert [path for path, node in fields if not node.get("description")] == []
+
+
+def test_package_plugin_and_chart_have_one_version():
+    chart, plugin = (yaml.safe_load(path.read_text()) for path in (CHART / "Chart.yaml", ROOT / "plugin.yaml"))
+    assert {chart["version"], chart["appVersion"], plugin["version"]} == {__version__}
+
+
+@pytest.mark.parametrize("helm", [3, 4])
+def test_it_passes_lint(helm):
+    run(f"helm{helm}", "lint", "--strict", CHART, "--kube-version=1.34.0")
+
+
+def test_both_helms_render_the_same():
+    assert sorted(map(json.dumps, render(helm=3))) == sorted(map(json.dumps, render()))
+
+
+def test_schema_values_and_docs_name_the_same_values():
+    assert set(SCHEMA["properties"]) - {"global", "enabled"} == set(VALUES)
+    page = (ROOT / "docs/operator.md").read_text()
+    assert [name for name in VALUES if f"`{name}" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ("replicas=2", "replicas"),
+        ("image.repo=x", "repo"),
+        ("crds.enabled=false", "enabled"),
+        ("metrics.serviceMonitor.enable=true", "enable"),
+        ("replicaCount=two", "replicaCount"),
+        ("watchNamespaces=shop", "watchNamespaces"),
+        ("watchNamespaces={Shop}", "watchNamespaces"),
+        ("watchNamespaces={shop,shop}", "watchNamespaces"),
+        ("image.digest=abc", "digest"),
+        ("logLevel=trace", "logLevel"),
+        ("workers=25", "workers"),
+        ("serviceAccount.create=false", "serviceAccount.name is empty"),
+    ],
+)
+def test_a_mistake_in_the_values_is_named(setting, named):
+    result = template(setting)
+    assert result.returncode
+    assert named in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("setting", "image"),
+    [
+        ("image.repository=localhost/mine", f"localhost/mine:{__version__}"),
+        ("image.tag=20300101", "localhost/jobledger:20300101"),
+        (f"image.digest=sha256:{'a' * 64}", f"localhost/jobledger@sha256:{'a' * 64}"),
+    ],
+)
+def test_the_image(setting, image):
+    assert {value for path, value in walk(render(setting)) if path[-1:] == ("image",)} == {image}
+
+
+def test_the_operator_takes_the_flags_that_it_is_given():
+    arguments = operator_of(render("watchNamespaces={a,b}", "workers=3", "metrics.port=9000"))["args"]
+    given = main.make_context("jobledger-operator", arguments).params
+    assert [given[name] for name in ("namespaces", "workers", "port", "lease")] == [("a", "b"), 3, 9000, "jobledger"]
+
+
+def test_by_default_it_serves_the_cluster_and_holds_one_lease():
+    granted = rights(render())
+    assert set(granted) == {"*", "ops"}
+    assert {resource for resource, _ in granted["ops"]} == {"leases"}
+    assert of_kind(render(), "Role")[0]["rules"][0]["resourceNames"] == ["jobledger"]
+
+
+def test_listed_namespaces_get_the_same_rights_and_the_cluster_none():
+    everywhere = rights(render())
+    objects = render("watchNamespaces={a,b}", "crds.install=false")
+    assert rights(objects) == {"a": everywhere["*"], "b": everywhere["*"], "ops": everywhere["ops"]}
+    assert all(each["metadata"].get("namespace") for each in objects)
+    assert {each["metadata"]["namespace"] for each in objects if each["kind"] == "Job"} == {"a"}
+
+
+def test_it_has_no_right_to_secrets_and_deletes_only_jobs():
+    granted = rights(render())["*"]
+    resources = {resource.partition("/")[0] for resource, _ in granted}
+    assert not resources & {"secrets", "*", "serviceaccounts", "roles", "rolebindings"}
+    assert {resource for resource, verb in granted if verb in ("delete", "deletecollection", "*")} == {"jobs"}
+    assert {verb for resource, verb in granted if resource.startswith("pods")} == {"get", "list", "watch"}
+
+
+def test_rbac_election_and_the_account_can_be_turned_off():
+    objects = render("rbac.create=false", "serviceAccount.create=false", "serviceAccount.name=mine")
+    assert of_kind(objects, "Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding", "ServiceAccount") == []
+    objects = render("leaderElection.enabled=false")
+    assert set(rights(objects)) == {"*"}
+    assert not [argument for argument in operator_of(objects)["args"] if "lease" in argument]
+
+
+def test_pod_labels_cannot_break_the_selector():
+    (deployment,) = of_kind(render(r"podLabels.app\.kubernetes\.io/name=x,podLabels.team=db"), "Deployment")
+    labels = deployment["spec"]["template"]["metadata"]["labels"]
+    assert (deployment["spec"]["selector"]["matchLabels"] | {"team": "db"}).items() <= labels.items()
+
+
+@pytest.mark.parametrize("release", ["r" * 53, "1.2"])
+def test_any_release_name_gives_valid_names(release):
+    objects = render("metrics.serviceMonitor.enabled=true", release=release)
+    for each in objects:
+        if each["kind"] in ("Service", "Job"):
+            assert re.fullmatch("[a-z][-a-z0-9]{0,61}[a-z0-9]", each["metadata"]["name"])
+    assert all(isinstance(label, str) for each in objects for label in each["metadata"].get("labels", {}).values())
