@@ -40,6 +40,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Next run
+      type: string
+      jsonPath: .status.nextRun
+      priority: 1
     - name: Job
       type: string
       jsonPath: .status.k8sJob.namespacedName
@@ -109,10 +113,107 @@ spec:
                 - Skip
                 - Rerun
                 type: string
+              after:
+                description: What must be ready before a run starts.
+                items:
+                  properties:
+                    kind:
+                      description: The kind of an object in the same namespace.
+                      enum:
+                      - ManagedJob
+                      - Job
+                      - Deployment
+                      - StatefulSet
+                      - Service
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    hash:
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                      type: string
+                      description: For a ManagedJob, the version to wait for. The post-renderer sets it, so that
+                        the previous version does not count in the moment before a deployer has updated both.
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+              events:
+                items:
+                  enum:
+                  - create
+                  - update
+                  type: string
+                maxItems: 2
+                minItems: 1
+                type: array
+                description: 'Which events run it: create, which lasts until the first success, and update. By default
+                  both. Containers find theirs in JOBLEDGER_EVENT.'
+              satisfiedBy:
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: A Service whose readiness stands in for the run. No Job is created.
+              schedule:
+                maxLength: 1024
+                type: string
+                x-kubernetes-validations:
+                - message: must be five cron fields, @daily or the like, or @every DURATION
+                  rule: self.matches(r'^(@yearly|@annually|@monthly|@weekly|@daily|@midnight|@hourly|@every \S+|\s*([0-9*?,/+-]+\s+){3}[\w*?,/+-]+\s+[\w*?,/+-]+\s*)$')
+                description: A cron schedule, as in a CronJob. An owned CronJob starts the runs.
+              timeZone:
+                maxLength: 64
+                type: string
+                description: The schedule's IANA time zone. By default UTC.
+              suspend:
+                type: boolean
+                description: Whether the schedule is paused. If unset, the CronJob may be suspended by hand.
+              repeat:
+                properties:
+                  period:
+                    description: The pause from the end of one run to the start of the next. Alone, it repeats for
+                      ever.
+                    maxLength: 64
+                    pattern: ^(([0-9]{1,9}(\.[0-9]{0,9})?|\.[0-9]{1,9})(ns|us|µs|ms|s|m|h)){1,6}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be longer than zero
+                      rule: duration(self) > duration('0s')
+                  iterations:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                    description: How many runs must succeed. Failed runs do not count.
+                  interval:
+                    maxLength: 64
+                    pattern: ^(([0-9]{1,9}(\.[0-9]{0,9})?|\.[0-9]{1,9})(ns|us|µs|ms|s|m|h)){1,6}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be longer than zero
+                      rule: duration(self) > duration('0s')
+                    description: 'Another way to give the iterations: interval divided by period, rounded down.
+                      It is no deadline.'
+                required:
+                - period
+                type: object
+                x-kubernetes-validations:
+                - message: give iterations or interval, not both
+                  rule: '!(has(self.iterations) && has(self.interval))'
+                - message: interval is shorter than period
+                  rule: '!has(self.interval) || duration(self.interval) >= duration(self.period)'
+                description: Run each version several times, or for ever.
               startDeadline:
                 maxLength: 64
                 pattern: ^(([0-9]{1,9}(\.[0-9]{0,9})?|\.[0-9]{1,9})(ns|us|µs|ms|s|m|h)){1,6}$
                 type: string
+                x-kubernetes-validations:
+                - message: must be longer than zero
+                  rule: duration(self) > duration('0s')
                 description: How long a pod may stay unstarted before the run fails, such as 10m. By default there
                   is no limit.
               historyLimit:
@@ -124,6 +225,13 @@ spec:
             required:
             - jobTemplate
             type: object
+            x-kubernetes-validations:
+            - message: give schedule or repeat, not both
+              rule: '!(has(self.schedule) && has(self.repeat))'
+            - message: timeZone needs a schedule
+              rule: has(self.schedule) || !has(self.timeZone)
+            - message: suspend needs a schedule
+              rule: has(self.schedule) || !has(self.suspend)
           status:
             description: A view of the ledger.
             properties:
@@ -148,10 +256,21 @@ spec:
                 description: Where the current version stands.
               ready:
                 type: boolean
-                description: Whether the current version has completed or was skipped.
+                description: Whether the current version has completed or was skipped. For endless work, whether
+                  its last run to end did.
               upToDate:
                 type: boolean
-                description: Whether the current version has been launched or decided.
+                description: Whether the version that this generation asks for has been launched, scheduled or decided.
+              defined:
+                type: boolean
+                description: Whether a Job, a CronJob or a Service has been put to the work, for this version or
+                  an older one.
+              skipped:
+                type: boolean
+                description: Whether the current version was deliberately not run.
+              createEventSucceeded:
+                type: boolean
+                description: Whether any version has succeeded since the resource was installed.
               hash:
                 type: string
                 description: The current version.
@@ -183,6 +302,70 @@ spec:
                 - namespacedName
                 type: object
                 description: The Job of the current version, once it exists.
+              runningCount:
+                type: integer
+                description: How many pods are running, over all unfinished Jobs.
+              errorCount:
+                type: integer
+                description: How many attempts have failed.
+              transitioningMessages:
+                items:
+                  type: string
+                type: array
+                description: What is under way or in the way, including failures while attempts remain.
+              errorMessages:
+                items:
+                  type: string
+                type: array
+                description: Why the run came to nothing.
+              expressionErrors:
+                items:
+                  type: string
+                type: array
+                description: References that do not resolve, such as a Secret's missing key.
+              dependencies:
+                items:
+                  properties:
+                    kind:
+                      description: The dependency's kind.
+                      type: string
+                    name:
+                      description: The dependency's name.
+                      type: string
+                    state:
+                      description: How it stands.
+                      enum:
+                      - Ready
+                      - NotReady
+                      - Missing
+                      - Failed
+                      - Cycle
+                      type: string
+                    ready:
+                      description: Whether it is ready at its current version.
+                      type: boolean
+                    missing:
+                      description: Whether it does not exist.
+                      type: boolean
+                    message:
+                      type: string
+                      description: What keeps it from being ready.
+                  required:
+                  - kind
+                  - name
+                  - state
+                  - ready
+                  - missing
+                  type: object
+                type: array
+                description: What the run waits for, or waited for.
+              linkOverride:
+                type: string
+                description: The Service that stands in for the run.
+              creationTime:
+                format: date-time
+                type: string
+                description: When the current version was taken up.
               lastRun:
                 format: date-time
                 type: string
@@ -191,6 +374,29 @@ spec:
                 format: date-time
                 type: string
                 description: When the current version completed.
+              schedule:
+                type: string
+                description: The schedule in force.
+              nextRun:
+                format: date-time
+                type: string
+                description: When the next run is due. Absent while the schedule is suspended.
+              reconcileStatus:
+                properties:
+                  completed_iterations:
+                    description: How many runs of this version have succeeded.
+                    type: integer
+                  total_iterations:
+                    type: integer
+                    description: How many must. Absent if it repeats for ever.
+                  msg:
+                    description: The same in words.
+                    type: string
+                required:
+                - completed_iterations
+                - msg
+                type: object
+                description: The count of a repeated run.
               conditions:
                 description: Ready, Reconciling and Stalled, as Helm 4 and Flux read them.
                 items:

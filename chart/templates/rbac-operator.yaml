@@ -18,6 +18,11 @@ rules:
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
   # Stand-ins.
   - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch, create, update, delete]}
+  # What a run may wait for.
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   # Ledgers. RBAC cannot select by label or prefix.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, update]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}

@@ -15,6 +15,7 @@ TURN = PREFIX + "turn"
 HELD = PREFIX + "held"
 SEALED = PREFIX + "sealed"
 STOPPED = PREFIX + "stopped"
+APPLIED = PREFIX + "applied"
 
 # Options that the operator reads too.
 CONTAINER_NAME = PREFIX + "container-name"

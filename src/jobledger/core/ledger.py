@@ -9,7 +9,7 @@ from datetime import datetime
 from itertools import dropwhile
 
 from jobledger.core.attempts import LONG_AGO
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import SATISFIED, Run, State
 
 RUNS_KEPT = 20
 HISTORY_BYTES = 256 * 1024
@@ -37,6 +37,8 @@ class Ledger:
     current_turn: int = 0
     tokens: tuple[str, ...] = ()
     """Digests of the rerun tokens that have had their run."""
+    created: bool = False
+    """Whether anything has succeeded in this epoch, which ends the `create` event."""
 
     @property
     def latest(self) -> Run | None:
@@ -53,6 +55,11 @@ class Ledger:
         launched = (run for run in self.runs if run.turn and run.uid and run.epoch == self.epoch)
         return max(launched, key=lambda run: run.turn, default=None)
 
+    @property
+    def in_flight(self) -> Run | None:
+        run = self.last_launched
+        return run if run and not run.state.is_over else None
+
     def run_in_turn(self, turn: int) -> Run | None:
         return next((run for run in self.runs if turn and run.turn == turn), None)
 
@@ -65,7 +72,9 @@ class Ledger:
             return self
         runs = [run if other is known else other for other in self.runs] if known else [*self.runs, run]
         runs.sort(key=lambda each: each.created_at or LONG_AGO)
-        return replace(self, runs=tuple(runs), versions=self._versions_after(run))._trimmed()
+        succeeded = run.state is State.COMPLETED or run.reason == SATISFIED
+        created = self.created or (succeeded and run.epoch == self.epoch != "")
+        return replace(self, runs=tuple(runs), versions=self._versions_after(run), created=created)._trimmed()
 
     def take_up(self, run: Run) -> "Ledger":
         """Make a run that has no Job yet the current one."""
@@ -74,9 +83,9 @@ class Ledger:
         ledger = replace(self, turns=turn, current_turn=turn, versions=versions)
         return ledger.record(run.but(epoch=self.epoch, turn=turn))
 
-    def reopen(self, version: str) -> "Ledger":
-        """Withdraw a version's outcome, since it is to run again. It keeps its place in the order."""
-        return replace(self, versions={**self.versions, version: State.PENDING})
+    def with_outcome(self, version: str, state: State) -> "Ledger":
+        """Set a version's outcome, even withdrawing a completion. It keeps its place in the order."""
+        return replace(self, versions={**self.versions, version: state})
 
     def completed_from(self, version: str) -> str | None:
         """This version if it has completed, else the first later one that has."""
@@ -92,6 +101,8 @@ class Ledger:
         # A later run of the same version has the last word once it is launched, or while a token asks for it.
         later = (o for o in same if o.turn > run.turn and (o.uid or (o.forced and not o.state.is_over)))
         if not run.hash or run.epoch != self.epoch or any(later):
+            return self.versions
+        if run.repeats:
             return self.versions
         completed = [other.uid for other in same if other.state is State.COMPLETED]
         if completed == [run.uid] and run.state is not State.COMPLETED:

@@ -31,6 +31,7 @@ class _Memory(Record):
     turns: int = 0
     current_turn: int = 0
     tokens: tuple[str, ...] = ()
+    created: bool = False
 
 
 @cache

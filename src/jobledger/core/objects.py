@@ -130,6 +130,11 @@ class Job:
         return int(spelling[:9]) if spelling.isdecimal() else 0
 
     @property
+    def is_scheduled(self) -> bool:
+        """Started by the CronJob of a ManagedJob."""
+        return bool(self.epoch) and not self.turn
+
+    @property
     def is_held(self) -> bool:
         """Created suspended by the operator, and not yet let go."""
         return keys.HELD in self.meta.annotations and self.suspended
@@ -155,6 +160,43 @@ def _verdict(status: Tree) -> Verdict | None:
             at = moment(condition, "lastTransitionTime")
             return Verdict(condition["type"] == "Complete", sys.intern(reason), sys.intern(message), at)
     return None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CronJob:
+    meta: Meta
+    schedule: str
+    time_zone: str = ""
+    suspended: bool = False
+    last_fired: datetime | None = None
+
+    @classmethod
+    def parse(cls, tree: Tree) -> Self:
+        return cls(
+            meta=Meta.parse(tree),
+            schedule=text(tree, "spec", "schedule"),
+            time_zone=text(tree, "spec", "timeZone"),
+            suspended=bool(dig(tree, "spec", "suspend")),
+            last_fired=moment(tree, "status", "lastScheduleTime"),
+        )
+
+    @property
+    def hash(self) -> str:
+        return self.meta.annotations.get(keys.HASH, "")
+
+    @property
+    def is_ours(self) -> bool:
+        return keys.APPLIED in self.meta.annotations and not self.meta.deleted
+
+    def next_run(self, now: datetime) -> datetime | None:
+        """With no time zone, the controller manager's applies, and is taken to be UTC."""
+        from jobledger.core.cron import parse_schedule, parse_zone
+
+        try:
+            schedule, zone = parse_schedule(self.schedule), parse_zone(self.time_zone or "Etc/UTC")
+        except ValueError:
+            return None
+        return None if self.suspended else schedule.next_after(now, zone, self.last_fired or self.meta.created or now)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """The one function that turns a Job and its pods into an outcome. Sidecar, operator and CLI all call it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -140,7 +140,7 @@ def _ended(run: Run, verdict: Verdict, why_stopped: str | None) -> Run:
 def _progress(run: Run, job: Job, pods: Sequence[Pod], notices: Sequence[Notice]) -> tuple[State, str, str]:
     live = [pod for pod in pods if not pod.has_ended and not pod.meta.deleted]
     for pod in live:
-        if stuck := _stuck(pod, notices):
+        if stuck := next(obstacles(pod, notices), None):
             return State.FAILING, *stuck
     # An Event outlasts its cause, so it counts only until a pod has been created after all.
     newest_pod = max((attempt.created_at or LONG_AGO for attempt in run.attempts), default=None)
@@ -165,19 +165,18 @@ def _progress(run: Run, job: Job, pods: Sequence[Pod], notices: Sequence[Notice]
     return State.PENDING, "Starting", "waiting for its pod to start"
 
 
-def _stuck(pod: Pod, notices: Sequence[Notice]) -> tuple[str, str] | None:
+def obstacles(pod: Pod, notices: Sequence[Notice]) -> Iterator[tuple[str, str]]:
+    """What keeps a pod from running, each as a reason and a message."""
     if pod.reason == "Unschedulable":
-        return pod.reason, one_line(f"its pod cannot be scheduled: {pod.message}")
+        yield pod.reason, one_line(f"its pod cannot be scheduled: {pod.message}")
     for container in pod.containers:
         if container.waiting not in _ORDINARY_WAITS:
             why = container.detail or container.waiting
-            return container.waiting, one_line(f"container {container.name} cannot start: {why}")
+            yield container.waiting, one_line(f"container {container.name} cannot start: {why}")
     # Volumes are mounted before any container starts.
-    if not any(c.running or c.exit or c.last_exit for c in pod.containers) and (
-        notice := _latest(notices, pod.meta.uid)
-    ):
-        return notice.reason, one_line(f"its pod cannot start: {notice.message}")
-    return None
+    unstarted = all(c.waiting in _ORDINARY_WAITS and not (c.running or c.exit or c.last_exit) for c in pod.containers)
+    if unstarted and (notice := _latest(notices, pod.meta.uid)):
+        yield notice.reason, one_line(f"its pod cannot start: {notice.message}")
 
 
 def _latest(notices: Sequence[Notice], uid: str) -> Notice | None:

@@ -1,17 +1,17 @@
 """The ManagedJob resource. The chart's CRD is generated from these models, docstrings included."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
-from pydantic.alias_generators import to_camel
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
-from jobledger.core import durations, keys, patch
+from jobledger.core import cron, durations, keys, patch
 from jobledger.core.excerpts import one_line
 from jobledger.core.objects import Meta
-from jobledger.core.runs import State
-from jobledger.core.tree import Tree, dig, dotted, mapping
+from jobledger.core.status import Model, Status
+from jobledger.core.tree import Tree, dig, dotted, mapping, text
 from jobledger.core.versions import default_hash
 
 KIND = "ManagedJob"
@@ -19,23 +19,68 @@ KIND = "ManagedJob"
 _OPTIONS = (keys.CONTAINER_NAME, keys.MAIN_CONTAINER, keys.LOG_TAIL)
 
 
-def _check_duration(spelling: str) -> str:
-    durations.parse_duration(spelling)
-    return spelling
+def _checked_by(parse: Callable[[str], object]) -> AfterValidator:
+    def check(spelling: str) -> str:
+        parse(spelling)
+        return spelling
 
+    return AfterValidator(check)
+
+
+def _rules(*rules: tuple[str, str]) -> Tree:
+    """Checks that the API server makes when the resource is applied."""
+    return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in rules]}
+
+
+_POSITIVE = _rules(("duration(self) > duration('0s')", "must be longer than zero"))
+_NAME = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
 
 Duration = Annotated[
-    str, Field(max_length=64, json_schema_extra={"pattern": durations.PATTERN}), AfterValidator(_check_duration)
+    str,
+    Field(max_length=64, json_schema_extra={"pattern": durations.PATTERN} | _POSITIVE),
+    _checked_by(durations.parse_duration),
 ]
+Hash = Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$", max_length=63)]
+_CRON_SHAPE = _rules(
+    (f"self.matches(r'{cron.SHAPE}')", "must be five cron fields, @daily or the like, or @every DURATION")
+)
+Schedule = Annotated[str, Field(max_length=1024, json_schema_extra=_CRON_SHAPE), _checked_by(cron.parse_schedule)]
+Event = Literal["create", "update"]
 
 
-class Model(BaseModel):
+class Dependency(Model):
+    kind: Literal["ManagedJob", "Job", "Deployment", "StatefulSet", "Service"]
+    """The kind of an object in the same namespace."""
+    name: str = Field(pattern=_NAME, max_length=253)
+    """Its name."""
+    hash: Hash | None = None
+    """For a ManagedJob, the version to wait for. The post-renderer sets it, so that the previous version does not
+    count in the moment before a deployer has updated both."""
+
+
+class Repeat(Model):
     model_config = ConfigDict(
-        alias_generator=to_camel, populate_by_name=True, frozen=True, use_attribute_docstrings=True
+        json_schema_extra=_rules(
+            ("!(has(self.iterations) && has(self.interval))", "give iterations or interval, not both"),
+            (
+                "!has(self.interval) || duration(self.interval) >= duration(self.period)",
+                "interval is shorter than period",
+            ),
+        )
     )
 
-    def as_json(self) -> Tree:
-        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+    period: Duration
+    """The pause from the end of one run to the start of the next. Alone, it repeats for ever."""
+    iterations: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = None
+    """How many runs must succeed. Failed runs do not count."""
+    interval: Duration | None = None
+    """Another way to give the iterations: interval divided by period, rounded down. It is no deadline."""
+
+    @property
+    def total(self) -> int | None:
+        if self.interval:
+            return max(durations.parse_duration(self.interval) // durations.parse_duration(self.period), 1)
+        return self.iterations
 
 
 class JobTemplate(Model):
@@ -46,9 +91,17 @@ class JobTemplate(Model):
 
 
 class Spec(Model):
+    model_config = ConfigDict(
+        json_schema_extra=_rules(
+            ("!(has(self.schedule) && has(self.repeat))", "give schedule or repeat, not both"),
+            ("has(self.schedule) || !has(self.timeZone)", "timeZone needs a schedule"),
+            ("has(self.schedule) || !has(self.suspend)", "suspend needs a schedule"),
+        )
+    )
+
     job_template: JobTemplate
     """The Job to run, as in a CronJob."""
-    hash: Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$", max_length=63)] | None = None
+    hash: Hash | None = None
     """The version to run. While it is set, only changing it is a change. By default it is computed from the
     template."""
     rerun: Annotated[str, Field(max_length=256)] | None = None
@@ -58,67 +111,33 @@ class Spec(Model):
     running Job first. Ignore launches nothing once a Job has been launched."""
     on_revert: Literal["Skip", "Rerun"] = "Skip"
     """What going back does, to a version that completed or that came before one that did."""
+    after: tuple[Dependency, ...] = Field(default=(), max_length=100)
+    """What must be ready before a run starts."""
+    events: tuple[Event, ...] | None = Field(default=None, min_length=1, max_length=2)
+    """Which events run it: create, which lasts until the first success, and update. By default both. Containers
+    find theirs in JOBLEDGER_EVENT."""
+    satisfied_by: Annotated[str, Field(pattern=_NAME, max_length=63)] | None = None
+    """A Service whose readiness stands in for the run. No Job is created."""
+    schedule: Schedule | None = None
+    """A cron schedule, as in a CronJob. An owned CronJob starts the runs."""
+    time_zone: Annotated[str, Field(max_length=64), _checked_by(cron.parse_zone)] | None = None
+    """The schedule's IANA time zone. By default UTC."""
+    suspend: bool | None = None
+    """Whether the schedule is paused. If unset, the CronJob may be suspended by hand."""
+    repeat: Repeat | None = None
+    """Run each version several times, or for ever."""
     start_deadline: Duration | None = None
     """How long a pod may stay unstarted before the run fails, such as 10m. By default there is no limit."""
     history_limit: int = Field(3, ge=0, le=100)
     """How many finished Jobs stay. The ledger remembers those that go."""
 
     @property
+    def is_endless(self) -> bool:
+        return bool(self.schedule or (self.repeat and self.repeat.total is None))
+
+    @property
     def longest_start(self) -> timedelta | None:
         return durations.parse_duration(self.start_deadline) if self.start_deadline else None
-
-
-class K8sJob(Model):
-    created: bool = True
-    """Whether the Job was created."""
-    namespaced_name: str
-    """The Job's namespace and name."""
-    uid: str = ""
-    """The Job's UID."""
-    message: str = ""
-    """Whether it is running or has ended, and where to look."""
-
-
-class Condition(Model):
-    type: Literal["Ready", "Reconciling", "Stalled"]
-    """Ready: done. Reconciling: on its way. Stalled: it needs a person."""
-    status: Literal["True", "False"]
-    """Whether the condition holds."""
-    reason: str
-    """The cause, in one word."""
-    message: str = ""
-    """The cause, in one line."""
-    last_transition_time: AwareDatetime
-    """When the status last changed."""
-    observed_generation: int = 0
-    """The generation that the condition describes."""
-
-
-class Status(Model):
-    observed_generation: int = -1
-    """The generation that this status describes."""
-    state: State | None = None
-    """Where the current version stands."""
-    ready: bool | None = None
-    """Whether the current version has completed or was skipped."""
-    up_to_date: bool | None = None
-    """Whether the current version has been launched or decided."""
-    hash: str | None = None
-    """The current version."""
-    reason: str | None = None
-    """The cause of the state, in one word."""
-    message: str | None = None
-    """The cause of the state, in one line."""
-    exit_code: int | None = None
-    """The exit code of the container that decided the outcome."""
-    k8s_job: K8sJob | None = Field(default=None, validation_alias="k8sJob", serialization_alias="k8sJob")
-    """The Job of the current version, once it exists."""
-    last_run: AwareDatetime | None = None
-    """When the latest run's first pod started."""
-    completion_time: AwareDatetime | None = None
-    """When the current version completed."""
-    conditions: tuple[Condition, ...] = ()
-    """Ready, Reconciling and Stalled, as Helm 4 and Flux read them."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -143,7 +162,10 @@ class ManagedJob:
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"{dotted(('spec', *first['loc']))} {first['msg'].removeprefix('Value error, ')}"
-            return cls(meta=meta, generation=generation, spec=None, problem=one_line(problem), status=status)
+            version = text(tree, "spec", "hash")
+            return cls(
+                meta=meta, generation=generation, spec=None, problem=one_line(problem), hash=version, status=status
+            )
         version = spec.hash or default_hash(spec.job_template.as_json())
         return cls(meta=meta, generation=generation, spec=spec, hash=version, status=status)
 

@@ -5,6 +5,10 @@ from enum import StrEnum
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+# The reasons that the engine itself goes by.
+SCHEDULED = "Scheduled"
+SATISFIED = "Satisfied"
+
 
 class State(StrEnum):
     WAITING = "waiting"
@@ -77,9 +81,20 @@ class Run(Record):
     turn: int = 0
     forced: bool = False
     """Asked for by name, so no policy skips it."""
+    event: str = ""
+    repeats: bool = False
+    """It is one of a series, so it does not decide its version's outcome alone."""
+    continues: bool = False
+    """It is not the first of its series, so the policies have had their say."""
+    earlier_successes: int = 0
     refused_generation: int | None = None
     retry_at: AwareDatetime | None = None
     """When to try again after a refusal. None if only an edit can help."""
+
+    @property
+    def is_due(self) -> bool:
+        """Taken up, and neither launched, scheduled nor decided."""
+        return not self.uid and not self.state.is_over and self.reason != SCHEDULED
 
     @property
     def is_stalled(self) -> bool:

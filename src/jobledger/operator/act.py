@@ -11,13 +11,15 @@ from jobledger.core.engine import world as engine
 from jobledger.core.engine.world import Action, Refusal, World
 from jobledger.core.excerpts import TAIL_LINES
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job, Meta
-from jobledger.core.resources import ManagedJob, Status
+from jobledger.core.objects import CronJob, Job, Meta
+from jobledger.core.resources import ManagedJob
+from jobledger.core.status import Status
 from jobledger.core.tree import Tree, text
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
-from jobledger.kube.errors import ClusterError, Conflict, Refused
+from jobledger.kube.errors import ClusterError, Conflict, NotFound, Refused
 from jobledger.operator import events, metrics
+from jobledger.operator.interests import Interests
 from jobledger.operator.observe import with_job
 from jobledger.operator.queue import Key
 
@@ -30,14 +32,23 @@ _LOG_TRIES = 3
 class Actor:
     """Acts on one stem for one pass."""
 
-    def __init__(self, client: Client, key: Key, world: World, config_map: Tree | None) -> None:
+    def __init__(self, client: Client, interests: Interests, key: Key, world: World, config_map: Tree | None) -> None:
         self._client, self._key, self._config_map = client, key, config_map
-        self.world = world
+        self._interests, self.world = interests, world
 
     def act(self, action: Action, now: datetime) -> None:
         match action:
             case engine.ReadLog():
                 self.world = replace(self.world, logs={**self.world.logs, action: self._read_log(action)})
+            case engine.LookUp(reference):
+                found = self._interests.look_up(self._key, reference)
+                self.world = replace(self.world, readiness={**self.world.readiness, reference: found})
+            case engine.ApplyCronJob(body):
+                self._apply_cron_job(body)
+            case engine.DeleteCronJob(cron_job):
+                self._client.delete(kinds.CRON_JOB, cron_job.meta)
+                self.world = replace(self.world, cron_job=None)
+                self._log("delete CronJob")
             case engine.WriteLedger(ledger):
                 self._write_ledger(ledger)
             case engine.NoteEpoch(epoch):
@@ -110,9 +121,23 @@ class Actor:
             # The name is derived, so a Job that has it is this run's own, from a pass that was cut short.
             if isinstance(error, Conflict) and ((job := self._look_at(name)) is None or job.is_held):
                 return
-            if error.is_transient and "webhook" not in error.detail:
+            self._note_refusal(error)
+
+    def _apply_cron_job(self, body: Tree) -> None:
+        exists = self.world.cron_job is not None
+        try:
+            written = (self._client.replace if exists else self._client.create)(kinds.CRON_JOB, body)
+            self.world = replace(self.world, cron_job=CronJob.parse(written))
+            self._log("apply CronJob")
+        except Refused as error:
+            if exists and isinstance(error, Conflict | NotFound):
                 raise
-            self.world = replace(self.world, launch_refusal=_refusal(error))
+            self._note_refusal(error)
+
+    def _note_refusal(self, error: Refused) -> None:
+        if error.is_transient and "webhook" not in error.detail:
+            raise error
+        self.world = replace(self.world, launch_refusal=_refusal(error))
 
     def _write_status(self, status: Status, now: datetime) -> None:
         resource = self._resource

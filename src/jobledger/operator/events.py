@@ -4,8 +4,9 @@ from datetime import datetime
 
 from jobledger.core import keys
 from jobledger.core.ledger_format import timestamp
-from jobledger.core.resources import KIND, ManagedJob, Status
+from jobledger.core.resources import KIND, ManagedJob
 from jobledger.core.runs import State
+from jobledger.core.status import Status
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 

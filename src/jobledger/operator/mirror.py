@@ -10,12 +10,13 @@ from jobledger.core import keys, ledger_format, names
 from jobledger.core.engine.world import Refusal, World
 from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import UnusableLedger
-from jobledger.core.objects import Job, Meta, Notice, Pod
+from jobledger.core.objects import CronJob, Job, Meta, Notice, Pod
 from jobledger.core.resources import ManagedJob
 from jobledger.core.tree import Tree, mapping, text
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.reflector import Reflector
+from jobledger.operator.interests import Interests
 from jobledger.operator.queue import Key, Queue
 from jobledger.operator.store import Store, T
 
@@ -50,6 +51,10 @@ def _of_job(job: Job) -> Key:
     return Key(job.meta.namespace, job.ledger_name)
 
 
+def _of_cron_job(found: CronJob) -> Key:
+    return Key(found.meta.namespace, names.ledger_name(found.meta.annotations.get(keys.STEM, "")))
+
+
 class Mirror:
     def __init__(self, namespace: str | None, queue: Queue) -> None:
         self._namespace, self._queue = namespace, queue
@@ -58,17 +63,20 @@ class Mirror:
         self._resources = Store(Packed.parse, _of_resource, self._enqueue(_of_resource), synced)
         self._ledgers = Store(Packed.parse, _of_ledger, self._enqueue(_of_ledger), synced)
         self._jobs = Store(Job.parse, _of_job, self._enqueue(_of_job), synced, remembers=True)
+        self._cron_jobs = Store(CronJob.parse, _of_cron_job, self._enqueue(_of_cron_job), synced)
         self._pods = Store(Pod.parse, _job_name, self._on_pod, synced, remembers=True)
         self._notices = {reason: Store(Notice.parse, _subject, self._on_notice, synced) for reason in Notice.REASONS}
         self._watches: list[tuple[kinds.Kind, dict[str, str], Store[Any, Any]]] = [
             (kinds.MANAGED_JOB, {}, self._resources),
             (kinds.CONFIG_MAP, {"labelSelector": keys.LEDGER}, self._ledgers),
             (kinds.JOB, {}, self._jobs),
+            (kinds.CRON_JOB, {"labelSelector": keys.STEM}, self._cron_jobs),
             (kinds.POD, {"labelSelector": keys.JOB_NAME}, self._pods),
             *((kinds.EVENT, {"fieldSelector": f"reason={why}"}, store) for why, store in self._notices.items()),
         ]
 
     def start(self, client: Client, watch_seconds: int) -> None:
+        self.interests = Interests(client, self._namespace, self._queue, watch_seconds)
         for kind, selectors, store in self._watches:
             Reflector(client, kind, self._namespace, selectors, store, watch_seconds).start()
 
@@ -90,6 +98,8 @@ class Mirror:
         uids = [job.meta.uid for job in jobs] + [pod.meta.uid for pod in pods]
         parsed = ManagedJob.parse(resource) if resource else None
         return World(
+            namespace=key.namespace,
+            cron_job=next((each for each in self._cron_jobs.group(key) if each.is_ours), None),
             resource=parsed if parsed and not parsed.meta.deleted else None,
             ledger=ledger,
             ledger_name=key.ledger,

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from jobledger.core import keys
+from jobledger.core.engine.schedules import cron_job_name
 from jobledger.core.engine.world import World
-from jobledger.core.objects import Job, Pod
+from jobledger.core.objects import CronJob, Job, Pod
 from jobledger.core.tree import Tree
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
@@ -22,6 +23,9 @@ def observe(client: Client, mirror: Mirror, key: Key) -> tuple[World, Tree | Non
     config_map = client.get(kinds.CONFIG_MAP, key.namespace, key.ledger)
     resource = None if key.is_cron else client.get(kinds.MANAGED_JOB, key.namespace, key.stem)
     world = mirror.world_around(key, resource, config_map)
+    if world.cron_job or (world.spec and world.spec.schedule) or (world.resource and world.resource.status.schedule):
+        found = client.get(kinds.CRON_JOB, key.namespace, cron_job_name(key.stem))
+        world = replace(world, cron_job=ours if found and (ours := CronJob.parse(found)).is_ours else None)
     for name in sorted(set(_jobs_in_doubt(world))):
         found = client.get(kinds.JOB, key.namespace, name)
         world = with_job(world, name, Job.parse(found) if found else None)
@@ -37,13 +41,13 @@ def _jobs_in_doubt(world: World) -> Iterator[str]:
     seen = {job.meta.uid for job in world.jobs}
     yield from (run.job for run in world.ledger.runs if run.uid and run.uid not in seen and not run.state.is_over)
     for job in world.present_jobs:
-        if keys.FINALIZER in job.meta.finalizers or (job.is_stand_in and not job.verdict):
+        if (job.epoch and not job.is_sealed) or (job.is_stand_in and not job.verdict):
             yield job.meta.name
 
 
 def _pods_in_doubt(world: World) -> Iterator[str]:
     """The UIDs of the Jobs whose pods must not be taken from a watch that may be behind."""
-    spec = world.resource and world.resource.spec
+    spec = world.spec
     present = {job.meta.uid: job for job in world.present_jobs}
     for uid, job in present.items():
         run = world.ledger.run_of(uid)

@@ -1,8 +1,10 @@
 """The workers' loop: observe, decide, act, and again until there is nothing to do."""
 
 import logging
+import math
 import random
 import threading
+import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
@@ -61,7 +63,7 @@ class Reconciler:
         world = mirror.world(key)
         steps = decide(world, _now())
         if _actions(steps):
-            actor = Actor(self._client, key, *observe(self._client, mirror, key))
+            actor = Actor(self._client, mirror.interests, key, *observe(self._client, mirror, key))
             for _ in range(_MOST_ROUNDS):
                 now = _now()
                 if not (actions := _actions(steps := decide(actor.world, now))):
@@ -72,7 +74,8 @@ class Reconciler:
             world = actor.world
         for step in steps:
             if isinstance(step, WakeAt):
-                self._queue.add_after(key, (step.at - datetime.now(UTC)).total_seconds())
+                # The engine's clock ticks in whole seconds.
+                self._queue.add_after(key, math.ceil(step.at.timestamp()) - time.time())
         self._count(key, world)
         # No watch tells when a refusal has passed, or when a ConfigMap that is not a ledger has gone.
         return world.ledger_refusal is None

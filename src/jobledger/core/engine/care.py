@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from jobledger.core import keys
-from jobledger.core.engine.launches import owned_by
+from jobledger.core.engine.jobs import owned_by, owned_by_ledger
 from jobledger.core.engine.world import DeleteJob, PatchJob, Step, WakeAt, World
-from jobledger.core.objects import Job, Pod
+from jobledger.core.objects import Job, Owner, Pod
 from jobledger.core.runs import Run, State
 from jobledger.core.tree import Tree
 
@@ -20,7 +20,7 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
     for job in own:
         if not job.is_sealed:
             yield from _unsealed(job, world.ledger.run_of(job.meta.uid), world, now)
-    yield from _history([job for job in own if job.is_sealed], world)
+    yield from _history([job for job in own if job.is_sealed and not job.meta.owner("CronJob")], world)
 
 
 def let_go(world: World, *, all_doomed: bool = False) -> Iterator[PatchJob]:
@@ -37,6 +37,10 @@ def _without_finalizer(job: Job) -> Tree:
 def _unsealed(job: Job, run: Run | None, world: World, now: datetime) -> Iterator[Step]:
     if job.verdict:
         yield _seal(job, world)
+    elif run and job.is_scheduled and not job.meta.owner("ConfigMap") and (starter := job.meta.owner("CronJob")):
+        yield PatchJob(
+            "protect", job, {"metadata": {"ownerReferences": [_cron_owner(starter), owned_by_ledger(world)]}}
+        )
     elif run and run.state is State.SUPERSEDED:
         yield DeleteJob("replace", job)
     elif run and job.is_held:
@@ -60,8 +64,14 @@ def _seal(job: Job, world: World) -> Step:
     """Suspend a recorded Job for good, or it would run again if restored without its status."""
     if world.resource is None:
         return DeleteJob("clean up", job)
-    metadata = {"annotations": {keys.SEALED: "true"}, "ownerReferences": [owned_by(world.resource.meta)]}
+    starter = job.meta.owner("CronJob") if world.cron_job else None
+    owner = _cron_owner(starter) if starter else owned_by(world.resource.meta)
+    metadata = {"annotations": {keys.SEALED: "true"}, "ownerReferences": [owner]}
     return PatchJob("seal", job, {"metadata": metadata | _without_finalizer(job), "spec": {"suspend": True}})
+
+
+def _cron_owner(owner: Owner) -> Tree:
+    return {"apiVersion": "batch/v1", "kind": owner.kind, "name": owner.name, "uid": owner.uid, "controller": True}
 
 
 def _history(sealed: list[Job], world: World) -> Iterator[Step]:
@@ -76,7 +86,7 @@ def _history(sealed: list[Job], world: World) -> Iterator[Step]:
 
 
 def _start_deadline(job: Job, run: Run, world: World, now: datetime) -> Iterator[Step]:
-    spec = world.resource and world.resource.spec
+    spec = world.spec
     limit: timedelta | None = spec.longest_start if spec else None
     if not spec or not limit or job.suspended or keys.STOPPED in job.meta.annotations:
         return

@@ -16,6 +16,8 @@ def with_observations(ledger: Ledger, world: World, now: datetime) -> Ledger:
         known = ledger.run_of(job.meta.uid)
         if known or _is_news(job):
             run = outcome(job, world.pods_of(job), known, world.notices)
+            if job.is_scheduled:
+                run = run.but(epoch=job.epoch)
             if known and _stands(known, run):
                 run = known.but(attempts=run.attempts, failures=run.failures, successes=run.successes)
             ledger = ledger.record(run.but(attempts=tuple(_with_log(a, world) for a in run.attempts)))

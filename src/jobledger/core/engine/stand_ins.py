@@ -10,7 +10,8 @@ from datetime import datetime, timedelta
 
 from jobledger.core import keys
 from jobledger.core.attempts import LONG_AGO
-from jobledger.core.engine.world import MirrorOutcome, Step, WakeAt, World
+from jobledger.core.engine.standing import standing
+from jobledger.core.engine.world import DeleteJob, MirrorOutcome, Step, WakeAt, World
 from jobledger.core.ledger_format import timestamp
 from jobledger.core.objects import Job
 from jobledger.core.runs import Run, State
@@ -23,17 +24,27 @@ PATIENCE = timedelta(minutes=5)
 def steps(world: World, now: datetime) -> Iterator[Step]:
     stand_ins = [job for job in world.present_jobs if job.is_stand_in and not job.meta.deleted]
     wanted = [job for job in stand_ins if _is_wanted(job, world)]
+    current = _current(world, now) if wanted else None
     for job in stand_ins:
         if job.verdict:
+            # A failure cannot be withdrawn. The next deploy makes a new stand-in for the run that mends it.
+            if not job.verdict.succeeded and job in wanted and current and not current.is_stalled:
+                yield DeleteJob("outdated stand-in", job)
             continue
         created = job.meta.created or now
         overtaken = any(created < (other.meta.created or now) for other in wanted)
-        if job in wanted or job.started or overtaken or now >= created + PATIENCE:
-            run = world.ledger.current if job in wanted else _last_run_for(job, world)
+        is_invalid = world.resource and world.resource.problem and world.resource.hash == job.hash
+        if job in wanted or job.started or overtaken or is_invalid or now >= created + PATIENCE:
+            run = current if job in wanted else _last_run_for(job, world)
             if status := _status(job, run, now):
                 yield MirrorOutcome(job, status)
         else:
             yield WakeAt(created + PATIENCE)
+
+
+def _current(world: World, now: datetime) -> Run | None:
+    found = standing(world, now)
+    return (found.last_ended or found.run) if found else None
 
 
 def _is_wanted(job: Job, world: World) -> bool:
@@ -45,13 +56,15 @@ def _is_wanted(job: Job, world: World) -> bool:
 
 def _last_run_for(stand_in: Job, world: World) -> Run:
     ledger, version = world.ledger, stand_in.hash
-    if world.resource and world.resource.problem:
+    if world.resource and world.resource.problem and world.resource.hash == version:
         return Run(state=State.FAILED, reason="InvalidSpec", message=world.resource.problem)
     runs = [run for run in ledger.runs if run.hash == version and run.turn and run.epoch == ledger.epoch]
     if not stand_in.started:  # It was never seen to be asked for, so a run from before it is not its own.
         runs = [run for run in runs if (run.created_at or LONG_AGO) > (stand_in.meta.created or LONG_AGO)]
     if runs and (ledger.owner or not runs[-1].state.releases):
-        return max(runs, key=lambda run: run.turn)
+        last = max(runs, key=lambda run: run.turn)
+        if not last.repeats or ledger.versions.get(version) is State.COMPLETED:
+            return last
     return Run(state=State.SUPERSEDED, reason="Superseded", message=f"no ManagedJob asks for version {version}")
 
 

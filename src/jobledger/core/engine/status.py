@@ -1,56 +1,102 @@
-"""A resource's status: a view of its ledger. It describes the work, never the reconciler."""
+"""The one function that gives a status, for a ManagedJob, a plain Job or a CronJob.
+
+It is a view of the ledger and of what is live. It describes the work, never the reconciler.
+"""
 
 import re
 from datetime import datetime
 
-from jobledger.core.engine.world import Refusal
-from jobledger.core.ledger import Ledger
-from jobledger.core.resources import Condition, K8sJob, ManagedJob, Status
-from jobledger.core.runs import Run, State
+from jobledger.core.engine import dependencies
+from jobledger.core.engine.launches import is_unfinished
+from jobledger.core.engine.messages import messages
+from jobledger.core.engine.repeats import Series
+from jobledger.core.engine.standing import Standing, standing
+from jobledger.core.engine.world import Refusal, World
+from jobledger.core.resources import ManagedJob
+from jobledger.core.runs import SATISFIED, Run, State
+from jobledger.core.status import Condition, DependencyStatus, K8sJob, ReconcileStatus, Status
 
 
-def status_of(resource: ManagedJob, ledger: Ledger, now: datetime) -> Status:
-    run = ledger.current
-    if resource.problem or run is None:
+def status_of(world: World, now: datetime) -> Status:
+    """`world.ledger` must already hold what was observed."""
+    resource, spec, ledger = world.resource, world.spec, world.ledger
+    if resource and resource.problem:
         return troubled_status(resource, Refusal("InvalidSpec", resource.problem, can_pass=False), now)
-    job = _k8s_job(run, resource) if run.uid else None
-    message = job.message if job else run.message
+    if (found := standing(world, now)) is None:
+        return Status()
+    run = found.run
+    active = [job for job in world.present_jobs if is_unfinished(job)]
+    pods = [pod for job in active for pod in world.pods_of(job) if not pod.has_ended and not pod.meta.deleted]
+    said = messages(run, pods, world)
+    job = _k8s_job(run, world.namespace) if run.uid else None
+    message = job.message if job and not (found.series and found.next_run and not found.is_endless) else run.message
+    launched = [each for each in ledger.runs if each.uid and each.epoch == ledger.epoch]
+    others = [each for each in launched if each.uid != run.uid and not each.state.is_over] if found.is_endless else []
     return Status(
-        observed_generation=resource.generation,
+        observed_generation=resource.generation if resource else -1,
         state=run.state,
-        ready=run.state.releases,
-        up_to_date=bool(run.uid) or run.state.is_over,
+        ready=(found.last_ended or run).state.releases,
+        up_to_date=not run.is_due or run.continues,
+        defined=bool(launched or world.cron_job or run.uid or run.reason == SATISFIED),
+        skipped=run.state is State.SKIPPED,
+        create_event_succeeded=ledger.created if resource else State.COMPLETED in ledger.versions.values(),
         hash=run.hash,
         reason=run.reason,
         message=message,
         exit_code=run.exit_code,
         k8s_job=job,
-        last_run=launched.started_at if (launched := ledger.last_launched) else None,
+        running_count=sum(any(container.running for container in pod.workers) for pod in pods),
+        error_count=sum(each.failures for each in (run, *others)),
+        transitioning_messages=said.transitioning or None,
+        error_messages=said.errors or None,
+        expression_errors=said.unresolved or None,
+        dependencies=_dependencies(run, world) or None,
+        link_override=spec.satisfied_by if spec else None,
+        creation_time=world.cron_job.meta.created if world.cron_job else run.created_at,
+        last_run=max((each.started_at for each in (run, *launched) if each.started_at), default=None),
         completion_time=run.finished_at if run.state is State.COMPLETED else None,
-        conditions=_conditions(resource, run.but(message=message), now),
+        schedule=world.cron_job.schedule if world.cron_job else None,
+        next_run=found.next_run,
+        reconcile_status=_count(found.series) if found.series else None,
+        conditions=_conditions(resource, _health(found), run.reason or run.state, message, now) if resource else (),
     )
 
 
 def troubled_status(resource: ManagedJob, trouble: Refusal, now: datetime) -> Status:
     """The status while nothing can be decided. It names no hash, so that nobody takes it for an outcome."""
-    run = Run(
-        state=State.ERROR, reason=trouble.reason, message=trouble.message, retry_at=now if trouble.can_pass else None
-    )
+    health = "Reconciling" if trouble.can_pass else "Stalled"
     return Status(
         observed_generation=resource.generation,
-        state=run.state,
+        state=State.ERROR,
         ready=False,
         up_to_date=False,
-        reason=run.reason,
-        message=run.message,
-        conditions=_conditions(resource, run, now),
+        reason=trouble.reason,
+        message=trouble.message,
+        error_messages=(trouble.message,),
+        conditions=_conditions(resource, health, trouble.reason, trouble.message, now),
     )
 
 
-def _k8s_job(run: Run, resource: ManagedJob) -> K8sJob:
-    namespace = resource.meta.namespace
-    if run.state.is_over:
-        message = f"Job {run.job} has ended: {_how_it_ended(run)}; see: jobledger status -n {namespace}"
+def _dependencies(run: Run, world: World) -> tuple[DependencyStatus, ...]:
+    if world.spec is None or (run.state.is_over and not run.uid and run.reason != SATISFIED):
+        return ()
+    return dependencies.statuses(world, world.spec) if run.is_due else dependencies.all_ready(world.spec)
+
+
+def _count(series: Series) -> ReconcileStatus:
+    if series.total is None:
+        words = f"{series.done} succeeded so far; it repeats for ever"
+    else:
+        words = f"{series.done} of {series.total} iterations completed"
+    return ReconcileStatus(completed_iterations=series.done, total_iterations=series.total, msg=words)
+
+
+def _k8s_job(run: Run, namespace: str) -> K8sJob:
+    if run.finished_at:
+        how = (
+            run.message if run.message.startswith(run.state) or not run.state.is_over else f"{run.state}, {run.message}"
+        )
+        message = f"Job {run.job} has ended: {how}; see: jobledger status -n {namespace}"
     elif run.state is State.RUNNING:
         retries = run.message.removeprefix("running")
         message = f"Job {run.job} is already running{retries}; see: kubectl logs -n {namespace} -f job/{run.job}"
@@ -59,28 +105,29 @@ def _k8s_job(run: Run, resource: ManagedJob) -> K8sJob:
     return K8sJob(namespaced_name=f"{namespace}/{run.job}", uid=run.uid, message=message)
 
 
-def _how_it_ended(run: Run) -> str:
-    return run.message if run.message.startswith(run.state) else f"{run.state}, {run.message}"
+def _health(found: Standing) -> str:
+    """Which condition holds. Deployers wait for Ready, so endless work has it between runs and during them."""
+    run = found.run
+    if run.is_stalled or run.reason in dependencies.STALLING_REASONS:
+        return "Stalled"
+    if found.last_ended and run.state is not State.ERROR:
+        return "Ready" if found.last_ended.state.releases else "Stalled"
+    is_scheduled = found.is_endless and not found.series
+    return "Ready" if run.state.releases or is_scheduled else "Reconciling"
 
 
-def _conditions(resource: ManagedJob, run: Run, now: datetime) -> tuple[Condition, ...]:
-    holds = {
-        "Ready": run.state.releases,
-        "Reconciling": not (run.state.releases or run.is_stalled),
-        "Stalled": run.is_stalled,
-    }
+def _conditions(resource: ManagedJob, health: str, reason: str, message: str, now: datetime) -> tuple[Condition, ...]:
     since = {(str(each.type), str(each.status)): each.last_transition_time for each in resource.status.conditions}
-    reason = run.reason if re.fullmatch(r"[A-Za-z]\w*", run.reason) else run.state.title()
     return tuple(
         Condition.model_validate(
             {
                 "type": kind,
-                "status": str(is_true),
-                "reason": reason,
-                "message": run.message if is_true or kind == "Ready" else "",
-                "last_transition_time": since.get((kind, str(is_true)), now),
+                "status": str(kind == health),
+                "reason": reason[:1].upper() + reason[1:] if re.fullmatch(r"[A-Za-z]\w*", reason) else "Unknown",
+                "message": message if kind in (health, "Ready") else "",
+                "last_transition_time": since.get((kind, str(kind == health)), now),
                 "observed_generation": resource.generation,
             }
         )
-        for kind, is_true in holds.items()
+        for kind in ("Ready", "Reconciling", "Stalled")
     )

@@ -6,8 +6,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job, Notice, Pod
-from jobledger.core.resources import ManagedJob, Status
+from jobledger.core.objects import CronJob, Job, Notice, Pod
+from jobledger.core.readiness import Readiness, Reference
+from jobledger.core.resources import ManagedJob, Spec
+from jobledger.core.status import Status
 from jobledger.core.tree import Tree
 
 
@@ -28,7 +30,9 @@ class ReadLog(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class World:
+    namespace: str = ""
     resource: ManagedJob | None = None
+    cron_job: CronJob | None = None
     ledger: Ledger = field(default_factory=Ledger)
     ledger_name: str = ""
     ledger_uid: str = ""
@@ -41,8 +45,13 @@ class World:
 
     # What this pass has learnt by acting.
     logs: Mapping[ReadLog, str] = field(default_factory=dict)
+    readiness: Mapping[Reference, Readiness] = field(default_factory=dict)
     launch_refusal: Refusal | None = None
     ledger_refusal: Refusal | None = None
+
+    @property
+    def spec(self) -> Spec | None:
+        return self.resource.spec if self.resource else None
 
     @property
     def present_jobs(self) -> list[Job]:
@@ -50,6 +59,20 @@ class World:
 
     def pods_of(self, job: Job) -> list[Pod]:
         return [pod for pod in self.pods if pod.job_uid == job.meta.uid]
+
+
+class LookUp(NamedTuple):
+    """Find out if an object is ready, and decide again whenever it changes."""
+
+    reference: Reference
+
+
+class ApplyCronJob(NamedTuple):
+    body: Tree
+
+
+class DeleteCronJob(NamedTuple):
+    cron_job: CronJob
 
 
 class WriteLedger(NamedTuple):
@@ -84,7 +107,19 @@ class WriteStatus(NamedTuple):
     status: Status
 
 
-Action = ReadLog | WriteLedger | NoteEpoch | CreateJob | PatchJob | DeleteJob | MirrorOutcome | WriteStatus
+Action = (
+    ReadLog
+    | LookUp
+    | WriteLedger
+    | NoteEpoch
+    | CreateJob
+    | PatchJob
+    | DeleteJob
+    | ApplyCronJob
+    | DeleteCronJob
+    | MirrorOutcome
+    | WriteStatus
+)
 
 
 class WakeAt(NamedTuple):

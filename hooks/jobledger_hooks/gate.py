@@ -1,0 +1,62 @@
+"""The gate: an init container that ends once each `STEM=HASH` has completed or was skipped.
+
+It reads only the ledgers, so it needs no operator to be up and no Job to be left. On a version that came to
+nothing it fails, and says why in the pod's status. The kubelet starts it again, so a rerun still opens it.
+"""
+
+import signal
+import sys
+import time
+
+from jobledger.core import names, sidecar
+from jobledger.core.errors import JobledgerError
+from jobledger.core.gates import Passage, passage
+from jobledger.core.tree import text
+from jobledger.kube import ledgers
+from jobledger.kube.client import Client
+from jobledger.kube.connection import in_cluster
+from jobledger.kube.kinds import CONFIG_MAP
+
+_WATCH_SECONDS = 30
+_SHORTEST_ROUND = 1.0
+
+
+def _await(client: Client, stem: str, version: str) -> Passage:
+    name, said = names.ledger_name(stem), None
+    while True:
+        began = time.monotonic()
+        try:
+            stored = ledgers.read(client, client.namespace, name)
+            if (found := passage(stored.ledger, version)).answer != "wait":
+                return found
+            said = _say(f"waiting for {stem} {version}: {found.why}", said)
+            seen = text(stored.config_map, "metadata", "resourceVersion")
+            selector = {"fieldSelector": f"metadata.name={name}"}
+            # From no version, a watch begins with the object as it is, which tells if we have missed anything.
+            for event in client.watch(CONFIG_MAP, client.namespace, selector, "", _WATCH_SECONDS):
+                if event["type"] != "BOOKMARK" and text(event, "object", "metadata", "resourceVersion") != seen:
+                    break
+        except JobledgerError as error:
+            said = _say(f"waiting for {stem} {version}: {error}", said)
+        time.sleep(max(began + _SHORTEST_ROUND - time.monotonic(), 0))
+
+
+def _say(line: str, last: str | None) -> str:
+    if line != last:
+        print(line, flush=True)
+    return line
+
+
+def main() -> str | None:
+    # The first process of a container ignores a signal that it has no handler for.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    try:
+        client = Client(in_cluster(sidecar.CREDENTIALS))
+    except JobledgerError as error:
+        return f"jobledger: {error}"
+    for stem, _, version in (argument.partition("=") for argument in sys.argv[1:]):
+        found = _await(client, stem, version)
+        if found.answer == "fail":
+            return f"jobledger: {stem} {version} is {found.why}"
+        print(f"{stem} {version} is {found.why}", flush=True)
+    return None

@@ -1,0 +1,63 @@
+"""`schedule`: an owned CronJob starts the runs, and they are recorded like any other Job of the stem."""
+
+from collections.abc import Iterator
+
+from jobledger.core import keys, names
+from jobledger.core.engine.jobs import job_for, owned_by
+from jobledger.core.engine.world import ApplyCronJob, DeleteCronJob, Step, World
+from jobledger.core.hashing import digest
+from jobledger.core.resources import ManagedJob, Spec
+from jobledger.core.runs import Run
+from jobledger.core.tree import Tree
+
+
+def cron_job_name(stem: str) -> str:
+    return names.shorten(stem, names.CRONJOB_NAME_LIMIT)
+
+
+def is_in_place(run: Run, world: World) -> bool:
+    if not (world.resource and world.spec and world.spec.schedule and world.cron_job):
+        return False
+    wanted: str = _cron_job(world.resource, world.spec, run)["metadata"]["annotations"][keys.APPLIED]
+    return world.cron_job.meta.annotations.get(keys.APPLIED) == wanted
+
+
+def apply(resource: ManagedJob, spec: Spec, run: Run, world: World) -> ApplyCronJob:
+    body = _cron_job(resource, spec, run)
+    if world.cron_job:
+        body["metadata"]["resourceVersion"] = world.cron_job.meta.version
+        # Unless the resource says, a suspension by hand stands.
+        body["spec"].setdefault("suspend", world.cron_job.suspended)
+    return ApplyCronJob(body)
+
+
+def steps(world: World) -> Iterator[Step]:
+    """Stop a schedule that is no longer asked for. Its running Job has a second owner, and goes on."""
+    spec, run = world.spec, world.ledger.current
+    if world.cron_job and spec and (not spec.schedule or spec.satisfied_by or (run and run.state.is_over)):
+        yield DeleteCronJob(world.cron_job)
+
+
+def _cron_job(resource: ManagedJob, spec: Spec, run: Run) -> Tree:
+    name = cron_job_name(resource.meta.name)
+    template = job_for(resource, spec, run, name)
+    # The CronJob removes a Job past its limit at once, perhaps before we have seen it end.
+    kept = max(spec.history_limit, 1)
+    cron_spec = {
+        "schedule": spec.schedule,
+        # Otherwise the controller manager's zone applies, which we cannot know.
+        "timeZone": spec.time_zone or "Etc/UTC",
+        "concurrencyPolicy": "Forbid",
+        "successfulJobsHistoryLimit": kept,
+        "failedJobsHistoryLimit": kept,
+        "jobTemplate": template,
+    } | ({} if spec.suspend is None else {"suspend": spec.suspend})
+    stamp = {key: template["metadata"]["annotations"][key] for key in (keys.HASH, keys.STEM, keys.EPOCH)}
+    metadata = {
+        "namespace": resource.meta.namespace,
+        "name": name,
+        "labels": template["metadata"]["labels"],
+        "annotations": stamp | {keys.APPLIED: digest([cron_spec, resource.meta.uid])},
+        "ownerReferences": [owned_by(resource.meta)],
+    }
+    return {"metadata": metadata, "spec": cron_spec}

@@ -1,0 +1,44 @@
+"""Where a version stands, be it one run, a series of them or a schedule."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from jobledger.core.engine.repeats import Series, series
+from jobledger.core.engine.world import World
+from jobledger.core.ledger_format import timestamp
+from jobledger.core.runs import SCHEDULED, Run, State
+
+
+class Standing(NamedTuple):
+    run: Run
+    """The run that speaks for the version, with the version's state."""
+    series: Series | None = None
+    next_run: datetime | None = None
+    is_endless: bool = False
+    last_ended: Run | None = None
+    """For endless work, the version's latest run to have ended."""
+
+
+def standing(world: World, now: datetime) -> Standing | None:
+    ledger, spec, cron_job = world.ledger, world.spec, world.cron_job
+    run = ledger.current if world.resource else ledger.latest
+    if cron_job and (world.resource is None or (run and run.reason == SCHEDULED)):
+        idle = Run(state=State.PENDING, reason=SCHEDULED, hash=cron_job.hash, message="no run yet")
+        runs = [each for each in ledger.runs if each.uid and (each.hash, each.epoch) == (idle.hash, ledger.epoch)]
+        return Standing(runs[-1] if runs else idle, None, cron_job.next_run(now), True, _last_ended(runs))
+    if run is None or spec is None or (found := series(run, spec)) is None:
+        return Standing(run) if run else None
+    if found.total is None:
+        runs = [each for each in ledger.runs if each.uid and (each.hash, each.epoch) == (run.hash, run.epoch)]
+        return Standing(run, found, found.next_run, True, _last_ended(runs))
+    if found.next_run:
+        state = State.PENDING if run.state is State.COMPLETED else State.FAILING
+        message = f"{found.done} of {found.total} runs done, the next at {timestamp(found.next_run)}; {run.message}"
+        run = run.but(state=state, reason="Repeating" if state is State.PENDING else run.reason, message=message)
+    elif found.is_complete and run.state.is_over:  # Also where `iterations` was lowered after a failure.
+        run = run.but(state=State.COMPLETED)
+    return Standing(run, found, found.next_run)
+
+
+def _last_ended(runs: list[Run]) -> Run | None:
+    return next((run for run in reversed(runs) if run.state.is_over), None)

@@ -1,0 +1,75 @@
+"""Looking up what a run waits for, and waking the run when that changes.
+
+Nothing is kept of these objects: their watches only ring a bell. Each starts when its kind is first waited for.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+
+from jobledger.core.readiness import Readiness, Reference, readiness
+from jobledger.core.tree import Tree, text
+from jobledger.kube import kinds
+from jobledger.kube.client import Client
+from jobledger.kube.reflector import Reflector
+from jobledger.operator.queue import Key, Queue
+
+_KINDS = {
+    kind.kind: kind for kind in (kinds.MANAGED_JOB, kinds.JOB, kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.SERVICE)
+}
+_SERVICE_NAME = "kubernetes.io/service-name"
+
+
+class _Bell:
+    """Rings once for each stem that asked. The pass that follows asks again, if it still has to wait."""
+
+    def __init__(self, kind: kinds.Kind, queue: Queue) -> None:
+        self._name = ("labels", _SERVICE_NAME) if kind is kinds.ENDPOINT_SLICE else ("name",)
+        self._queue, self._lock = queue, threading.Lock()
+        self._waiting: defaultdict[tuple[str, str], set[Key]] = defaultdict(set)
+
+    def ask(self, key: Key, name: str) -> None:
+        with self._lock:
+            self._waiting[key.namespace, name].add(key)
+
+    def replace(self, objects: Iterator[Tree]) -> None:
+        for _ in objects:  # The watch goes on from the end of the list, and anything may have happened before.
+            pass
+        self._ring(list(self._waiting))
+
+    def put(self, tree: Tree) -> None:
+        self._ring([(text(tree, "metadata", "namespace"), text(tree, "metadata", *self._name))])
+
+    remove = put
+
+    def tidy(self) -> None:
+        pass
+
+    def _ring(self, places: list[tuple[str, str]]) -> None:
+        with self._lock:
+            keys = [key for place in places for key in self._waiting.pop(place, ())]
+        for key in keys:
+            self._queue.add(key)
+
+
+class Interests:
+    def __init__(self, client: Client, namespace: str | None, queue: Queue, watch_seconds: int) -> None:
+        self._client, self._namespace, self._queue, self._watch_seconds = client, namespace, queue, watch_seconds
+        self._bells: dict[kinds.Kind, _Bell] = {}
+        self._lock = threading.Lock()
+
+    def look_up(self, key: Key, reference: Reference) -> Readiness:
+        """It asks to be woken before it reads, so no change falls between the two."""
+        kind, slices = _KINDS[reference.kind], []
+        self._bell(kind).ask(key, reference.name)
+        if kind is kinds.SERVICE:
+            self._bell(kinds.ENDPOINT_SLICE).ask(key, reference.name)
+            slices = list(self._client.list(kinds.ENDPOINT_SLICE, key.namespace, f"{_SERVICE_NAME}={reference.name}"))
+        return readiness(kind.kind, self._client.get(kind, key.namespace, reference.name), slices)
+
+    def _bell(self, kind: kinds.Kind) -> _Bell:
+        with self._lock:
+            if kind not in self._bells:
+                self._bells[kind] = _Bell(kind, self._queue)
+                Reflector(self._client, kind, self._namespace, {}, self._bells[kind], self._watch_seconds).start()
+            return self._bells[kind]
