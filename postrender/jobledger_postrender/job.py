@@ -16,6 +16,17 @@ RANDOM_LENGTH = 5
 _PREFIX_LIMITS = {"create": 58, "argocd": 36}
 
 
+# Without the operator these would be ignored, and the Job would run when it was told not to.
+_NEED_THE_OPERATOR = ("events", "satisfiedBy", "schedule", "repeat")
+
+
+def is_endless(spec: Tree) -> bool:
+    """Whether a ManagedJob with this spec never comes to an outcome."""
+    repeat = mapping(spec, "repeat")
+    is_unbounded = repeat and not (repeat.get("iterations") or repeat.get("interval"))
+    return bool(spec.get("schedule") or is_unbounded) and not spec.get("satisfiedBy")
+
+
 class Job:
     def __init__(self, manifest: Manifest, options: Options, target: Target) -> None:
         self.manifest, self.options, self._target = manifest, options, target
@@ -42,6 +53,12 @@ class Job:
     @property
     def pod(self) -> Tree:
         return mapping(self.spec, *POD)
+
+    @property
+    def policies(self) -> Tree:
+        """The spec that it has or will have as a ManagedJob. What a hand-written one says itself stands."""
+        own = mapping(self.manifest.value, "spec") if self.manifest.kind == "ManagedJob" else {}
+        return {**self.options.policies, **{field: entry for field, entry in own.items() if entry is not None}}
 
     @property
     def is_frozen(self) -> bool:
@@ -102,6 +119,13 @@ class Job:
         if self.naming == "generate" and self._target == "argocd" and not self.is_hook:
             problem = "cannot be generate under Argo CD, which would sync for ever; use hash, or make it a hook"
             raise self._option_error("naming", problem)
+        needy = ["after"] if self.options.after else []
+        needy += [field for field in _NEED_THE_OPERATOR if self.is_plain and field in self.options.policies]
+        if needy and not self.is_managed:
+            remedy = "pass --managed" if self.is_plain else "only a plain Job can be; remove the option"
+            raise self._option_error(needy[0], f"needs this {self.manifest.kind} to be managed; {remedy}")
+        if self.is_managed and "schedule" in self.policies and "repeat" in self.policies:
+            raise self._option_error("schedule", "cannot go with repeat; keep one")
         if self.is_resource and is_hook(self.manifest.annotations, "helm") and self._target == "helm":
             problem = "makes it a hook, and Helm never waits for a hook of this kind; remove the annotation"
             raise self.manifest.error(("metadata", "annotations", keys.HELM_HOOK), problem)

@@ -6,7 +6,7 @@ from jobledger.core import keys
 from jobledger.core.patch import Operation, discard, merge
 from jobledger.core.tree import Tree, mapping, text
 from jobledger_postrender.identity import Identity
-from jobledger_postrender.job import Job
+from jobledger_postrender.job import Job, is_endless
 from jobledger_postrender.manifest import Manifest
 
 # What these say is between the deployer and the object that it applies. On a run they would cause pruning.
@@ -55,7 +55,8 @@ def manage(job: Job, identity: Identity) -> None:
     if not job.is_resource:
         job.manifest.apply("make a ManagedJob", _into_resource(job))
     job.manifest.apply("instruct the operator", _instructions(job, identity))
-    job.manifest.companions.append(_stand_in(job, identity))
+    if not is_endless(job.policies):
+        job.manifest.companions.append(_stand_in(job, identity))
 
 
 def _into_resource(job: Job) -> Iterator[Operation]:
@@ -82,8 +83,10 @@ def _instructions(job: Job, identity: Identity) -> Iterator[Operation]:
     if not options.log_tail:
         notes[keys.LOG_TAIL] = "false"
     yield from merge(value, ("spec", "jobTemplate", "metadata", "annotations"), notes)
-    given = {field: entry for field, entry in options.policies.items() if mapping(value, "spec").get(field) is None}
-    yield from merge(value, ("spec",), {"hash": identity.hash} | given)
+    policies = job.policies
+    if "schedule" not in policies and "timeZone" in options.policies:  # As when it is a flag.
+        del policies["timeZone"]
+    yield from merge(value, ("spec",), policies | {"hash": identity.hash})
 
 
 def _stand_in(job: Job, identity: Identity) -> Tree:

@@ -10,6 +10,10 @@ from jobledger.core.durations import parse_duration
 from jobledger_postrender.errors import suggestion
 from jobledger_postrender.manifest import Manifest
 
+# In the order in which a bare name is tried.
+AWAITED_KINDS = ("ManagedJob", "Job", "StatefulSet", "Deployment", "Service")
+GATED_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
+
 Naming = Literal["hash", "generate", "keep"]
 Choices = Mapping[str, Any]
 """Parsed values by option name, for only those options that were given."""
@@ -32,6 +36,8 @@ class Options(NamedTuple):
     ignore_references: tuple[str, ...] = ()
     managed: bool = False
     unhook: bool = False
+    after: tuple[tuple[str, str], ...] = ()
+    """Each a kind, or nothing, and a name."""
     policies: Choices = MappingProxyType({})
     """The fields to set in a ManagedJob's spec."""
 
@@ -98,6 +104,45 @@ def names(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(token, items)))
 
 
+def awaited(value: Any) -> tuple[tuple[str, str], ...]:
+    kinds = {kind.lower(): kind for kind in AWAITED_KINDS}
+    parts = (item.rpartition("/") for item in names(value))
+    return tuple((kinds[one_of(*kinds)(kind.lower())] if kind else "", object_name(name)) for kind, _, name in parts)
+
+
+def events(value: Any) -> list[str]:
+    return [one_of("create", "update")(event) for event in names(value) or ("",)]
+
+
+def schedule(value: Any) -> str:
+    from jobledger.core.cron import parse_schedule
+
+    parse_schedule(spelling := token(value).strip())
+    return spelling
+
+
+def zone(value: Any) -> str:
+    from jobledger.core.cron import parse_zone
+
+    return parse_zone(token(value).strip()).key
+
+
+def repeat(value: Any) -> dict[str, Any]:
+    """A mapping, or the same as `period=1h,iterations=3`."""
+    parsers: dict[str, Callable[[Any], Any]] = {
+        "period": duration,
+        "iterations": count(1, 2**31 - 1),
+        "interval": duration,
+    }
+    given = value if isinstance(value, dict) else dict(item.partition("=")[::2] for item in names(value))
+    fields = {name: parsers[one_of(*parsers)(name)](entry) for name, entry in given.items()}
+    if "period" not in fields or len(fields) > 2:
+        raise ValueError("needs a period, and at most one of iterations and interval; write period=1h,iterations=3")
+    if "interval" in fields and parse_duration(fields["interval"]) < parse_duration(fields["period"]):
+        raise ValueError("has an interval shorter than its period; lengthen it")
+    return fields
+
+
 class Option(NamedTuple):
     parse: Callable[[Any], Any]
     help: str
@@ -126,6 +171,12 @@ DEFINITIONS = {
     "on-revert": Option(policy("Skip", "Rerun"), "Skip (default) or Rerun", field="onRevert"),
     "start-deadline": Option(duration, "how long a managed Job's pod may stay unstarted", field="startDeadline"),
     "history-limit": Option(count(0, 100), "how many finished runs of a managed Job stay", field="historyLimit"),
+    "after": Option(awaited, "what must be ready first", is_flag=False, jobs_only=False),
+    "events": Option(events, "which of create and update run a managed Job", field="events"),
+    "satisfied-by": Option(object_name, "a Service that stands in for a managed Job", field="satisfiedBy"),
+    "schedule": Option(schedule, "run a managed Job on this cron schedule", field="schedule"),
+    "time-zone": Option(zone, "the schedule's time zone", field="timeZone"),
+    "repeat": Option(repeat, "repeat a managed Job: period=1h[,iterations=3|,interval=24h]", field="repeat"),
 }
 
 _WRITTEN_BY_US = (

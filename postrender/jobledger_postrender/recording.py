@@ -2,38 +2,41 @@
 
 import json
 import re
-from collections.abc import Iterator
 
 from jobledger.core import keys, names, patch, sidecar
 from jobledger.core.containers import POD, all_containers, keep_last_words
 from jobledger.core.deployers import hook_events
-from jobledger.core.patch import Operation, insert, merge
-from jobledger.core.tree import Tree, dig, mapping, sequence, text
+from jobledger.core.patch import Operation
+from jobledger.core.tree import Tree, mapping, sequence, text
+from jobledger_postrender import injection
 from jobledger_postrender.job import Job
-from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.split import Stream
-
-_RBAC = "rbac.authorization.k8s.io"
-_IMAGE_USER = 65532
 
 
 def record(stream: Stream, hooks: list[Job], settings: Settings) -> None:
     """Give each hook its sidecar. Hooks of one stem, say for two events, share a ledger and its access."""
     sharing: dict[tuple[str, str], list[Job]] = {}
-    existing = stream.objects(lambda document: document.kind in ("RoleBinding", "ClusterRoleBinding"))
-    existing += stream.objects(lambda document: document.kind == "ServiceAccount")
+    access = injection.Access(stream)
     for job in hooks:
         if not settings.image:
             raise job.manifest.error(("option record",), "needs the recorder's image; pass --image IMAGE")
-        if not _account(job.spec):
-            _check_needs_nothing_of_default(job, existing)
-        _inject(job, settings)
+        pod = (*job.spec_path, *POD)
+        access.check_default(job.manifest, pod, "recording", f"give the hook {keys.PREFIX}record: 'false'")
+        own = {text(container, "name") for _, container in all_containers(job.pod)} - {sidecar.NAME}
+        job.manifest.apply("record", keep_last_words(job.spec, own), job.spec_path)
+        injection.inject(job.manifest, "record", pod, _container(job, settings), _access_name(job.stem))
         sharing.setdefault((job.manifest.namespace, job.stem), []).append(job)
-    granted = {(found.namespace, found.name) for found in existing if found.kind == "RoleBinding"}
     for (namespace, stem), jobs in sharing.items():
-        if (namespace, _access_name(stem)) not in granted:
-            jobs[0].manifest.companions += _access(jobs, settings)
+        if not access.is_granted(namespace, name := _access_name(stem)):
+            rules = [
+                {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]},
+                injection.on_ledgers([names.ledger_name(stem)], "get", "create", "patch", "update"),
+            ]
+            accounts = (injection.account(job.pod) for job in jobs)
+            jobs[0].manifest.companions += injection.grant(
+                name, namespace, _earlier_hook(jobs, settings), accounts, rules
+            )
 
 
 def without_recorder(spec: Tree, stem: str) -> Tree:
@@ -50,55 +53,7 @@ def _access_name(stem: str) -> str:
     return names.shorten(f"{sidecar.NAME}.{stem}", names.OBJECT_NAME_LIMIT)
 
 
-def _account(spec: Tree) -> str:
-    return text(spec, *POD, "serviceAccountName") or text(spec, *POD, "serviceAccount")
-
-
-def _check_needs_nothing_of_default(job: Job, existing: list[Manifest]) -> None:
-    """A pod that names no account gets its own, and would lose what the chart gives to `default`."""
-    for found in existing:
-        subjects = sequence(found.value, "subjects")
-        accounts = [(text(s, "kind"), text(s, "name"), text(s, "namespace") or found.namespace) for s in subjects]
-        accounts.append((found.kind, found.name, found.namespace))
-        places = {namespace for *account, namespace in accounts if account == ["ServiceAccount", "default"]}
-        if places and (not job.manifest.namespace or places & {"", job.manifest.namespace}):
-            raise job.manifest.error(
-                (*job.spec_path, *POD, "serviceAccountName"),
-                f"is unset, so recording would take it off the default account that {found} sets up; "
-                f"set it to default, or give the hook {keys.PREFIX}record: 'false'",
-            )
-
-
-def _inject(job: Job, settings: Settings) -> None:
-    def step(operations: Iterator[Operation]) -> None:
-        job.manifest.apply("record", operations, under=job.spec_path)
-
-    own = [text(container, "name") for _, container in all_containers(job.pod)]
-    step(keep_last_words(job.spec, set(own) - {sidecar.NAME}))
-    step(merge(job.spec, POD, {} if _account(job.spec) else {"serviceAccountName": _access_name(job.stem)}))
-    step(_put_first(job.spec, "initContainers", _container(job, settings)))
-    step(_put_first(job.spec, "volumes", _volume()))
-
-
-def _put_first(spec: Tree, field: str, item: Tree) -> Iterator[Operation]:
-    present = [text(other, "name") for other in sequence(spec, *POD, field)]
-    if item["name"] not in present:
-        yield from insert(spec, (*POD, field), 0, [item])
-    elif dig(spec, *(path := (*POD, field, present.index(item["name"])))) != item:
-        yield Operation("replace", path, item)
-
-
 def _container(job: Job, settings: Settings) -> Tree:
-    security: Tree = {
-        "allowPrivilegeEscalation": False,
-        "capabilities": {"drop": ["ALL"]},
-        "readOnlyRootFilesystem": True,
-        "runAsNonRoot": True,
-        "seccompProfile": {"type": "RuntimeDefault"},
-    }
-    # Any user but root will do, and some clusters insist on choosing it.
-    if dig(job.pod, "securityContext", "runAsUser") == 0:
-        security["runAsUser"] = _IMAGE_USER
     return {
         "name": sidecar.NAME,
         "image": settings.image,
@@ -110,12 +65,6 @@ def _container(job: Job, settings: Settings) -> Tree:
             {"name": sidecar.JOB_VARIABLE, "value": json.dumps(_brief(job)).replace("$", "\\u0024")},
             {"name": sidecar.POD_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
         ],
-        "volumeMounts": [{"name": sidecar.NAME, "mountPath": sidecar.CREDENTIALS, "readOnly": True}],
-        "resources": {
-            "requests": {"cpu": "50m", "memory": "48Mi"},
-            "limits": {"cpu": "500m", "memory": "128Mi"},
-        },
-        "securityContext": security,
     }
 
 
@@ -130,45 +79,6 @@ def _brief(job: Job) -> Tree:
         },
         "spec": {field: job.spec[field] for field in sidecar.JOB_FIELDS if job.spec.get(field) is not None},
     }
-
-
-def _volume() -> Tree:
-    """The recorder's own token, since many charts turn automounting off."""
-    namespace = {"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}
-    sources = [
-        {"serviceAccountToken": {"path": "token"}},
-        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
-        {"downwardAPI": {"items": [namespace]}},
-    ]
-    return {"name": sidecar.NAME, "projected": {"sources": sources}}
-
-
-def _access(jobs: list[Job], settings: Settings) -> list[Tree]:
-    name, namespace = _access_name(jobs[0].stem), jobs[0].manifest.namespace
-    place = {"namespace": namespace} if namespace else {}
-    metadata = {"name": name, **place, "annotations": _earlier_hook(jobs, settings)}
-    accounts = sorted({_account(job.spec) for job in jobs})
-    rules = [
-        {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]},
-        {
-            "apiGroups": [""],
-            "resources": ["configmaps"],
-            "resourceNames": [names.ledger_name(jobs[0].stem)],
-            "verbs": ["get", "create", "patch", "update"],
-        },
-    ]
-    return [
-        *([{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}] if name in accounts else []),
-        {"apiVersion": f"{_RBAC}/v1", "kind": "Role", "metadata": metadata, "rules": rules},
-        {
-            "apiVersion": f"{_RBAC}/v1",
-            "kind": "RoleBinding",
-            "metadata": metadata,
-            "roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": name},
-            # With no namespace, a subject is in the binding's own.
-            "subjects": [{"kind": "ServiceAccount", "name": account, **place} for account in accounts],
-        },
-    ]
 
 
 def _earlier_hook(jobs: list[Job], settings: Settings) -> Tree:

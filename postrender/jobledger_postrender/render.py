@@ -5,12 +5,12 @@ from functools import cache
 
 from jobledger.core import containers, keys, template
 from jobledger.core.tree import Path, Tree, dig, text
-from jobledger_postrender import managed, recording, stamp
+from jobledger_postrender import after, managed, recording, stamp
 from jobledger_postrender.identity import Identity, identify
 from jobledger_postrender.inputs import Inputs
 from jobledger_postrender.job import Job
 from jobledger_postrender.manifest import Manifest
-from jobledger_postrender.options import Options
+from jobledger_postrender.options import GATED_KINDS, Options
 from jobledger_postrender.references.links import find_links, follow
 from jobledger_postrender.references.selectors import select_real_pods
 from jobledger_postrender.rules import apply_patches
@@ -62,7 +62,19 @@ def render(data: bytes, settings: Settings) -> Stream:
 
     if recorded := [job for job in jobs if job.is_hook and job.options.record]:
         recording.record(stream, recorded, settings)
+    if waiting := {manifest: own for manifest, own in options.items() if _waits(manifest, own)}:
+        after.order(stream, waiting, settings)
     return stream
+
+
+def _waits(manifest: Manifest, options: Options) -> bool:
+    if options.skip or not (options.after or (manifest.holds_a_job and dig(manifest.value, "spec", "after"))):
+        return False
+    if manifest.kind != "ManagedJob" and not manifest.is_a("apps", *GATED_KINDS):
+        raise manifest.error(
+            ("option after",), f"applies only to managed Jobs and to {', '.join(GATED_KINDS)}; remove it"
+        )
+    return True
 
 
 def _chart_selectors(stream: Stream) -> list[Tree]:

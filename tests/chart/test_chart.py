@@ -142,11 +142,14 @@ def test_listed_namespaces_get_the_same_rights_and_the_cluster_none():
     assert {each["metadata"]["namespace"] for each in objects if each["kind"] == "Job"} == {"a"}
 
 
-def test_it_has_no_right_to_secrets_and_deletes_only_jobs():
+def test_it_has_no_right_to_secrets_and_deletes_only_jobs_and_cronjobs():
     granted = rights(render())["*"]
     resources = {resource.partition("/")[0] for resource, _ in granted}
     assert not resources & {"secrets", "*", "serviceaccounts", "roles", "rolebindings"}
-    assert {resource for resource, verb in granted if verb in ("delete", "deletecollection", "*")} == {"jobs"}
+    assert {resource for resource, verb in granted if verb in ("delete", "deletecollection", "*")} == {
+        "jobs",
+        "cronjobs",
+    }
     assert {verb for resource, verb in granted if resource.startswith("pods")} == {"get", "list", "watch"}
 
 

@@ -48,16 +48,25 @@ VALUES = {
     "on-revert": "Rerun",
     "start-deadline": "5m",
     "history-limit": "1",
+    "after": "service/db",
+    "events": "create",
+    "satisfied-by": "db",
+    "schedule": "@daily",
+    "time-zone": "Asia/Tokyo",
+    "repeat": "period=1h,iterations=2",
 }
-PER_OBJECT = ("stem", "main-container", "sidecars", "ignore-references", "unhook")
+PER_OBJECT = ("stem", "main-container", "sidecars", "ignore-references", "unhook", "after")
 
 
 @pytest.mark.parametrize("name", DEFINITIONS)
 def test_the_three_spellings_agree(name, rules):
     def effect(annotations: Object, *flags: str) -> list[Object]:
-        main = container(args=["job/migrate"], envFrom=[{"configMapRef": {"name": "c"}}])
+        main = container(
+            args=["job/migrate"] * (name == "ignore-references"), envFrom=[{"configMapRef": {"name": "c"}}]
+        )
         hook = HOOK if name in ("record", "log-tail", "unhook") else {}
-        flags += ("--managed",) if DEFINITIONS[name].field else ()
+        flags += ("--managed",) if DEFINITIONS[name].field or name == "after" else ()
+        flags += ("--schedule=@daily",) if name == "time-zone" else ()
         given = job(
             "migrate", main, container("side"), annotations=hook | annotations, spec={"ttlSecondsAfterFinished": 1}
         )

@@ -15,7 +15,7 @@ from jobledger.core.patch import Operation
 from jobledger.core.tree import Path, Tree, mapping, sequence, text
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.inputs import Inputs, decoded, encoded, entries, is_encoded
-from jobledger_postrender.job import Job
+from jobledger_postrender.job import Job, is_endless
 from jobledger_postrender.manifest import Directory, Manifest
 from jobledger_postrender.options import Options
 from jobledger_postrender.references import search
@@ -92,6 +92,8 @@ class _Linker:
         # In a Job's own JOB_NAME, the name more likely picks a task than an object.
         if mention.is_guess and (reader is job.manifest or reader in self._sources_of(job)):
             return
+        if job.is_managed and is_endless(job.policies):
+            raise _refusal(mention, job, "which never ends and so has no stand-in")
         if job.named_by_deployer:
             raise _refusal(mention, job, "whose name only the deployer will know")
         if obstacle := self._obstacle(mention.owner, mention.path):

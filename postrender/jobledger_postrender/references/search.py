@@ -32,8 +32,12 @@ def contexts(manifest: Manifest, inputs: Inputs) -> Iterator[Context]:
                 own = list(passages_of(manifest, path, value))
                 read.update(part for passage in own for part, _ in passage.parts if part)
                 yield Context(own + _given(manifest, pods.get(path, {}), value, inputs), value)
-        elif isinstance(value, str) and "job" in value.lower() and path not in read and path[-1] not in _NEVER_COMMANDS:
+        elif isinstance(value, str) and "job" in value.lower() and path not in read and _may_be_command(path):
             yield Context([Passage(manifest, [(path, value)])])
+
+
+def _may_be_command(path: Path) -> bool:
+    return path[-1] not in _NEVER_COMMANDS and not str(path[-1]).startswith(keys.PREFIX)
 
 
 def _entry(source: Manifest, path: Path, entry: str) -> Passage:

@@ -1,6 +1,7 @@
-"""The contract between the post-renderer, which injects the recorder, and the recorder itself."""
+"""The contract between the post-renderer and the containers that it injects."""
 
 NAME = "jobledger-recorder"
+GATE = "jobledger-gate"
 CREDENTIALS = "/var/run/secrets/jobledger.dev"
 
 POD_VARIABLE = "JOBLEDGER_POD"

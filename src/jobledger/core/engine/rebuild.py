@@ -22,10 +22,10 @@ def rebuilt(ledger: Ledger, resource: ManagedJob, world: World, now: datetime) -
         ledger = replace(ledger, current_turn=job.turn).with_outcome(run.hash, State.PENDING).record(run)
     if not status.schedule:
         ledger = _with_status(ledger, resource, launched, now)
-    run, count = ledger.current, status.reconcile_status
-    if run and count and run.hash == status.hash:
-        is_counted = run.state is State.COMPLETED and (status.next_run or status.state is State.COMPLETED)
-        return ledger.record(run.but(repeats=True, earlier_successes=count.completed_iterations - bool(is_counted)))
+    last, count = ledger.current, status.reconcile_status
+    if last and count and last.hash == status.hash:
+        is_counted = last.state is State.COMPLETED and (status.next_run or status.state is State.COMPLETED)
+        return ledger.record(last.but(repeats=True, earlier_successes=count.completed_iterations - bool(is_counted)))
     return ledger
 
 
