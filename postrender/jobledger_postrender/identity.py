@@ -6,11 +6,12 @@ on the hash. So equal names mean equal immutable fields.
 
 import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
 from jobledger.core import containers, names, patch
 from jobledger.core.containers import POD, all_containers
-from jobledger.core.hashing import OWN_NAME, digest, job_hash
+from jobledger.core.hashing import OWN_NAME, digest, fingerprint, job_hash
 from jobledger.core.tree import Tree, mapping, text, walk
 from jobledger_postrender import recording
 from jobledger_postrender.cycles import components
@@ -90,11 +91,10 @@ class _Version:
         def name_of(other: Job) -> str:
             return OWN_NAME if other is job else named.get(other, OWN_NAME + other.stem)
 
-        def content(found: Input) -> Any:
+        def content(found: Input) -> str:
             value = found.source.value
-            seen = found.entries(patch.apply(value, follow(value, self._input_links(found), name_of)))
-            data = {path[1]: _without_last_newline(entry) for path, entry in seen.items()}
-            return [found.source.kind, found.source.name, data]
+            edits = list(follow(value, self._input_links(found), name_of))
+            return _fingerprint(found, patch.apply(value, edits)) if edits else _fingerprint_unedited(found)
 
         value = patch.apply(job.manifest.value, follow(job.manifest.value, self._spec_links(), name_of))
         spec = mapping(value, *job.spec_path)
@@ -124,6 +124,16 @@ def _renames_container(job: Job, inputs: list[Input]) -> bool:
     name = job.stem if by_stem else job.name_with("0" * (11 if job.naming == "hash" else RANDOM_LENGTH))
     scripts = (entry for found in inputs for entry in found.entries().values())
     return containers.can_rename(job.spec, job.main_container, names.dns_label(name), scripts)
+
+
+def _fingerprint(found: Input, value: Tree) -> str:
+    data = {path[1]: _without_last_newline(entry) for path, entry in found.entries(value).items()}
+    return fingerprint([found.source.kind, found.source.name, data])
+
+
+@lru_cache(maxsize=256)  # Many Jobs may share one large ConfigMap. None is edited until all hashes are taken.
+def _fingerprint_unedited(found: Input) -> str:
+    return _fingerprint(found, found.source.value)
 
 
 def _without_last_newline(entry: str) -> str:

@@ -2,6 +2,7 @@
 
 from binascii import a2b_base64
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from jobledger.core.containers import all_containers
@@ -88,6 +89,7 @@ def entries(value: Tree, keys: Collection[str] = ()) -> Iterator[tuple[Path, str
             yield (field, key), decoded(content) if is_encoded(value, (field,)) else content
 
 
+@lru_cache(maxsize=256)
 def decoded(encoded: str) -> str:
     try:
         return a2b_base64(encoded).decode(errors="surrogateescape")

@@ -4,11 +4,13 @@ Each mention is either tied to one Job, or found to be about something else, or 
 to dangle in silence.
 """
 
+from __future__ import annotations
+
 import re
 from binascii import b2a_base64
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from jobledger.core import keys
 from jobledger.core.deployers import is_hook
@@ -19,10 +21,11 @@ from jobledger_postrender.inputs import Inputs, decoded, entries, is_encoded
 from jobledger_postrender.job import Job
 from jobledger_postrender.manifest import Directory, Manifest
 from jobledger_postrender.options import Options
-from jobledger_postrender.references import search
-from jobledger_postrender.references.containers import Mention
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.split import Stream
+
+if TYPE_CHECKING:
+    from jobledger_postrender.references.containers import Mention
 
 # Where a name is put together at run time, only this word gives it away. As a label's key it means nothing.
 _JOB_WORD = re.compile(rb"job(?!: )|Job|JOB")
@@ -41,6 +44,9 @@ def find_links(stream: Stream, jobs: list[Job], inputs: Inputs, options_for: Cal
     renamed = [job for job in jobs if job.naming != "keep" and not job.is_cron]
     if not renamed:
         return {}
+    # Compiling its patterns takes a tenth of a short render, and charts with only hooks need none.
+    from jobledger_postrender.references import search
+
     linker = _Linker(jobs, renamed, inputs, options_for)
     fresh = {job.old_name for job in renamed if not job.is_rendered}
     indexed = {
@@ -149,6 +155,11 @@ def _refusal(mention: Mention, job: Job, why: str) -> RenderError:
     )
 
 
+def _grants_more_than_jobs(rule: Tree) -> bool:
+    """Whether an RBAC rule's `resourceNames` also name objects that keep their names."""
+    return any(str(resource).partition("/")[0] != "jobs" for resource in sequence(rule, "resources"))
+
+
 def follow(value: Tree, links: Iterable[Link], name_of: Callable[[Job], str]) -> Iterator[Operation]:
     """Write each linked Job's name, as `name_of` gives it, in place of its old one."""
     added: dict[Path, list[str]] = {}
@@ -163,7 +174,7 @@ def follow(value: Tree, links: Iterable[Link], name_of: Callable[[Job], str]) ->
         new = "".join(pieces) + old[done:]
         if new == old:
             continue
-        if path[-2:-1] == ("resourceNames",) and search.grants_more_than_jobs(mapping(value, *path[:-2])):
+        if path[-2:-1] == ("resourceNames",) and _grants_more_than_jobs(mapping(value, *path[:-2])):
             added.setdefault(path[:-1], []).append(new)
         elif encoded:
             yield Operation("replace", path, b2a_base64(new.encode(errors="surrogateescape"), newline=False).decode())

@@ -81,11 +81,6 @@ def _grants_jobs(rule: Tree) -> bool:
     return in_batch and ("jobs" in resources or "*" in resources)
 
 
-def grants_more_than_jobs(rule: Tree) -> bool:
-    """Whether an RBAC rule's `resourceNames` also name objects that keep their names."""
-    return any(str(resource).partition("/")[0] != "jobs" for resource in sequence(rule, "resources"))
-
-
 def _selects_job_pods(manifest: Manifest, path: Path) -> bool:
     if path[-1] == "labels":
         return manifest.is_a("batch", "Job")

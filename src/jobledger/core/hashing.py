@@ -12,15 +12,15 @@ from jobledger.core.tree import Tree
 OWN_NAME = "\0"
 
 
-def job_hash(spec: Tree, *, inputs: Iterable[Any] = (), rerun: str = "") -> str:
-    """Hash a Job's `spec`, the content of the objects it reads (in any order), and its rerun token."""
-    return digest({"spec": immutable_fields(spec), "inputs": sorted(set(map(_sha, inputs))), "rerun": rerun})
+def job_hash(spec: Tree, *, inputs: Iterable[str] = (), rerun: str = "") -> str:
+    """Hash a Job's `spec`, the fingerprints of the objects it reads (in any order), and its rerun token."""
+    return digest({"spec": immutable_fields(spec), "inputs": sorted(set(inputs)), "rerun": rerun})
 
 
 def digest(value: Any) -> str:
     """`h` and ten hex digits. The letter keeps YAML from reading a number."""
-    return "h" + _sha(value)[:10]
+    return "h" + fingerprint(value)[:10]
 
 
-def _sha(value: Any) -> str:
+def fingerprint(value: Any) -> str:
     return sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
