@@ -1,0 +1,1 @@
+"""Benchmarks, one a module. Each yields the rows of its report from `run(folder, rounds)`."""

@@ -1,0 +1,74 @@
+"""The post-renderer: its speed beside kustomize's, and how its cost grows with its input."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from benchmarks import streams
+from benchmarks.measure import Command, Row, compare, install
+
+# The corpus's stream of median size and its two neighbours, then its largest.
+TYPICAL = ("temporal", "gatekeeper", "kong")
+LARGE = "kube-prometheus-stack"
+MOST_MEBIBYTES = 150
+
+KUSTOMIZATION = """\
+resources: [stream.yaml]
+patches:
+  - target: {kind: Job}
+    patch: |
+      apiVersion: batch/v1
+      kind: Job
+      metadata: {name: any, annotations: {example.com/seen: "true"}}
+"""
+# What a careless pattern would take quadratic time over.
+LONG_LINES = {"references": "job/migrate ", "one word": "a-", "open brackets": "job/{ a=( exec wait"}
+
+
+def run(folder: Path, rounds: int) -> Iterator[Row]:
+    renderer = install(folder / "venv") / "jobledger-postrender"
+
+    def save(name: str, pieces: Iterable[str]) -> Command:
+        (home := folder / name).mkdir()
+        (home / "kustomization.yaml").write_text(KUSTOMIZATION)
+        with (home / "stream.yaml").open("w", encoding="utf-8") as file:
+            file.writelines(pieces)
+        return Command([renderer], home / "stream.yaml")
+
+    if corpus := os.environ.get("JOBLEDGER_CORPUS"):
+        *typical, large = [save(name, _lines(Path(corpus, f"{name}.yaml"))) for name in (*TYPICAL, LARGE)]
+        tenfold = save("tenfold", (line for _ in range(10) for line in _lines(large.stdin)))
+    else:
+        typical, large = [save("generated-typical", streams.chart())], save("generated-large", streams.chart(11))
+        tenfold = save("tenfold", streams.chart(110))
+
+    for command in typical:
+        yield _against_kustomize(command, 2, rounds * 3)
+    yield _against_kustomize(large, 20, rounds)
+    yield _growth(large.stdin.parent.name, large, tenfold, rounds)
+    yield _growth("chain of 500 Jobs", *(save(f"chain{n}", streams.chain(n)) for n in (500, 5000)), rounds)
+    for name, piece in LONG_LINES.items():
+        short, long = (save(f"{name}{size}", streams.long_line(piece, size)) for size in (100_000, 1_000_000))
+        yield _growth(f"100 kB line, {name}", short, long, rounds)
+
+
+def _lines(file: Path) -> Iterator[str]:
+    with file.open(encoding="utf-8", newline="") as lines:
+        yield from lines
+
+
+def _against_kustomize(command: Command, factor: int, rounds: int) -> Row:
+    home = command.stdin.parent
+    ours, theirs = compare([command, Command(["kustomize", "build", home])], rounds)
+    wall, cpu = theirs.seconds / ours.seconds, theirs.cpu_seconds / ours.cpu_seconds
+    figures = f"{ours}; kustomize {theirs}; {wall:.1f}x faster ({cpu:.1f}x CPU)"
+    case = f"{home.name}, {command.stdin.stat().st_size / 1000:.0f} kB"
+    return Row(case, figures, f"at least {factor}x", min(wall, cpu) >= factor)
+
+
+def _growth(case: str, small: Command, tenfold: Command, rounds: int) -> Row:
+    one, ten = compare([small, tenfold], rounds)
+    wall, cpu = ten.seconds / one.seconds, ten.cpu_seconds / one.cpu_seconds
+    figures = f"{one}; tenfold {ten}; {wall:.1f}x the time ({cpu:.1f}x CPU)"
+    met = max(wall, cpu) <= 10 and ten.mebibytes < MOST_MEBIBYTES
+    return Row(case, figures, f"at most 10x, under {MOST_MEBIBYTES} MiB", met)
