@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from jobledger.core import names, sidecar
@@ -48,6 +49,7 @@ class Recorder:
         if pod == self._recorded and (pod.has_ended or not leaving):
             return
         job = Job.parse(self._brief | {"metadata": self._brief["metadata"] | {"name": owner.name, "uid": owner.uid}})
+        job = replace(job, is_hook=True)
         now = datetime.now(UTC).replace(microsecond=0)
 
         def change(ledger: Ledger) -> Ledger:

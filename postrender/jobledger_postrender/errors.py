@@ -12,6 +12,8 @@ class RenderError(JobledgerError):
 class UsageError(RenderError):
     """The command line is at fault."""
 
+    exit_status = 2
+
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The remedy for a word that is none of those known."""

@@ -10,7 +10,7 @@ from jobledger.core.tree import Path, Tree, mapping, sequence, text, walk
 from jobledger_postrender.manifest import Directory, Manifest
 from jobledger_postrender.stream.split import Stream
 
-_KIND_BY_FIELD = {
+KIND_BY_FIELD = {
     "configMap": "ConfigMap",
     "configMapRef": "ConfigMap",
     "configMapKeyRef": "ConfigMap",
@@ -61,7 +61,7 @@ class Inputs:
 
 def used_by(pod: Tree) -> Iterator[tuple[str, str, frozenset[str]]]:
     for path, value in walk(pod):
-        if isinstance(value, dict) and path and (kind := _KIND_BY_FIELD.get(str(path[-1]))):
+        if isinstance(value, dict) and path and (kind := KIND_BY_FIELD.get(str(path[-1]))):
             picked = frozenset(text(item, "key") for item in (value, *sequence(value, "items"))) - {""}
             if not picked and path[0] == "volumes":
                 picked = _sub_paths(pod, text(pod, *path[:2], "name"))

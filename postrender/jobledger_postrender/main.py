@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "jobledger-postr
     except KeyboardInterrupt:
         return 130
     except JobledgerError as error:
-        return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+        return _fail(str(error), error.exit_status)
     except Exception as error:
         if os.environ.get("JOBLEDGER_DEBUG"):
             raise

@@ -98,14 +98,14 @@ def _earlier_hook(jobs: list[Job], settings: Settings) -> Tree:
             if not is_argo and events.keys() & {"test", "test-success"}:
                 # `helm test --filter` runs only the hooks that it names, and a pod cannot start without its account.
                 events |= dict.fromkeys(("pre-install", "pre-upgrade"))
-            first = min(_rank(annotations, is_argo) for annotations in every)
+            first = min(rank(annotations, is_argo) for annotations in every)
             result |= {hook: ",".join(events), order: str(first - 1), policy: before_creation}
     if keys.HELM_FILENAME in every[0]:
         result[keys.HELM_FILENAME] = every[0][keys.HELM_FILENAME]
     return result
 
 
-def _rank(annotations: Tree, is_argo: bool) -> int:
+def rank(annotations: Tree, is_argo: bool) -> int:
     """A hook's place in the order. Both deployers take what they cannot parse for 0."""
     for key in (keys.ARGO_SYNC_WAVE, keys.HELM_HOOK_WEIGHT)[0 if is_argo else 1 :]:
         if re.fullmatch("[-+]?[0-9]+", spelling := str(annotations.get(key))):

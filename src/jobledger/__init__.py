@@ -1,5 +1,71 @@
-"""Kubernetes Jobs that run once per change, never break an upgrade, and tell you what happened."""
+"""Kubernetes Jobs that run once per change, never break an upgrade, and tell you what happened.
+
+This is the public API. Its names load on first use, so that the post-renderer pays for none of them.
+"""
 
 from jobledger.core.version import __version__
 
-__all__ = ["__version__"]
+TYPE_CHECKING = False  # As `typing`'s, which type checkers know by its name.
+if TYPE_CHECKING:
+    from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
+    from jobledger.api.jobs import Started, delete_job, run_replaceable_job, wait_for_job
+    from jobledger.api.reading import connect, history, status
+    from jobledger.api.rendering import render
+    from jobledger.core.errors import JobledgerError
+    from jobledger.core.report import Entry
+    from jobledger.core.runs import Run, State
+    from jobledger.core.status import Status
+    from jobledger.kube.client import Client
+    from jobledger.kube.errors import ClusterError
+    from jobledger_postrender.errors import RenderError
+
+__all__ = [
+    "Client",
+    "ClusterError",
+    "Entry",
+    "JobFailed",
+    "JobLost",
+    "JobledgerError",
+    "NotFound",
+    "RenderError",
+    "Run",
+    "Started",
+    "State",
+    "Status",
+    "Timeout",
+    "__version__",
+    "connect",
+    "delete_job",
+    "history",
+    "render",
+    "run_replaceable_job",
+    "status",
+    "wait_for_job",
+]
+
+_HOMES = {
+    "jobledger.api.errors": "JobFailed JobLost NotFound Timeout",
+    "jobledger.api.jobs": "Started delete_job run_replaceable_job wait_for_job",
+    "jobledger.api.reading": "connect history status",
+    "jobledger.api.rendering": "render",
+    "jobledger.core.errors": "JobledgerError",
+    "jobledger.core.report": "Entry",
+    "jobledger.core.runs": "Run State",
+    "jobledger.core.status": "Status",
+    "jobledger.kube.client": "Client",
+    "jobledger.kube.errors": "ClusterError",
+    "jobledger_postrender.errors": "RenderError",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'jobledger' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,28 +1,88 @@
-"""The `jobledger` command. Subcommands import the cluster client only when they run."""
+"""The `jobledger` command. A subcommand's module loads only when it runs, so `--help` and `render` stay quick."""
 
+import logging
+import os
 import sys
+from importlib import import_module
 
 import click
 
-from jobledger.cli.render import render
-from jobledger.cli.status import status
 from jobledger.core.errors import JobledgerError
 from jobledger.core.version import __version__
 
+# Each command's module, and its line in the help.
+_COMMANDS = {
+    "status": ("status", "Show every Job, hook, CronJob and ManagedJob, and why any is in trouble."),
+    "history": ("history", "Show the past runs of one, and what changed between them."),
+    "logs": ("logs", "Print its logs, or the recorded tail once the pod is gone."),
+    "wait": ("wait", "Wait until it has completed."),
+    "plan": ("plan", "Show which Jobs a deploy would run, skip or queue, and why."),
+    "check": ("check", "Find, offline, what would make a chart's Jobs hang or run needlessly."),
+    "render": ("render", "Rewrite the Jobs in the manifests on standard input."),
+    "install": ("deploy", "Run helm install, with the post-renderer, live logs and records."),
+    "upgrade": ("deploy", "Run helm upgrade, with the post-renderer, live logs and records."),
+    "rerun": ("rerun", "Run a failed Job again."),
+    "adopt": ("adopt", "Mark a version as done, before moving to --managed."),
+    "prune": ("prune", "Remove superseded Jobs and orphaned ledgers."),
+    "run": ("jobs", "Create a Job in place of its finished predecessor."),
+    "delete": ("jobs", "Delete a Job and its pods."),
+    "completion": ("completion", "Print the completion script for a shell."),
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"jobledger.cli.{_COMMANDS[cmd_name][0]}"), cmd_name)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _COMMANDS and not ctx.resilient_parsing:
+            from jobledger_postrender.errors import suggestion
+
+            raise click.UsageError(f"{args[0][:60]} is not a command; {suggestion(args[0], _COMMANDS)}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, line) for name, (_, line) in _COMMANDS.items()])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, message="jobledger %(version)s")
 def jobledger() -> None:
     """Kubernetes Jobs that run once per change, never break an upgrade, and tell you what happened."""
 
 
-jobledger.add_command(render)
-jobledger.add_command(status)
-
-
 def main() -> None:
+    logging.getLogger("jobledger").addHandler(logging.NullHandler())  # Watches retry, and need not say so.
+    sys.exit(_run())
+
+
+def _run() -> int:
     try:
-        jobledger(prog_name="jobledger")
+        return int(jobledger.main(prog_name="jobledger", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.ClickException as error:
+        return _fail(str(JobledgerError(error.format_message())), error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        return _fail("interrupted", 130)
     except JobledgerError as error:
-        click.echo(f"jobledger: {error}", err=True)
-        sys.exit(1)
+        return _fail(str(error), error.exit_status)
+    except Exception as error:
+        if os.environ.get("JOBLEDGER_DEBUG"):
+            raise
+        return _fail(f"internal error ({type(error).__name__}); report it, with JOBLEDGER_DEBUG=1 set", 1)
+
+
+def _fail(message: str, code: int) -> int:
+    click.echo(f"jobledger: {message}", err=True)
+    return code

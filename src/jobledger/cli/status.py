@@ -1,70 +1,111 @@
-"""`jobledger status`: the latest run of every stem."""
+"""`jobledger status`."""
 
-import json
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+import sys
+from datetime import datetime
 
 import click
 
-from jobledger.cli.tables import span, table
-from jobledger.core import keys
-from jobledger.core.errors import printable
+from jobledger.api import reading
+from jobledger.cli import options
+from jobledger.cli.options import Cluster
+from jobledger.cli.output import attempts, emit, explanation, indented, note, run_as_json, span, table
+from jobledger.core.report import Entry
+from jobledger.core.runs import Run, State
+from jobledger.kube import survey
+from jobledger.kube.client import Client
 
-if TYPE_CHECKING:
-    from jobledger.core.report import Row
+# A log that no ledger has costs a request, and the number of requests must not grow with the Jobs.
+_MOST_LOGS_FETCHED = 5
 
 
 @click.command()
-@click.option("-n", "--namespace", envvar="HELM_NAMESPACE", help="Default: that of the kube context.")
-@click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
-@click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", help="Default: table.")
-@click.option("--context", envvar="HELM_KUBECONTEXT", help="The kube context to use.")
-@click.option("--kubeconfig", metavar="FILE", help="The kubeconfig file to use.")
+@options.with_cluster
+@options.all_namespaces
+@options.release
+@options.selector
+@options.output
+@click.option("-w", "--watch", is_flag=True, help="Keep it up to date until interrupted.")
 def status(
-    namespace: str | None, all_namespaces: bool, output: str, context: str | None, kubeconfig: str | None
+    cluster: Cluster, all_namespaces: bool, release: str | None, selector: str | None, output: str, watch: bool
 ) -> None:
-    """Show the latest run of each Job and hook, and the last log lines of those that failed."""
-    from jobledger.core import report
-    from jobledger.core.objects import Job, Pod
-    from jobledger.kube import kinds
-    from jobledger.kube.client import Client
-    from jobledger.kube.connection import connect
-
-    client = Client(connect(kubeconfig, context))
-    scope = None if all_namespaces else namespace or client.namespace
-    config_maps = list(client.list(kinds.CONFIG_MAP, scope, keys.LEDGER))
-    jobs = [Job.parse(job) for job in client.list(kinds.JOB, scope)]
-    pods = [Pod.parse(pod) for pod in client.list(kinds.POD, scope, keys.JOB_NAME)]
-    now = datetime.now(UTC)
-    rows = report.rows(config_maps, jobs, pods, now)
-    if output == "json":
-        click.echo(json.dumps([as_json(row) for row in rows], indent=2))
-    elif rows:
-        click.echo(as_text(rows, now, with_namespace=all_namespaces))
+    """Show every Job, hook, CronJob and ManagedJob, with the last log lines of those that failed."""
+    client = cluster.client
+    if watch:
+        _watch(client, None if all_namespaces else client.namespace, release, selector, output)
+        return
+    found = reading.status(all_namespaces=all_namespaces, release=release, selector=selector, client=client)
+    entries = _with_logs(client, found)
+    if output != "table":
+        emit(list(map(as_json, entries)), output)
+    elif entries:
+        click.echo(as_text(entries, reading.now(), with_namespace=all_namespaces))
     else:
-        click.echo(f"No recorded or rendered Jobs in {f'namespace {scope}' if scope else 'any namespace'}.", err=True)
+        note(f"No Jobs or ledgers found in {'any namespace' if all_namespaces else f'namespace {client.namespace}'}.")
 
 
-def as_json(row: "Row") -> dict[str, object]:
-    run = row.run.model_dump(mode="json", by_alias=True)
-    fields = ("state", "hash", "job", "exitCode", "reason", "message", "startedAt", "finishedAt", "failures")
-    place = {"namespace": row.namespace, "stem": row.stem, "ledger": row.ledger}
-    return place | {name: run[name] for name in fields} | {"log": row.run.log}
+def _with_logs(client: Client, entries: list[Entry]) -> list[Entry]:
+    unexplained = [e for e in entries if e.run and e.run.failures and not e.run.log and not e.run.state.releases]
+    explained = {id(entry): reading.explained(client, entry) for entry in unexplained[:_MOST_LOGS_FETCHED]}
+    return [explained.get(id(entry), entry) for entry in entries]
 
 
-def as_text(rows: "list[Row]", now: datetime, *, with_namespace: bool) -> str:
-    lines = [["NAMESPACE", "STEM", "STATE", "EXIT", "HASH", "AGE", "DURATION", "MESSAGE"]]
-    logs = []
-    for row in rows:
-        run = row.run
-        code = "" if run.exit_code is None else str(run.exit_code)
-        age, duration = span(run.created_at, now), span(run.started_at, run.finished_at or now)
-        message = f"{run.reason}: {run.message}" if run.reason not in _OBVIOUS_REASONS else run.message
-        lines.append([row.namespace, row.stem, run.state, code, run.hash, age, duration, message])
+def _watch(client: Client, scope: str | None, release: str | None, selector: str | None, output: str) -> None:
+    """On a terminal the table is redrawn. Elsewhere each change is printed once."""
+    redraws = output == "table" and sys.stdout.isatty()
+    shown: dict[tuple[str, str], object] = {}
+    for found in reading.follow(client, scope, 2 if redraws else 30):
+        if found is None:
+            continue
+        places = survey.selected(client, scope, selector) if selector else None
+        entries = reading.narrowed(found, release, places)
+        if redraws:
+            click.clear()
+            click.echo(as_text(entries, reading.now(), with_namespace=not scope) if entries else "Nothing yet.")
+            continue
+        news = [entry for entry in entries if shown.get((entry.namespace, entry.ledger)) != (entry.status, entry.run)]
+        if news and output == "table":
+            text = table([_row(entry, reading.now()) for entry in news], without=["NAMESPACE"] * bool(scope))
+            click.echo(text.partition("\n")[2] if shown else text)
+        for entry in news if output != "table" else ():
+            click.echo("---\n" * (output == "yaml"), nl=False)
+            emit(as_json(entry), output)
+        shown |= {(entry.namespace, entry.ledger): (entry.status, entry.run) for entry in news}
+
+
+def as_json(entry: Entry) -> dict[str, object]:
+    place = {"namespace": entry.namespace, "stem": entry.stem, "kind": entry.kind, "release": entry.release}
+    return place | {"ledger": entry.ledger} | run_as_json(_run(entry)) | {"status": entry.status.as_json()}
+
+
+def as_text(entries: list[Entry], now: datetime, *, with_namespace: bool) -> str:
+    unused = ["NAMESPACE"] * (not with_namespace) + ["NEXT"] * (not any(entry.status.next_run for entry in entries))
+    parts = [table([_row(entry, now) for entry in entries], without=unused)]
+    for entry in entries:
+        run, name = _run(entry), f"{entry.namespace}/{entry.stem}" if with_namespace else entry.stem
         if run.log and not run.state.releases:
-            name = f"{row.namespace}/{row.stem}" if with_namespace else row.stem
-            logs.append("\n  ".join([f"\nLast log lines of {name}:", *run.log.split("\n")]))
-    return "\n".join([table([line[0 if with_namespace else 1 :] for line in lines]), *map(printable, logs)])
+            parts.append(indented(f"Last log lines of {name}:", run.log))
+        if entry.can_be_rerun:
+            parts.append(indented(f"To run {name} again:", f"jobledger rerun {entry.stem} -n {entry.namespace}"))
+    return "\n\n".join(parts)
 
 
-_OBVIOUS_REASONS = ("", "Completed", "Error", "Running", "Starting")
+def _run(entry: Entry) -> Run:
+    status = entry.status
+    unlaunched = Run(state=status.state or State.PENDING, hash=status.hash or "", reason=status.reason or "")
+    return entry.run or unlaunched.but(message=status.message or "")
+
+
+def _row(entry: Entry, now: datetime) -> dict[str, str]:
+    run = _run(entry)
+    return {
+        "NAMESPACE": entry.namespace,
+        "STEM": entry.stem,
+        "KIND": entry.kind,
+        "STATE": run.state,
+        "UP-TO-DATE": "yes" if entry.status.up_to_date else "no",
+        "ATTEMPTS": str(attempts(run) or ""),
+        "DURATION": span(run.started_at, run.finished_at or now),
+        "AGE": span(run.created_at, now),
+        "NEXT": span(now, entry.status.next_run),
+        "MESSAGE": "" if run.message == run.state else explanation(run.reason, run.message),
+    }

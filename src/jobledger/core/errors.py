@@ -4,6 +4,8 @@
 class JobledgerError(Exception):
     """A failure that names its object, its cause and the remedy, and needs no traceback."""
 
+    exit_status = 1
+
     def __str__(self) -> str:
         return printable(" ".join(super().__str__().split()))
 

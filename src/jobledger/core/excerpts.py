@@ -27,3 +27,8 @@ def tail(log: str) -> str:
 def one_line(message: str) -> str:
     line = printable(" ".join(redact(message[:_CONTEXT]).split())).encode()
     return line.decode() if len(line) <= LINE_BYTES else line[: LINE_BYTES - 3].decode(errors="ignore") + "..."
+
+
+def log_line(line: str) -> str:
+    """One line of a live log, at its full length."""
+    return printable(redact(_COLOUR.sub("", line).removesuffix("\r")))

@@ -24,6 +24,7 @@ RERUN = PREFIX + "rerun"
 
 GROUP = PREFIX.rstrip("/")
 API_VERSION = PREFIX + "v1alpha1"
+EVENT_VARIABLE = "JOBLEDGER_EVENT"
 FINALIZER = PREFIX + "record-outcome"
 OPERATOR = PREFIX + "operator"
 """The `spec.managedBy` of a stand-in."""

@@ -39,6 +39,8 @@ class Ledger:
     """Digests of the rerun tokens that have had their run."""
     created: bool = False
     """Whether anything has succeeded in this epoch, which ends the `create` event."""
+    adopted: tuple[str, ...] = ()
+    """Versions that the next epoch is to take as completed."""
 
     @property
     def latest(self) -> Run | None:

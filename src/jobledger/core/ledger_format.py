@@ -32,6 +32,7 @@ class _Memory(Record):
     current_turn: int = 0
     tokens: tuple[str, ...] = ()
     created: bool = False
+    adopted: tuple[str, ...] = ()
 
 
 @cache

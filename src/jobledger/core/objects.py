@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 from jobledger.core import keys, names, sidecar
 from jobledger.core.containers import DEFAULT_CONTAINER
 from jobledger.core.deployers import is_hook
+from jobledger.core.differences import facets
 from jobledger.core.tree import Tree, dig, mapping, sequence, text
 
 _DEFAULT_BACKOFF_LIMIT = 6
@@ -87,6 +88,7 @@ class Job:
     backoff_limit: int = _DEFAULT_BACKOFF_LIMIT
     deadline_seconds: int | None = None
     has_failure_policy: bool = False
+    facets: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def parse(cls, tree: Tree) -> Self:
@@ -95,7 +97,7 @@ class Job:
         unstamped = prefix.rstrip("-.") if prefix and meta.name.startswith(prefix) else meta.name
         return cls(
             meta=meta,
-            stem=meta.annotations.get(keys.STEM) or unstamped,
+            stem=meta.annotations.get(keys.STEM) or (starter.name if (starter := meta.owner("CronJob")) else unstamped),
             is_hook=is_hook(mapping(tree, "metadata", "annotations"), "argocd"),
             is_stand_in=spec.get("managedBy") == keys.OPERATOR,
             verdict=_verdict(status),
@@ -106,6 +108,8 @@ class Job:
             backoff_limit=spec.get("backoffLimit", _DEFAULT_BACKOFF_LIMIT),
             deadline_seconds=spec.get("activeDeadlineSeconds"),
             has_failure_policy="podFailurePolicy" in spec,
+            # A sealed Job's are in its ledger already, and most of those that the operator holds are sealed.
+            facets=() if keys.SEALED in meta.annotations else tuple(facets(spec, meta.name).items()),
         )
 
     @property

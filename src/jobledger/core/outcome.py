@@ -114,6 +114,8 @@ def _with_attempts(run: Run, job: Job, pods: Sequence[Pod]) -> Run:
             "created_at": run.created_at or job.meta.created or next((a.created_at for a in attempts), None),
             "started_at": min(starts, default=None),
             "attempts": attempts,
+            "hook": run.hook or job.is_hook,
+            "facets": run.facets or dict(job.facets),
             "failures": max(failures, run.failures, job.failed_pods),
             "successes": successes,
         }

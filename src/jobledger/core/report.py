@@ -1,45 +1,151 @@
-"""What `status` shows: each stem's latest run, from its ledger and from what is live."""
+"""Each stem of a cluster as people are shown it: its ledger, brought up to date by what is live."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Literal, NamedTuple
 
-from jobledger.core import ledger_format
+from jobledger.core import keys, ledger_format, names
+from jobledger.core.differences import facet_changes
 from jobledger.core.engine.records import with_observations
+from jobledger.core.engine.standing import standing
+from jobledger.core.engine.status import status_of
 from jobledger.core.engine.world import World
-from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import UnusableLedger
-from jobledger.core.objects import Job, Pod
+from jobledger.core.objects import CronJob, Job, Meta, Notice, Pod
+from jobledger.core.resources import ManagedJob
 from jobledger.core.runs import Run, State
-from jobledger.core.tree import Tree, text
+from jobledger.core.status import Status
+from jobledger.core.tree import Tree
+
+Place = tuple[str, str]
+"""A namespace and a ledger's name."""
+
+
+class Survey(NamedTuple):
+    """What was listed, in this order. Otherwise a new run would look lost."""
+
+    ledgers: Sequence[Tree] = ()
+    resources: Sequence[Tree] = ()
+    cron_jobs: Sequence[Tree] = ()
+    jobs: Sequence[Tree] = ()
+    pods: Sequence[Tree] = ()
+    notices: Sequence[Tree] = ()
 
 
 @dataclass(frozen=True)
-class Row:
+class Entry:
+    """One ManagedJob, Job, hook or CronJob, or the ledger of one that is gone."""
+
     namespace: str
     stem: str
-    ledger: str
-    run: Run
+    kind: Literal["ManagedJob", "Job", "Hook", "CronJob"]
+    release: str
+    status: Status
+    run: Run | None
+    """The run that the status speaks of."""
+    world: World
+    """All that was seen of it. This is no part of the public API."""
+    stored: Meta | None = None
+
+    @property
+    def ledger(self) -> str:
+        return self.world.ledger_name
+
+    @property
+    def can_be_rerun(self) -> bool:
+        """Whether it has come to nothing, and no deploy would try it again."""
+        has_failed = self.status.state in (State.FAILED, State.LOST) and not self.status.next_run
+        is_left = self.run is not None and any(job.meta.uid == self.run.uid for job in self.world.jobs)
+        return has_failed and (self.world.resource is not None or (self.kind == "Job" and is_left))
 
 
-def rows(config_maps: Iterable[Tree], jobs: Iterable[Job], pods: Iterable[Pod], now: datetime) -> list[Row]:
-    """The ledgers must have been read before the Jobs, or a new run would look lost."""
-    pods_of, jobs_of = defaultdict(list), defaultdict(list)
-    for pod in pods:
-        pods_of[pod.job_uid].append(pod)
-    for job in jobs:
-        jobs_of[job.meta.namespace, job.ledger_name].append(job)
-    stored = {(text(each, "metadata", "namespace"), text(each, "metadata", "name")): each for each in config_maps}
-    result = []
-    for namespace, name in sorted({*stored, *jobs_of}):
-        own = jobs_of[namespace, name]
-        world = World(jobs=tuple(own), pods=tuple(pod for job in own for pod in pods_of[job.meta.uid]))
-        try:
-            ledger = ledger_format.parse(stored[namespace, name]) if (namespace, name) in stored else Ledger()
-            run = with_observations(ledger, world, now).latest
-        except UnusableLedger as error:
-            run = Run(state=State.ERROR, reason="UnusableLedger", message=str(error))
-        if run:
-            result.append(Row(namespace, own[0].stem if own else name.partition(".")[2], name, run))
-    return result
+def entries(survey: Survey, now: datetime) -> list[Entry]:
+    pods, notices, jobs = defaultdict(list), defaultdict(list), defaultdict(list)
+    for pod in map(Pod.parse, survey.pods):
+        pods[pod.job_uid].append(pod)
+    for notice in map(Notice.parse, survey.notices):
+        notices[notice.about.uid].append(notice)
+    for job in map(Job.parse, survey.jobs):
+        jobs[job.meta.namespace, job.ledger_name].append(job)
+    ledgers = {place_of("ConfigMap", tree): tree for tree in survey.ledgers}
+    resources = {place_of("ManagedJob", tree): tree for tree in survey.resources}
+    cron_jobs = {place_of("CronJob", tree): tree for tree in survey.cron_jobs}
+
+    def entry(place: Place) -> Entry | None:
+        own_pods = tuple(pod for job in jobs[place] for pod in pods[job.meta.uid])
+        uids = [*(job.meta.uid for job in jobs[place]), *(pod.meta.uid for pod in own_pods)]
+        world = World(
+            namespace=place[0],
+            ledger_name=place[1],
+            resource=ManagedJob.parse(resources[place]) if place in resources else None,
+            cron_job=CronJob.parse(cron_jobs[place]) if place in cron_jobs else None,
+            jobs=tuple(jobs[place]),
+            pods=own_pods,
+            notices=tuple(notice for uid in uids for notice in notices.get(uid, ())),
+        )
+        return _entry(world, ledgers.get(place), now)
+
+    found = filter(None, map(entry, {*ledgers, *resources, *cron_jobs, *jobs}))
+    return sorted(found, key=lambda each: (each.namespace, each.stem, each.kind))
+
+
+def place_of(kind: str, tree: Tree) -> Place:
+    meta = Meta.parse(tree)
+    if kind == "Job":
+        return meta.namespace, Job.parse(tree).ledger_name
+    stem = meta.annotations.get(keys.STEM, meta.name) if kind == "CronJob" else meta.name
+    is_cron = kind == "CronJob" and keys.APPLIED not in meta.annotations
+    return meta.namespace, meta.name if kind == "ConfigMap" else names.ledger_name(stem, cron=is_cron)
+
+
+def _entry(world: World, config_map: Tree | None, now: datetime) -> Entry | None:
+    stored = Meta.parse(config_map) if config_map else None
+    try:
+        ledger = ledger_format.parse(config_map) if config_map else world.ledger
+        world = replace(world, ledger=with_observations(ledger, world, now, every_job=True))
+        status, run = _status(world, now)
+    except UnusableLedger as error:
+        status, run = Status(state=State.ERROR, reason="UnusableLedger", message=str(error)), None
+    if status.state is None and not stored:
+        return None
+    owners = [world.resource, world.cron_job, *reversed(world.jobs)]
+    release = next((meta.release for meta in (*(o.meta for o in owners if o), stored) if meta and meta.release), "")
+    stem = world.jobs[0].stem if world.jobs else world.ledger_name.partition(".")[2]
+    return Entry(world.namespace, stem, _kind(world, run), release, status, run, world, stored)
+
+
+def _status(world: World, now: datetime) -> tuple[Status, Run | None]:
+    resource, current = world.resource, world.ledger.current
+    if resource and resource.status.observed_generation != resource.generation:
+        message = "the operator has not seen this version; check that it runs and serves this namespace"
+        return Status(state=State.PENDING, up_to_date=False, hash=resource.hash, reason="Unseen", message=message), None
+    # Why a run has not been launched, only the operator knows. How a launched one is doing, we can see for ourselves.
+    if resource and (current is None or current.is_due or current.hash != resource.status.hash):
+        return resource.status, current if current and current.hash == resource.status.hash else None
+    found = standing(world, now)
+    return status_of(world, now), found.run if found else None
+
+
+def _kind(world: World, run: Run | None) -> Literal["ManagedJob", "Job", "Hook", "CronJob"]:
+    if world.resource or (run and run.epoch):
+        return "ManagedJob"
+    if not world.ledger_name.startswith("jobledger."):
+        return "CronJob"
+    return "Hook" if run and run.hook else "Job"
+
+
+def changes(runs: Sequence[Run]) -> Iterator[str]:
+    """For each run, oldest first, how it differs from the last one that had a Job."""
+    before: Run | None = None
+    for run in runs:
+        if before is None:
+            yield ""
+        elif found := facet_changes(before.facets, run.facets):
+            yield ", ".join(found)
+        elif run.hash != before.hash:
+            yield "config, rerun token or another field" if run.facets and before.facets else "hash"
+        else:
+            yield "rerun" if run.forced else "nothing"
+        before = run if run.uid else before

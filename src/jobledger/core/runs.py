@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 # The reasons that the engine itself goes by.
@@ -75,6 +75,9 @@ class Run(Record):
     failures: int = 0
     successes: int = 0
     attempts: tuple[Attempt, ...] = ()
+    hook: bool = False
+    facets: dict[str, str] = Field(default_factory=dict)
+    """Enough of its template to tell how the next run's differs."""
 
     # A version that the operator takes up is a run from then on, though it may never get a Job.
     epoch: str = ""

@@ -1,7 +1,7 @@
 """A few verbs for any kind, on plain mappings. Every request has a timeout, and none is retried here."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from urllib.parse import urlencode
 
@@ -12,13 +12,15 @@ from jobledger.core.tree import Tree, dig, mapping, text
 from jobledger.core.version import __version__
 from jobledger.kube.connection import Connection
 from jobledger.kube.errors import Conflict, NotFound, Unreachable, refusal
-from jobledger.kube.kinds import POD, Kind
+from jobledger.kube.kinds import CRON_JOB, JOB, POD, Kind
 
 FIELD_MANAGER = "jobledger"
 
 _PAGE_SIZE = 500
 _CHUNK = 1 << 16
 _WATCH_GRACE = 5
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_LONGEST_SILENCE = 24 * 3600
 _Query = Mapping[str, str | int]
 
 
@@ -37,6 +39,18 @@ class Client:
         for page in self.pages(kind, namespace, {"labelSelector": labels}):
             yield from page["items"] or ()
 
+    def list_at_once(self, kind: Kind, namespace: str | None, labels: str = "", fields: str = "") -> Sequence[Tree]:
+        """In one request, however many there are."""
+        query = {"labelSelector": labels, "fieldSelector": fields}
+        action = f"list {kind.plural} in {namespace or 'all namespaces'}"
+        return self._call(action, "GET", kind.path(namespace), query)["items"] or ()
+
+    def exists(self, kind: Kind, namespace: str, labels: str) -> bool:
+        """Whether any object has these labels. No object's content is fetched."""
+        query: _Query = {"labelSelector": labels, "limit": 1}
+        action = f"list {kind.plural} in {namespace}"
+        return bool(self._call(action, "GET", kind.path(namespace), query, media=_METADATA_ONLY)["items"])
+
     def pages(self, kind: Kind, namespace: str | None, selectors: _Query) -> Iterator[Tree]:
         action, token = f"list {kind.plural} in {namespace or 'all namespaces'}", ""
         while True:
@@ -54,8 +68,8 @@ class Client:
         body = body | {"metadata": body["metadata"] | {"resourceVersion": "1"}}
         return self._write("create", "PATCH", kind, body, "application/apply-patch+yaml")
 
-    def create(self, kind: Kind, body: Tree) -> Tree:
-        return self._write("create", "POST", kind, body)
+    def create(self, kind: Kind, body: Tree, *, dry_run: bool = False) -> Tree:
+        return self._write("create", "POST", kind, body, dry_run=dry_run)
 
     def replace(self, kind: Kind, body: Tree, subresource: str = "") -> Tree:
         """Conflicts unless the body's `resourceVersion` is the object's."""
@@ -67,9 +81,10 @@ class Client:
         body = patch | {"metadata": patch.get("metadata", {}) | place}
         return self._write("patch", "PATCH", kind, body, "application/merge-patch+json", subresource)
 
-    def delete(self, kind: Kind, seen: Meta) -> None:
-        """Delete that very object and then its dependents. One that is gone already is fine."""
-        options = {"preconditions": {"uid": seen.uid}, "propagationPolicy": "Background"}
+    def delete(self, kind: Kind, seen: Meta, *, foreground: bool = False, if_unchanged: bool = False) -> None:
+        """Delete that very object, after its dependents if `foreground`. One that is gone already is fine."""
+        preconditions = {"uid": seen.uid} | ({"resourceVersion": seen.version} if if_unchanged else {})
+        options = {"preconditions": preconditions, "propagationPolicy": "Foreground" if foreground else "Background"}
         action, path = f"delete {kind.kind} {seen.namespace}/{seen.name}", kind.path(seen.namespace, seen.name)
         with suppress(NotFound, Conflict):
             self._call(action, "DELETE", path, None, options, "application/json")
@@ -81,6 +96,19 @@ class Client:
             for chunk in response.stream(_CHUNK):  # A line has no bound, and the API can cut only the end off.
                 end = (end + chunk)[-_CHUNK:]
         return end.decode(errors="replace")
+
+    def log_lines(self, namespace: str, pod: str, container: str, *, follow: bool) -> Iterator[str]:
+        query = {"container": container, "follow": str(follow).lower()}
+        action, timeout = f"read the log of pod {namespace}/{pod}", _LONGEST_SILENCE if follow else self._timeout
+        with self._open(action, "GET", POD.path(namespace, pod, "log"), query, None, "", timeout) as response:
+            pending = b""
+            while chunk := response.read1(_CHUNK):
+                *lines, pending = (pending + chunk).split(b"\n")
+                if len(pending) > _CHUNK:
+                    lines, pending = [*lines, pending], b""
+                yield from (line.decode(errors="replace") for line in lines)
+            if pending:
+                yield pending.decode(errors="replace")
 
     def watch(self, kind: Kind, namespace: str | None, selectors: _Query, version: str, seconds: int) -> Iterator[Tree]:
         """The events after `version`, for about `seconds`. A watch that outstays that in silence is Unreachable."""
@@ -102,13 +130,23 @@ class Client:
                     yield event
 
     def _write(
-        self, verb: str, method: str, kind: Kind, body: Tree, media: str = "application/json", subresource: str = ""
+        self,
+        verb: str,
+        method: str,
+        kind: Kind,
+        body: Tree,
+        media: str = "application/json",
+        subresource: str = "",
+        dry_run: bool = False,
     ) -> Tree:
         namespace, name = body["metadata"]["namespace"], text(body, "metadata", "name")
         body = {"apiVersion": kind.api_version, "kind": kind.kind} | body
         path = kind.path(namespace) if method == "POST" else kind.path(namespace, name, subresource)
         action = f"{verb} {kind.kind} {namespace}/{name}"
-        return self._call(action, method, path, {"fieldManager": FIELD_MANAGER}, body, media)
+        # A misspelt `command` that is dropped in silence could make a Job succeed without doing its work.
+        is_strict = kind in (JOB, CRON_JOB) and method != "PATCH"
+        query = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict" * is_strict, "dryRun": "All" * dry_run}
+        return self._call(action, method, path, query, body, media)
 
     def _call(
         self,
@@ -139,9 +177,9 @@ class Client:
         url = f"{connection.url}{path}?{urlencode({key: value for key, value in query.items() if value != ''})}"
         try:
             headers = {
-                "Accept": "application/json, */*",
+                "Accept": media if media and body is None else "application/json, */*",
                 "Authorization": connection.authorization(),
-                "Content-Type": media,
+                "Content-Type": "" if body is None else media,
                 "User-Agent": f"jobledger/{__version__}",
             }
             response = connection.pool.request(

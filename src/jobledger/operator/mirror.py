@@ -16,9 +16,9 @@ from jobledger.core.tree import Tree, mapping, text
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.reflector import Reflector
+from jobledger.kube.store import Store, T
 from jobledger.operator.interests import Interests
 from jobledger.operator.queue import Key, Queue
-from jobledger.operator.store import Store, T
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from jobledger.core.engine.rebuild import rebuilt
 from jobledger.core.engine.turns import remember_token, withdrawn
 from jobledger.core.engine.world import Refusal, World
 from jobledger.core.ledger import Ledger
+from jobledger.core.runs import State
 
 
 def missing_memory(world: World) -> Refusal | None:
@@ -40,5 +41,7 @@ def settled(world: World, now: datetime) -> Ledger:
     # Jobs may outlast a ledger, and a turn that was used again would give a name that is taken.
     turns = max([ledger.turns, *(job.turn for job in world.jobs)])
     ledger = replace(ledger, epoch=resource.epoch or uid, owner=uid, turns=turns, current_turn=0)
-    ledger = remember_token(replace(ledger, versions={}, tokens=(), created=False), resource.spec.rerun)
+    done = dict.fromkeys(ledger.adopted, State.COMPLETED)
+    ledger = replace(ledger, versions=done, created=bool(done), adopted=(), tokens=())
+    ledger = remember_token(ledger, resource.spec.rerun)
     return rebuilt(ledger, resource, world, now) if resource.epoch else ledger

@@ -13,8 +13,6 @@ from jobledger.core.tree import Tree, mapping, sequence, text
 from jobledger.core.version import __version__
 from jobledger.core.versions import run_spec
 
-EVENT_VARIABLE = "JOBLEDGER_EVENT"
-
 # Whatever the template says, these are the operator's to set.
 _OURS = (keys.EPOCH, keys.TURN, keys.HELD, keys.SEALED, keys.STOPPED)
 
@@ -65,5 +63,5 @@ def owned_by_ledger(world: World) -> Tree:
 def _tell_event(spec: Tree, event: str) -> Iterator[patch.Operation]:
     """It goes first, so that other variables can refer to it."""
     for path, container in all_containers(mapping(spec, *POD)):
-        if all(text(entry, "name") != EVENT_VARIABLE for entry in sequence(container, "env")):
-            yield from patch.insert(spec, (*POD, *path, "env"), 0, [{"name": EVENT_VARIABLE, "value": event}])
+        if all(text(entry, "name") != keys.EVENT_VARIABLE for entry in sequence(container, "env")):
+            yield from patch.insert(spec, (*POD, *path, "env"), 0, [{"name": keys.EVENT_VARIABLE, "value": event}])

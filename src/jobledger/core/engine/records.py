@@ -11,10 +11,11 @@ from jobledger.core.outcome import lost, outcome
 from jobledger.core.runs import Attempt, Run
 
 
-def with_observations(ledger: Ledger, world: World, now: datetime) -> Ledger:
+def with_observations(ledger: Ledger, world: World, now: datetime, *, every_job: bool = False) -> Ledger:
+    """`every_job` takes in those too that are neither hooks nor stamped, for a view that is not stored."""
     for job in sorted(world.jobs, key=lambda job: job.meta.created or LONG_AGO):
         known = ledger.run_of(job.meta.uid)
-        if known or _is_news(job):
+        if known or _is_news(job, every_job):
             run = outcome(job, world.pods_of(job), known, world.notices)
             if job.is_scheduled:
                 run = run.but(epoch=job.epoch)
@@ -35,9 +36,9 @@ def _stands(known: Run, seen: Run) -> bool:
     return bool(known.turn) or len(seen.attempts) == len(known.attempts)
 
 
-def _is_news(job: Job) -> bool:
+def _is_news(job: Job, every_job: bool) -> bool:
     """A held Job has not run, and enters the ledger only by being claimed. A sealed one has been in it."""
-    return job.is_recorded and not job.is_held and not job.is_sealed
+    return (job.is_recorded or (every_job and not job.is_stand_in)) and not job.is_held and not job.is_sealed
 
 
 def unread_logs(ledger: Ledger, world: World) -> list[ReadLog]:

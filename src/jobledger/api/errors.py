@@ -1,0 +1,32 @@
+"""How an operation on a Job can end badly."""
+
+from jobledger.core.errors import JobledgerError
+from jobledger.core.runs import Run
+
+
+class NotFound(JobledgerError):
+    """Nothing has that name."""
+
+
+class Timeout(JobledgerError):
+    """The time ran out. Whatever was awaited goes on."""
+
+    exit_status = 4
+
+
+class JobFailed(JobledgerError):
+    """A Job came to nothing."""
+
+    exit_status = 3
+
+    def __init__(self, name: str, run: Run) -> None:
+        super().__init__(f"{name} {'failed' if run.state == 'failed' else f'is {run.state}'}: {run.message}")
+        self.run = run
+        self.exit_code = run.exit_code
+        """Of the container that failed, if one did."""
+        self.log = run.log
+        """That container's last lines, with credentials masked."""
+
+
+class JobLost(JobFailed):
+    """A Job was deleted before it finished."""

@@ -1,0 +1,178 @@
+"""Running, awaiting and deleting one Job, with no chart and no operator."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
+from jobledger.api.reading import connect, now, with_logs
+from jobledger.core import keys
+from jobledger.core.engine.world import World
+from jobledger.core.errors import JobledgerError
+from jobledger.core.hashing import job_hash
+from jobledger.core.ledger import Ledger
+from jobledger.core.objects import Job, Pod
+from jobledger.core.outcome import lost, outcome
+from jobledger.core.runs import Run, State
+from jobledger.core.tree import Tree, mapping, text
+from jobledger.core.version import __version__
+from jobledger.kube import kinds
+from jobledger.kube.client import Client
+from jobledger.kube.errors import ClusterError, Refused
+
+_WATCH_SECONDS = 30
+_PAUSE_SECONDS = 0.25
+
+
+class Started(NamedTuple):
+    namespace: str
+    name: str
+    uid: str
+    created: bool
+    """False if an unfinished Job was left alone. Then these are that Job's name and UID."""
+    up_to_date: bool
+    """False if that Job was not made from this spec."""
+
+
+def run_replaceable_job(
+    job: Mapping[str, Any],
+    namespace: str | None = None,
+    *,
+    replace: bool = False,
+    timeout: float | None = 90,
+    client: Client | None = None,
+) -> Started:
+    """Create a Job, after removing the one that has its `name` or was made from its `generateName`.
+
+    An unfinished one is left alone unless `replace` is set. A new Job is created only once the old one and its pods
+    are gone. Raises Timeout if they are not gone in `timeout` seconds, and ClusterError.
+    """
+    client = client or connect()
+    body = _stamped(dict(job), namespace, client.namespace)
+    namespace, version = body["metadata"]["namespace"], body["metadata"]["annotations"][keys.HASH]
+    earlier = _earlier(client, body["metadata"])
+    unfinished = next((each for each in earlier if not each.verdict and not each.meta.deleted), None)
+    if unfinished and not replace:
+        return Started(namespace, unfinished.meta.name, unfinished.meta.uid, False, unfinished.hash == version)
+    if earlier:  # Nothing is removed for the sake of a Job that would be refused.
+        trial = body | {"metadata": body["metadata"] | {"name": "", "generateName": "trial-"}}
+        client.create(kinds.JOB, trial, dry_run=True)
+    for each in earlier:
+        client.delete(kinds.JOB, each.meta, foreground=True)
+        _await_gone(client, each, timeout)
+    created = Job.parse(client.create(kinds.JOB, body))
+    return Started(namespace, created.meta.name, created.meta.uid, True, True)
+
+
+def wait_for_job(
+    name: str, namespace: str | None = None, *, timeout: float | None = 300, uid: str = "", client: Client | None = None
+) -> Run:
+    """Wait until a Job's own condition says that it has completed.
+
+    Raises JobFailed, with the exit code and the last log lines; JobLost if the Job, or the one with that `uid`, is
+    deleted first; NotFound if there is none; Timeout. A lost connection does not end the wait.
+    """
+    client = client or connect()
+    namespace, last = namespace or client.namespace, None
+    label = f"Job {namespace}/{name}"
+    for job in _sightings(client, namespace, name, timeout, "has not finished"):
+        if job is None and not uid:
+            raise NotFound(f"{label} does not exist; check the name and the namespace")
+        if job is None or (uid and job.meta.uid != uid) or (job.meta.deleted and not job.verdict):
+            raise JobLost(label, lost(outcome(last, ()) if last else Run(state=State.PENDING, job=name), now()))
+        uid, last = job.meta.uid, job
+        if job.verdict and job.verdict.succeeded:
+            return outcome(job, ())
+        if job.verdict:
+            raise JobFailed(label, _explained(client, job))
+    raise AssertionError("the sightings end only in a Timeout")
+
+
+def delete_job(
+    name: str,
+    namespace: str | None = None,
+    *,
+    wait: bool = True,
+    timeout: float | None = 90,
+    client: Client | None = None,
+) -> bool:
+    """Delete a Job after its pods, and say whether there was one. Raises Timeout if it is not gone in time."""
+    client = client or connect()
+    if found := client.get(kinds.JOB, namespace or client.namespace, name):
+        client.delete(kinds.JOB, (job := Job.parse(found)).meta, foreground=True)
+        if wait:
+            _await_gone(client, job, timeout)
+    return found is not None
+
+
+def _stamped(job: Tree, namespace: str | None, default: str) -> Tree:
+    metadata = mapping(job, "metadata")
+    stem = text(metadata, "name") or text(metadata, "generateName").rstrip("-.")
+    if job.get("kind", "Job") != "Job" or not stem:
+        raise JobledgerError("the manifest is not a Job with a name or a generateName; give it one")
+    if namespace and text(metadata, "namespace") not in ("", namespace):
+        raise JobledgerError(f"Job {stem} is for namespace {metadata['namespace']}, not {namespace}; drop one of them")
+    # A Job with no labels gets its pods' from Kubernetes, and ours would stop that.
+    labels = mapping(metadata, "labels") or mapping(job, "spec", "template", "metadata", "labels")
+    stamp = {keys.HASH: job_hash(mapping(job, "spec")), keys.STEM: stem}
+    own = {
+        "namespace": text(metadata, "namespace") or namespace or default,
+        "labels": labels | {keys.VERSION: __version__},
+        "annotations": stamp | mapping(metadata, "annotations"),
+    }
+    return job | {"metadata": metadata | own}
+
+
+def _earlier(client: Client, metadata: Tree) -> list[Job]:
+    if name := text(metadata, "name"):
+        found = client.get(kinds.JOB, metadata["namespace"], name)
+        return [Job.parse(found)] if found else []
+    ours = client.list(kinds.JOB, metadata["namespace"], keys.VERSION)
+    return [Job.parse(each) for each in ours if text(each, "metadata", "generateName") == metadata["generateName"]]
+
+
+def _await_gone(client: Client, job: Job, timeout: float | None) -> None:
+    for seen in _sightings(client, job.meta.namespace, job.meta.name, timeout, "is not gone"):
+        if seen is None or seen.meta.uid != job.meta.uid:
+            return
+
+
+def _sightings(client: Client, namespace: str, name: str, timeout: float | None, lack: str) -> Iterator[Job | None]:
+    """Each state of whatever has a name, and None when nothing has. It ends only by raising."""
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
+    selector, version, trouble = {"fieldSelector": f"metadata.name={name}"}, "", ""
+    while True:
+        try:
+            if not version:
+                page = next(client.pages(kinds.JOB, namespace, selector))
+                yield Job.parse(page["items"][0]) if page["items"] else None
+                version, trouble = text(page, "metadata", "resourceVersion"), ""
+            # Going on from the last version, it sees even a Job that finished and went while the line was down.
+            if (left := deadline - time.monotonic()) > 0:
+                for event in client.watch(
+                    kinds.JOB, namespace, selector, version, math.ceil(min(left, _WATCH_SECONDS))
+                ):
+                    version, trouble = text(event, "object", "metadata", "resourceVersion"), ""
+                    if event["type"] != "BOOKMARK":
+                        yield Job.parse(event["object"])
+                    if event["type"] == "DELETED":
+                        yield None
+        except ClusterError as error:
+            if isinstance(error, Refused) and error.code in (410, 504):
+                version = ""
+            elif isinstance(error, Refused) and (error.code == 401 or not error.is_transient):
+                raise
+            trouble = f" (last: {error})"
+        if time.monotonic() >= deadline:
+            raise Timeout(f"Job {namespace}/{name} {lack} after {timeout:g}s{trouble}; look at it, or allow more time")
+        time.sleep(_PAUSE_SECONDS)
+
+
+def _explained(client: Client, job: Job) -> Run:
+    try:
+        pods = tuple(map(Pod.parse, client.list(kinds.POD, job.meta.namespace, f"{keys.JOB_UID}={job.meta.uid}")))
+    except ClusterError:
+        pods = ()
+    world = World(namespace=job.meta.namespace, jobs=(job,), pods=pods, ledger=Ledger().record(outcome(job, pods)))
+    return with_logs(client, world).ledger.runs[-1]

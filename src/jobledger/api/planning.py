@@ -1,0 +1,143 @@
+"""What deploying some manifests would do to their Jobs, and why."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from jobledger.api.reading import now
+from jobledger.core import differences, forecast, keys, names, report
+from jobledger.core.attempts import LONG_AGO
+from jobledger.core.containers import POD
+from jobledger.core.deployers import Target, hook_events, is_hook
+from jobledger.core.engine.world import World
+from jobledger.core.forecast import Forecast
+from jobledger.core.objects import Job
+from jobledger.core.report import Entry, Survey
+from jobledger.core.resources import ManagedJob
+from jobledger.core.tree import Tree, mapping, text
+from jobledger.kube import kinds
+from jobledger.kube.client import Client
+from jobledger.kube.survey import survey
+from jobledger_postrender.inputs import Input, Inputs
+from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.stream.split import Stream
+
+DEPLOY_EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", "PreSync", "Sync", "PostSync")
+
+
+class Planned(NamedTuple):
+    namespace: str
+    stem: str
+    kind: str
+    name: str
+    hash: str
+    forecast: Forecast
+    causes: list[str]
+
+
+class Planner:
+    def __init__(self, client: Client, manifests: bytes, target: Target) -> None:
+        self._client, self._target = client, target
+        self._stream = Stream(manifests)
+        self._inputs = Inputs(self._stream)
+        self._surveys: dict[str, tuple[Survey, dict[str, Entry]]] = {}
+
+    def manifests(self) -> list[Manifest]:
+        found = self._stream.objects(lambda document: document.kind in ("Job", "ManagedJob"))
+        jobs = [each for each in found if each.holds_a_job and each.kind != "CronJob"]
+        return [each for each in jobs if text(each.value, "spec", "managedBy") != keys.OPERATOR]
+
+    def plan(self, events: Collection[str] = DEPLOY_EVENTS) -> list[Planned]:
+        """`events` are the hook events that the deploy will fire."""
+        return [self._planned(manifest, events) for manifest in self.manifests()]
+
+    def entry(self, manifest: Manifest) -> Entry | None:
+        """What is live of a manifest's stem, or of the name that it had before jobledger."""
+        by_ledger = self._surveyed(manifest)[1]
+        stems = (stem_of(manifest), text(manifest.annotations, keys.ORIGINAL_NAME))
+        return next(filter(None, (by_ledger.get(names.ledger_name(stem)) for stem in stems)), None)
+
+    def causes(self, manifest: Manifest, earlier: Job | None, *, same_references: bool = False) -> list[str]:
+        """How a manifest differs from the live resource, else from an earlier Job, and which of its config does."""
+        listed, new = self._surveyed(manifest)[0], _job_spec(manifest.value)
+        old = _named(listed.resources, manifest.name) if manifest.kind == "ManagedJob" else None
+        if not (old := old or (_named(listed.jobs, earlier.meta.name) if earlier else None)):
+            return []
+        old_name = text(old, "metadata", "name")
+        fields = differences.causes(_job_spec(old), new, old_name, manifest.name, same_references=same_references)
+        used = self._inputs.of(mapping(new, *POD), manifest.namespace)
+        return [*map(str, fields), *(line for found in used for line in self._config_changes(found, manifest))]
+
+    def _planned(self, manifest: Manifest, events: Collection[str]) -> Planned:
+        entry, namespace, stem = self.entry(manifest), self._namespace(manifest), stem_of(manifest)
+        world = entry.world if entry else World(namespace=namespace, ledger_name=names.ledger_name(stem))
+        kind, version, causes = manifest.kind, text(manifest.annotations, keys.HASH), []
+        if kind == "ManagedJob":
+            wanted = ManagedJob.parse(manifest.value)
+            expected, version = forecast.of_resource(wanted, world, now()), wanted.hash
+            if not world.resource or world.resource.hash != version:
+                causes = self.causes(manifest, newest_job(world))
+        elif is_hook(manifest.annotations, self._target):
+            own = [e for key in (keys.HELM_HOOK, keys.ARGO_HOOK) for e in hook_events(manifest.annotations, key)]
+            fired = [event for event in own if event in events]
+            kind = "Hook"
+            expected = (
+                Forecast("run", f"at every {', '.join(fired)}")
+                if fired
+                else Forecast("skip", f"only at {', '.join(own)}")
+            )
+        else:
+            expected, causes = self._of_plain_job(manifest, world)
+        if expected.why.startswith("changed") and not causes:
+            causes = ["no field or ConfigMap differs: a rerun token, an option or a Secret has changed"]
+        return Planned(namespace, stem, kind, manifest.name, version, expected, causes)
+
+    def _of_plain_job(self, manifest: Manifest, world: World) -> tuple[Forecast, list[str]]:
+        live = _named(self._surveyed(manifest)[0].jobs, text(manifest.value, "metadata", "name"))
+        if live:
+            conflicts = differences.immutable_differences(mapping(live, "spec"), mapping(manifest.value, "spec"))
+            return forecast.of_job(Job.parse(live), None, conflicts=bool(conflicts), prunes=False), list(
+                map(str, conflicts)
+            )
+        earlier = newest_job(world)
+        prunes = self._target in ("helm", "argocd") and not (earlier and earlier.epoch)
+        return forecast.of_job(None, earlier, conflicts=False, prunes=prunes), self.causes(manifest, earlier)
+
+    def _config_changes(self, found: Input, reader: Manifest) -> Iterator[str]:
+        """Secrets are never read."""
+        if found.source.kind != "ConfigMap":
+            return
+        live = self._client.get(kinds.CONFIG_MAP, self._namespace(reader), found.source.name)
+        old, new = found.entries(live) if live else {}, found.entries()
+        if changed := sorted({str(path[1]) for path in old | new if _text(old.get(path)) != _text(new.get(path))}):
+            yield f"ConfigMap {found.source.name}: {', '.join(changed[:10])}{', ...' * (len(changed) > 10)}"
+
+    def _namespace(self, manifest: Manifest) -> str:
+        return manifest.namespace or self._client.namespace
+
+    def _surveyed(self, manifest: Manifest) -> tuple[Survey, dict[str, Entry]]:
+        if (namespace := self._namespace(manifest)) not in self._surveys:
+            listed = survey(self._client, namespace)
+            self._surveys[namespace] = listed, {entry.ledger: entry for entry in report.entries(listed, now())}
+        return self._surveys[namespace]
+
+
+def stem_of(manifest: Manifest) -> str:
+    return text(manifest.annotations, keys.STEM) or manifest.name
+
+
+def newest_job(world: World) -> Job | None:
+    real = (job for job in world.jobs if not job.is_stand_in and not job.is_hook)
+    return max(real, key=lambda job: job.meta.created or LONG_AGO, default=None)
+
+
+def _job_spec(tree: Tree) -> Tree:
+    return mapping(tree, "spec", "jobTemplate", "spec") or mapping(tree, "spec")
+
+
+def _named(trees: Collection[Tree], name: str) -> Tree | None:
+    return next((tree for tree in trees if text(tree, "metadata", "name") == name), None)
+
+
+def _text(entry: str | None) -> str | None:
+    """As in the hash, the newline that ends several lines does not count."""
+    return entry.removesuffix("\n") if entry and "\n" in entry[:-1] else entry

@@ -1,0 +1,70 @@
+"""`jobledger adopt`."""
+
+import re
+
+import click
+
+from jobledger.api import mending, reading
+from jobledger.api.planning import Planner, newest_job
+from jobledger.cli import options, sources
+from jobledger.cli.options import Cluster
+from jobledger.cli.output import NO, note
+from jobledger.core.errors import JobledgerError, printable
+from jobledger.core.mending import check_idle
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="STEM | -f FILE | RELEASE CHART [HELM FLAGS]")
+@options.with_cluster
+@click.option("--hash", "version", metavar="HASH", help="With STEM: the version. Default: that of its completed Job.")
+def adopt(cluster: Cluster, arguments: tuple[str, ...], version: str | None) -> int:
+    """Mark versions as done without running them, so that moving to --managed runs nothing.
+
+    Given manifests or a chart, with any of the post-renderer's flags, it adopts each Job that has completed as they
+    describe it, and exits 3 if it had to leave any out.
+    """
+    if len(arguments) == 1 and not arguments[0].startswith("-"):
+        _adopt_stem(cluster, arguments[0], version)
+        return 0
+    if version:
+        raise click.UsageError("--hash goes with one STEM; drop the other arguments")
+    is_chart, filename, flags = sources.split_source(arguments)
+    if is_chart:
+        manifests = sources.helm_for(cluster, [*flags, "--managed"]).dry_run().manifests
+    else:
+        manifests = sources.rendered(sources.read_manifests(filename), [*flags, "--managed"], "adopt")
+    found = list(mending.candidates(Planner(cluster.client, manifests, "helm"), cluster.client.namespace))
+    found = [each for each in found if not (each.entry and each.entry.world.resource)]
+    for each in found:
+        if each.entry:
+            check_idle(each.entry, "adopt")
+    for each in found:
+        if each.doubt:
+            remedy = f"jobledger adopt {each.stem} --hash {each.hash} -n {each.namespace}"
+            note(f"{each.stem} is not adopted: {each.doubt}. It will run, unless you say: {remedy}")
+        else:
+            mending.adopt(cluster.client, each.namespace, each.stem, each.hash, each.entry)
+            click.echo(printable(f"adopted {each.stem} {each.hash}"))
+    if not found:
+        note("Nothing to adopt: no Job here is about to become managed.")
+    return NO if any(each.doubt for each in found) else 0
+
+
+def _adopt_stem(cluster: Cluster, stem: str, version: str | None) -> None:
+    client = cluster.client
+    entries = reading.status(client=client)
+    if version:
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,62}", version) or not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,62}", stem):
+            raise click.UsageError(
+                f"{stem[:70]} {version[:70]} is no stem and hash; take them from jobledger plan -o json"
+            )
+        entry = next((each for each in entries if each.stem == stem and each.kind != "CronJob"), None)
+    else:
+        entry = reading.find(entries, stem, client.namespace)
+        check_idle(entry, "adopt")
+        stem, job = entry.stem, newest_job(entry.world)
+        if not (job and job.hash and job.verdict and job.verdict.succeeded):
+            raise JobledgerError(f"{stem} has no completed Job with a hash; pass --hash, or RELEASE CHART")
+        version = job.hash
+    mending.adopt(client, client.namespace, stem, version, entry)
+    click.echo(f"adopted {stem} {version}")

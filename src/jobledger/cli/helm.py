@@ -1,0 +1,151 @@
+"""Running the user's Helm with our post-renderer, whatever its version, with or without the plugin."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from jobledger.cli.options import Cluster
+from jobledger.core.errors import JobledgerError
+from jobledger.core.excerpts import one_line
+from jobledger.core.version import __version__
+from jobledger_postrender.arguments import parse_arguments
+from jobledger_postrender.options import DEFINITIONS, switch
+
+# `-P` keeps the working directory, which may be anyone's chart, off the import path.
+_RENDERER = (sys.executable, "-P", "-m", "jobledger_postrender")
+# Not "jobledger": Helm 4 refuses two plugins of one name.
+_PLUGIN = "jobledger-inline"
+_RENDER_FLAGS = {f"--{name}": option.parse is not switch for name, option in DEFINITIONS.items() if option.is_flag}
+_RENDER_FLAGS |= {"--rules": True, "--image": True}
+
+
+class Deploy(NamedTuple):
+    """What a dry run would apply."""
+
+    manifests: bytes
+    events: tuple[str, ...]
+
+
+def split_flags(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The post-renderer's flags, and all the rest."""
+    ours: list[str] = []
+    rest: list[str] = []
+    words = iter(arguments)
+    for word in words:
+        name, equals, _ = word.partition("=")
+        if name in _RENDER_FLAGS:
+            ours.append(f"{name}={next(words, '')}" if _RENDER_FLAGS[name] and not equals else word)
+        else:
+            rest.append(word)
+    return ours, rest
+
+
+class Helm:
+    """One `helm install` or `helm upgrade`, as the user spelt it, with the post-renderer's flags mixed in."""
+
+    def __init__(self, verb: str, arguments: Sequence[str], *, renders: bool = True) -> None:
+        self._binary, self._verb, self._renders = os.environ.get("HELM_BIN") or "helm", verb, renders
+        self.render_flags, rest = split_flags(arguments)
+        parse_arguments(self.render_flags, f"jobledger {verb}")  # Helm would bury a mistake in its own message.
+        self._arguments = [re.sub(r"^--context(?==|$)", "--kube-context", word) for word in rest]
+        self._positional, self._flags = self._parsed()
+        if "--post-renderer" in self._flags:
+            raise click.UsageError(
+                "Helm takes one post-renderer, and this command passes its own; drop --post-renderer"
+            )
+
+    @property
+    def release(self) -> str:
+        return self._positional[0] if len(self._positional) > 1 else ""
+
+    @property
+    def cluster(self) -> Cluster:
+        flags = self._flags
+        return Cluster(
+            flags.get("--namespace") or flags.get("-n"), flags.get("--kube-context"), flags.get("--kubeconfig")
+        )
+
+    @property
+    def is_dry_run(self) -> bool:
+        return self._flags.get("--dry-run", "none") not in ("none", "false")
+
+    @contextmanager
+    def running(self) -> Iterator["subprocess.Popen[bytes]"]:
+        with self._post_renderer() as (flags, environment):
+            yield subprocess.Popen([self._binary, self._verb, *self._arguments, *flags], env=environment)
+
+    def dry_run(self) -> Deploy:
+        """It goes through Helm and the cluster, so that lookups, revisions and Helm's own quirks are the real ones."""
+        install = ["--install"] * (self._verb == "upgrade")
+        with self._post_renderer() as (flags, environment):
+            words = [self._verb, *self._arguments, *install, "--dry-run=server", "--output=json", *flags]
+            printed = self._output(words, environment)
+        release = json.loads(printed[max(printed.find("\n{"), 0) :] if not printed.startswith("{") else printed)
+        hooks = [] if "--no-hooks" in self._flags else [hook["manifest"] for hook in release.get("hooks") or ()]
+        event = "install" if release["version"] == 1 else "upgrade"
+        return Deploy("\n---\n".join([release.get("manifest", ""), *hooks]).encode(), (f"pre-{event}", f"post-{event}"))
+
+    def _parsed(self) -> tuple[list[str], dict[str, str]]:
+        """Only Helm's help tells which of its flags take a value."""
+        lines = re.findall(r"(?m)^ +(?:(-\w), )?(--[\w-]+) [\w]+(?= {2})", self._output([self._verb, "--help"]))
+        with_value = {name for pair in lines for name in pair}
+        positional, flags, words = [], {}, iter(self._arguments)
+        for word in words:
+            name, equals, value = word.partition("=")
+            if not word.startswith("-"):
+                positional.append(word)
+            elif not word.startswith("--") and word[:2] in with_value and len(word) > 2:
+                flags[word[:2]] = word[2:].removeprefix("=")
+            else:
+                flags[name] = next(words, "") if name in with_value and not equals else value or "true"
+        return positional, flags
+
+    @contextmanager
+    def _post_renderer(self) -> Iterator[tuple[list[str], dict[str, str]]]:
+        environment = dict(os.environ)
+        if not self._renders:
+            yield [], environment
+        elif self._output(["version", "--short"]).startswith("v3"):
+            arguments = (*_RENDERER[1:], *self.render_flags)
+            yield (
+                [f"--post-renderer={_RENDERER[0]}", *(f"--post-renderer-args={each}" for each in arguments)],
+                environment,
+            )
+        else:
+            with tempfile.TemporaryDirectory(prefix="jobledger-") as folder:
+                _write_plugin(Path(folder, _PLUGIN))
+                plugins = os.pathsep.join([folder, self._output(["env", "HELM_PLUGINS"]).strip()])
+                environment |= {"HELM_PLUGINS": plugins, "JOBLEDGER_ERRORS_AS": "helm4"}
+                yield (
+                    [f"--post-renderer={_PLUGIN}", *(f"--post-renderer-args={f}" for f in self.render_flags)],
+                    environment,
+                )
+
+    def _output(self, arguments: list[str], environment: dict[str, str] | None = None) -> str:
+        try:
+            result = subprocess.run([self._binary, *arguments], capture_output=True, text=True, env=environment)
+        except OSError as error:
+            raise JobledgerError(
+                f"cannot run {self._binary}: {error.strerror}; install Helm, or set HELM_BIN"
+            ) from None
+        if result.returncode:
+            raise JobledgerError(f"helm {arguments[0]} failed: {one_line(result.stderr.rpartition('Error: ')[2])}")
+        return result.stdout
+
+
+def _write_plugin(folder: Path) -> None:
+    command = {"command": _RENDERER[0], "args": _RENDERER[1:]}
+    manifest = {"apiVersion": "v1", "type": "postrenderer/v1", "name": _PLUGIN, "version": __version__}
+    folder.mkdir()
+    (folder / "plugin.yaml").write_text(
+        json.dumps(manifest | {"runtime": "subprocess", "runtimeConfig": {"platformCommand": [command]}})
+    )

@@ -1,0 +1,42 @@
+"""`jobledger history`."""
+
+import click
+
+from jobledger.api.reading import now
+from jobledger.cli import options
+from jobledger.cli.options import Cluster
+from jobledger.cli.output import attempts, emit, explanation, note, run_as_json, span, table
+from jobledger.core.errors import JobledgerError
+from jobledger.core.ledger_format import timestamp
+from jobledger.core.report import changes
+
+
+@click.command()
+@options.stem
+@options.with_cluster
+@options.output
+def history(cluster: Cluster, stem: str, output: str) -> None:
+    """Show the past runs of STEM, oldest first, and what changed between them."""
+    entry = cluster.entry(stem)
+    if entry.status.reason == "UnusableLedger":
+        raise JobledgerError(entry.status.message)
+    runs = entry.world.ledger.runs
+    told = list(zip(runs, changes(runs), strict=True))
+    if output != "table":
+        emit([run_as_json(run) | {"changed": changed} for run, changed in told], output)
+    elif not runs:
+        note(f"{entry.stem} has not run yet.")
+    else:
+        rows = [
+            {
+                "STARTED": timestamp(run.started_at or run.created_at),
+                "HASH": run.hash,
+                "STATE": run.state,
+                "ATTEMPTS": str(attempts(run) or ""),
+                "DURATION": span(run.started_at, run.finished_at or now()),
+                "CHANGED": changed,
+                "MESSAGE": "" if run.message == run.state else explanation(run.reason, run.message),
+            }
+            for run, changed in told
+        ]
+        click.echo(table(rows))

@@ -1,0 +1,85 @@
+"""`jobledger logs`."""
+
+import click
+
+from jobledger.api import reading
+from jobledger.api.streaming import LogStreams
+from jobledger.cli import options
+from jobledger.cli.options import Cluster
+from jobledger.cli.output import note
+from jobledger.core.attempts import LONG_AGO
+from jobledger.core.errors import JobledgerError, printable
+from jobledger.core.excerpts import log_line
+from jobledger.core.objects import Pod
+from jobledger.core.report import Entry
+from jobledger.core.runs import Run
+from jobledger.kube.client import Client
+from jobledger.kube.errors import Refused
+
+
+@click.command()
+@options.stem
+@options.with_cluster
+@click.option(
+    "-f", "--follow", is_flag=True, help="Wait for it to start, and go on through its attempts until it ends."
+)
+def logs(cluster: Cluster, stem: str, follow: bool) -> None:
+    """Print the logs of STEM's latest run, or the tail that its ledger kept once the pod is gone."""
+    entry = cluster.entry(stem)
+    if follow and not (entry.status.state and entry.status.state.is_over):
+        _follow(cluster.client, stem)
+        return
+    run = next((run for run in (entry.run, *reversed(entry.world.ledger.runs)) if run and run.uid), None)
+    if run is None:
+        raise JobledgerError(f"{entry.stem} has not run: {entry.status.message}")
+    pods = _pods(entry, run)
+    if not (pods and _print_pod(cluster.client, pods[-1])):
+        _print_tail(entry, run)
+
+
+def _pods(entry: Entry, run: Run) -> list[Pod]:
+    own = (pod for pod in entry.world.pods if pod.job_uid == run.uid)
+    return sorted(own, key=lambda pod: pod.meta.created or LONG_AGO)
+
+
+def _print_pod(client: Client, pod: Pod) -> bool:
+    """Whether it had a log to give."""
+    started = [container for container in pod.workers if container.running or container.exit or container.last_exit]
+    try:
+        for container in started:
+            for line in client.log_lines(pod.meta.namespace, pod.meta.name, container.name, follow=False):
+                _write(pod, container.name, log_line(line))
+    except Refused as error:
+        if error.code == 403:
+            raise
+        return False
+    return bool(started)
+
+
+def _print_tail(entry: Entry, run: Run) -> None:
+    if run.log:
+        note(f"Job {run.job} has no live log. This is the tail that ConfigMap {entry.ledger} kept:")
+        click.echo(printable(run.log))
+    else:
+        note(f"Job {run.job} has no log, live or recorded. It is {run.state}: {run.message}")
+
+
+def _follow(client: Client, stem: str) -> None:
+    streams, said = LogStreams(client, _write, note), ""
+    for entries in reading.follow(client, client.namespace, 10):
+        if entries is None:
+            continue
+        entry = reading.find(entries, stem, client.namespace)
+        run = entry.run
+        streams.follow(_pods(entry, run) if run else ())
+        if run and (run.state.is_over or run.is_stalled):
+            streams.drain(5)
+            if not streams.heard:
+                _print_tail(entry, run)
+            return
+        if entry.status.state not in ("running", "pending") and (message := entry.status.message or "") != said:
+            note(f"{entry.stem} is {entry.status.state}: {(said := message)}")
+
+
+def _write(pod: Pod, container: str, line: str) -> None:
+    click.echo(f"[{container}] {line}" if len(pod.workers) > 1 else line)

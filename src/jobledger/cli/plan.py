@@ -1,0 +1,65 @@
+"""`jobledger plan`."""
+
+from typing import get_args
+
+import click
+
+from jobledger.api.planning import DEPLOY_EVENTS, Planned, Planner
+from jobledger.cli import options, sources
+from jobledger.cli.options import Cluster
+from jobledger.cli.output import NO, emit, indented, note, table
+from jobledger.core.deployers import Target
+
+_MOST_CAUSES = 8
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[-f FILE | RELEASE CHART [HELM FLAGS]]")
+@options.with_cluster
+@options.output
+@click.option("--render/--no-render", default=None, help="Default: render a chart, and take manifests as they are.")
+@click.option("--target", type=click.Choice(get_args(Target)), default="helm", help="The deployer of the manifests.")
+@click.option("--exit-code", is_flag=True, help="Exit 3 if any plain or managed Job would run.")
+def plan(
+    cluster: Cluster, arguments: tuple[str, ...], output: str, render: bool | None, target: Target, exit_code: bool
+) -> int:
+    """Show which Jobs a deploy would run, skip or queue, and why. Exits 3 if it would fail.
+
+    The post-renderer's flags, such as --managed and --rules, are taken too, and imply --render.
+    """
+    is_chart, filename, flags = sources.split_source(arguments)
+    if is_chart:
+        manifests, events = sources.helm_for(cluster, flags, renders=render is not False).dry_run()
+    else:
+        manifests, events = sources.read_manifests(filename), DEPLOY_EVENTS
+        if render or flags:
+            manifests = sources.rendered(manifests, [*flags, f"--target={target}"], "plan")
+    planned = Planner(cluster.client, manifests, target).plan(events)
+    if output != "table":
+        emit(list(map(_as_json, planned)), output)
+    elif planned:
+        click.echo(as_text(planned))
+    else:
+        note("These manifests hold no Job.")
+    would_run = any(each.forecast.action in ("run", "queue", "replace") and each.kind != "Hook" for each in planned)
+    return NO if any(each.forecast.action == "fail" for each in planned) or (exit_code and would_run) else 0
+
+
+def _as_json(planned: Planned) -> dict[str, object]:
+    fields = {name: value for name, value in planned._asdict().items() if name != "forecast"}
+    return fields | {"action": planned.forecast.action, "why": planned.forecast.why}
+
+
+def as_text(planned: list[Planned]) -> str:
+    rows = [
+        {"NAMESPACE": p.namespace, "STEM": p.stem, "KIND": p.kind, "ACTION": p.forecast.action, "WHY": p.forecast.why}
+        for p in planned
+    ]
+    parts = [table(rows, without=["NAMESPACE"] * (len({each.namespace for each in planned}) == 1))]
+    for each in planned:
+        if each.causes:
+            more = [f"and {len(each.causes) - _MOST_CAUSES} more"] * (len(each.causes) > _MOST_CAUSES)
+            parts.append(indented(f"What changes in {each.stem}:", "\n".join(each.causes[:_MOST_CAUSES] + more)))
+        if each.forecast.stays_failed:
+            parts.append(indented(f"To run {each.stem} again:", f"jobledger rerun {each.stem} -n {each.namespace}"))
+    return "\n\n".join(parts)

@@ -1,0 +1,50 @@
+"""`jobledger prune`."""
+
+import sys
+
+import click
+
+from jobledger.api import mending, reading
+from jobledger.cli import options
+from jobledger.cli.options import Cluster
+from jobledger.cli.output import emit, note, span, table
+
+
+@click.command()
+@options.with_cluster
+@options.all_namespaces
+@options.release
+@options.selector
+@options.output
+@click.option("-y", "--yes", is_flag=True, help="Remove them without asking.")
+@click.option("--dry-run", is_flag=True, help="Only show them.")
+def prune(
+    cluster: Cluster,
+    all_namespaces: bool,
+    release: str | None,
+    selector: str | None,
+    output: str,
+    yes: bool,
+    dry_run: bool,
+) -> None:
+    """Show, then remove, finished Jobs that a newer version has followed and ledgers that are all that is left."""
+    client = cluster.client
+    entries = reading.status(all_namespaces=all_namespaces, release=release, selector=selector, client=client)
+    found = list(mending.litter(client, entries))
+    rows = [
+        {"NAMESPACE": each.meta.namespace, "KIND": each.kind.kind, "NAME": each.meta.name}
+        | {"AGE": span(each.meta.created, reading.now()), "WHY": each.why}
+        for each in found
+    ]
+    if output != "table":
+        emit([{key.lower(): value for key, value in row.items() if key != "AGE"} for row in rows], output)
+    elif rows:
+        click.echo(table(rows, without=["NAMESPACE"] * (not all_namespaces)))
+    if not found:
+        note("Nothing to prune.")
+    elif dry_run or not (yes or (sys.stdin.isatty() and click.confirm(f"Remove these {len(found)}?", err=True))):
+        note("Nothing was removed. Pass --yes to remove them.")
+    else:
+        for each in found:
+            mending.remove(client, each)
+        note(f"Removed {len(found)}.")

@@ -1,0 +1,20 @@
+"""`jobledger rerun`."""
+
+import click
+
+from jobledger.api import mending
+from jobledger.cli import options
+from jobledger.cli.options import Cluster
+from jobledger.core.errors import printable
+
+
+@click.command()
+@options.stem
+@options.with_cluster
+@click.option("--force", is_flag=True, help="Even if it completed or was skipped.")
+def rerun(cluster: Cluster, stem: str, force: bool) -> None:
+    """Run a failed Job again, keeping its earlier attempts and changing no manifest.
+
+    The operator runs a ManagedJob at once. Any other Job is recorded and deleted, so that the next deploy runs it.
+    """
+    click.echo(printable(mending.rerun(cluster.client, cluster.entry(stem), force=force)))

@@ -1,0 +1,35 @@
+"""`jobledger wait`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from jobledger.api.errors import JobFailed
+from jobledger.api.waiting import wait_for_stem
+from jobledger.cli import options
+from jobledger.cli.options import Cluster
+from jobledger.cli.output import indented, note
+from jobledger.core.errors import printable
+
+
+@click.command()
+@options.stem
+@options.with_cluster
+@click.option("--hash", "version", metavar="HASH", help="Wait for this version, which need not be deployed yet.")
+@options.timeout
+def wait(cluster: Cluster, stem: str, version: str | None, timeout: float | None) -> None:
+    """Wait until STEM has completed or was skipped. Exits 3 if it came to nothing, and 4 on a timeout."""
+    with last_words():
+        run = wait_for_stem(cluster.client, stem, version, timeout)
+    click.echo(printable(f"{stem} {run.state}"))
+
+
+@contextmanager
+def last_words() -> Iterator[None]:
+    try:
+        yield
+    except JobFailed as failure:
+        if failure.log:
+            note(indented("Last log lines:", failure.log))
+        raise

@@ -1,0 +1,113 @@
+"""How two versions of a Job differ, in words that give away no secret."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from jobledger.core import keys, sidecar
+from jobledger.core.canonical import immutable_fields
+from jobledger.core.containers import POD, all_containers
+from jobledger.core.excerpts import one_line
+from jobledger.core.patch import apply, discard
+from jobledger.core.tree import Tree, mapping, sequence, text
+
+_GENERATED_LABELS = (*keys.JOB_NAME_LABELS, keys.JOB_UID, "controller-uid")
+_LONGEST_VALUE = 70
+_MAPS = ("metadata", "labels", "annotations")
+_FACETS = {"command": ("command", "args"), "env": ("env", "envFrom"), "resources": ("resources",)}
+_RENDERED_SUFFIX = re.compile(r"-h[0-9a-f]{10}(-m)?\b")
+
+
+class Difference(NamedTuple):
+    field: str
+    change: str
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.change}"
+
+
+def immutable_differences(live: Tree, wanted: Tree) -> list[Difference]:
+    """What the API server would refuse to change in a Job's `spec`."""
+    return list(_differences(_as_written(live), _as_written(wanted), "spec"))
+
+
+def causes(old: Tree, new: Tree, old_name: str, new_name: str, *, same_references: bool = False) -> list[Difference]:
+    """The same, less what rendering itself changes. With `same_references`, other Jobs' versions do not count."""
+
+    def unrendered(spec: Tree, name: str) -> Any:
+        metadata = ("template", "metadata")
+        spec = apply(spec, discard(spec, (*metadata, "labels"), "helm.sh/chart", "chart", keys.STEM))
+        spec = apply(spec, discard(spec, metadata, "name"))
+        for path, _ in all_containers(mapping(spec, *POD)):
+            spec = apply(spec, discard(spec, (*POD, *path), "terminationMessagePolicy", "name"))
+        spelling = json.dumps(_as_written(spec)).replace(name, _RENDERED_SUFFIX.sub("", name))
+        return json.loads(_RENDERED_SUFFIX.sub("", spelling) if same_references else spelling)
+
+    return list(_differences(unrendered(old, old_name), unrendered(new, new_name), "spec"))
+
+
+def _as_written(spec: Tree) -> Tree:
+    spec = apply(spec, discard(spec, ("template", "metadata", "labels"), *_GENERATED_LABELS))
+    return immutable_fields(spec if spec.get("manualSelector") else {**spec, "selector": None})
+
+
+def _differences(old: Any, new: Any, field: str) -> Iterator[Difference]:
+    if old == new:
+        return
+    if _is_named(old) and _is_named(new) and (old or new) and not field.endswith("ontainers"):
+        before, after = ({f"[{item['name']}]": item for item in side or ()} for side in (old, new))
+        found = [d for key in before | after for d in _differences(before.get(key), after.get(key), field + key)]
+        yield from found or [Difference(field, "reordered")]
+    elif isinstance(old or {}, dict) and isinstance(new or {}, dict) and ((old and new) or field.endswith(_MAPS)):
+        old, new = old or {}, new or {}
+        if "nanos" in old or "nanos" in new:
+            yield Difference(field, "changed")
+            return
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), f"{field}.{key}")
+    elif field.endswith("ontainers") and isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(*pair, f"{field}[{index}]")
+    else:
+        yield Difference(field, _change(old, new, field))
+
+
+def _is_named(value: Any) -> bool:
+    names = [text(item, "name") for item in value] if isinstance(value, list) else []
+    return value is None or (bool(names) and all(names) and len(set(names)) == len(names))
+
+
+def _change(old: Any, new: Any, field: str) -> str:
+    if old is None or new is None:
+        return "added" if old is None else "removed"
+    # Passwords are written into variables and commands.
+    if re.search(r"\.(env|command|args|annotations)\b", field) or isinstance(old, dict | list):
+        return "changed"
+    return " -> ".join(one_line(str(value))[:_LONGEST_VALUE] for value in (old, new))
+
+
+def facets(spec: Tree, job_name: str) -> dict[str, str]:
+    """A Job's images, and checksums too short to betray the rest. By these, history tells what changed."""
+    pod = mapping(spec, *POD)
+    containers = [container for _, container in all_containers(pod) if container.get("name") != sidecar.NAME]
+    if not containers:
+        return {}
+
+    def checksum(value: object) -> str:
+        return f"{zlib.crc32(repr(value).replace(job_name, '').encode(errors='replace')) & 0xFFFF:04x}"
+
+    def own(container: Tree, field: str) -> object:
+        found = container.get(field)
+        return [e for e in found or () if text(e, "name") != keys.EVENT_VARIABLE] if field == "env" else found
+
+    images = dict.fromkeys(text(container, "image") for container in containers)
+    volumes = [volume for volume in sequence(pod, "volumes") if text(volume, "name") != sidecar.NAME]
+    parts = {name: checksum([own(c, f) for c in containers for f in fields]) for name, fields in _FACETS.items()}
+    return {"image": one_line(" ".join(images)), **parts, "volumes": checksum(volumes)}
+
+
+def facet_changes(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    changed = [name for name in new if name in old and old[name] != new[name]]
+    return [f"image {old[name]} -> {new[name]}" if name == "image" else name for name in changed]
