@@ -1,6 +1,7 @@
 """What the operator knows of one namespace, or of all, from its watches."""
 
 import marshal
+import random
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -57,7 +58,7 @@ class Mirror:
         synced = self._on_sync
         self._resources = Store(Packed.parse, _of_resource, self._enqueue(_of_resource), synced)
         self._ledgers = Store(Packed.parse, _of_ledger, self._enqueue(_of_ledger), synced)
-        self._jobs = Store(Job.parse, _of_job, self._enqueue(_of_job), synced, remembers=True)
+        self._jobs = Store(Job.parse, _of_job, self._on_job, synced, remembers=True)
         self._pods = Store(Pod.parse, _job_name, self._on_pod, synced, remembers=True)
         self._notices = {reason: Store(Notice.parse, _subject, self._on_notice, synced) for reason in Notice.REASONS}
         self._watches: list[tuple[kinds.Kind, dict[str, str], Store[Any, Any]]] = [
@@ -71,6 +72,9 @@ class Mirror:
     def start(self, client: Client, watch_seconds: int) -> None:
         for kind, selectors, store in self._watches:
             Reflector(client, kind, self._namespace, selectors, store, watch_seconds).start()
+
+    def jobs(self, key: Key) -> tuple[Job, ...]:
+        return self._jobs.group(key)
 
     def world(self, key: Key) -> World:
         resources, ledgers = self._resources.group(key), self._ledgers.group(key)
@@ -88,6 +92,8 @@ class Mirror:
         job_names = {key.stem, *(job.meta.name for job in jobs), *(run.job for run in ledger.runs)}
         pods = tuple(pod for name in sorted(job_names) for pod in self._pods.group((key.namespace, name)))
         uids = [job.meta.uid for job in jobs] + [pod.meta.uid for pod in pods]
+        # One that leaves while this runs is still present here. Its departure brings another pass.
+        deleted = [meta.uid for meta in (*(job.meta for job in jobs), *(pod.meta for pod in pods)) if meta.deleted]
         parsed = ManagedJob.parse(resource) if resource else None
         return World(
             resource=parsed if parsed and not parsed.meta.deleted else None,
@@ -98,17 +104,26 @@ class Mirror:
             jobs=jobs,
             pods=pods,
             notices=tuple(notice for store in self._notices.values() for uid in uids for notice in store.group(uid)),
-            gone=frozenset(uid for uid in uids if not self._jobs.exists(uid) and not self._pods.exists(uid)),
+            gone=frozenset(uid for uid in deleted if not self._jobs.exists(uid) and not self._pods.exists(uid)),
         )
 
     def _on_sync(self) -> None:
         if all(store.is_synced for _, _, store in self._watches):
             self.is_synced = True
-            for key in {*self._resources.groups(), *self._ledgers.groups(), *self._jobs.groups()}:
+            stems = list({*self._resources.groups(), *self._ledgers.groups(), *self._jobs.groups()})
+            random.shuffle(stems)  # An operator that keeps being killed must not always leave the same ones out.
+            for key in stems:
                 self._queue.add(key, urgent=False)
 
     def _enqueue(self, key_of: Callable[[T], Key]) -> Callable[[T], None]:
         return lambda found: self._queue.add(key_of(found)) if self.is_synced else None
+
+    def _on_job(self, job: Job) -> None:
+        """Other people's Jobs stay out of the queue, which nothing empties on a replica that stands by."""
+        key = _of_job(job)
+        is_ours = job.is_recorded or job.is_stand_in or job.epoch
+        if self.is_synced and (is_ours or self._resources.group(key) or self._ledgers.group(key)):
+            self._queue.add(key)
 
     def _on_pod(self, pod: Pod) -> None:
         self._on_job_of(pod.job_uid)
@@ -118,8 +133,8 @@ class Mirror:
         self._on_job_of(pod.job_uid if pod else notice.about.uid)
 
     def _on_job_of(self, uid: str) -> None:
-        if self.is_synced and (job := self._jobs.by_uid(uid)):
-            self._queue.add(_of_job(job))
+        if job := self._jobs.by_uid(uid):
+            self._on_job(job)
 
 
 def _job_name(pod: Pod) -> tuple[str, str]:

@@ -2,6 +2,8 @@
 
 The ledger is read first. Whoever wrote it had seen the rest no later than we then do, and our own write to it
 fails if anyone has written since. So no decision that is stored can rest on an older view than the last one did.
+
+Stand-ins are read even earlier. Writing to one needs no write to the ledger, so its own version is the only guard.
 """
 
 from collections.abc import Iterator
@@ -9,8 +11,10 @@ from dataclasses import replace
 
 from jobledger.core import keys
 from jobledger.core.engine.world import World
+from jobledger.core.ledger import Ledger
 from jobledger.core.objects import Job, Pod
-from jobledger.core.tree import Tree
+from jobledger.core.runs import Run
+from jobledger.core.tree import Tree, text
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.operator.mirror import Mirror
@@ -19,12 +23,15 @@ from jobledger.operator.queue import Key
 
 def observe(client: Client, mirror: Mirror, key: Key) -> tuple[World, Tree | None]:
     """The world, and the ConfigMap that its ledger came from."""
-    config_map = client.get(kinds.CONFIG_MAP, key.namespace, key.ledger)
-    resource = None if key.is_cron else client.get(kinds.MANAGED_JOB, key.namespace, key.stem)
+    stand_ins = _stand_ins(client, mirror, key)
+    config_map, resource = _ledger_and_resource(client, key)
+    if not config_map and text(resource, "metadata", "annotations", keys.EPOCH):
+        # The epoch is noted after the ledger is created, and both may have happened between the two reads.
+        config_map, resource = _ledger_and_resource(client, key)
     world = mirror.world_around(key, resource, config_map)
+    world = replace(world, jobs=(*(job for job in world.jobs if not job.is_stand_in), *stand_ins))
     for name in sorted(set(_jobs_in_doubt(world))):
-        found = client.get(kinds.JOB, key.namespace, name)
-        world = with_job(world, name, Job.parse(found) if found else None)
+        world = with_job(world, name, _job(client, key, name))
     for uid in sorted(set(_pods_in_doubt(world))):
         world = _with_pods(
             world, uid, [Pod.parse(pod) for pod in client.list(kinds.POD, key.namespace, f"{keys.JOB_UID}={uid}")]
@@ -32,13 +39,35 @@ def observe(client: Client, mirror: Mirror, key: Key) -> tuple[World, Tree | Non
     return world, config_map
 
 
+def _ledger_and_resource(client: Client, key: Key) -> tuple[Tree | None, Tree | None]:
+    config_map = client.get(kinds.CONFIG_MAP, key.namespace, key.ledger)
+    return config_map, None if key.is_cron else client.get(kinds.MANAGED_JOB, key.namespace, key.stem)
+
+
+def _job(client: Client, key: Key, name: str) -> Job | None:
+    found = client.get(kinds.JOB, key.namespace, name)
+    return Job.parse(found) if found else None
+
+
+def _stand_ins(client: Client, mirror: Mirror, key: Key) -> list[Job]:
+    watched = [job for job in mirror.jobs(key) if job.is_stand_in and not job.meta.deleted]
+    current = (job if job.verdict else _job(client, key, job.meta.name) for job in watched)
+    return list({j.meta.uid: j for j in current if j and j.is_stand_in and j.ledger_name == key.ledger}.values())
+
+
+def _last_without_verdict(ledger: Ledger) -> Run | None:
+    """The latest launch of any epoch, unless its Job was seen to end. Whatever the ledger calls it, it may be alive."""
+    last = max((run for run in ledger.runs if run.turn and run.uid), key=lambda run: run.turn, default=None)
+    return last if last and not last.final else None
+
+
 def _jobs_in_doubt(world: World) -> Iterator[str]:
     """The names of the Jobs that we may act on, and of those that would look lost if the watch were behind."""
-    seen = {job.meta.uid for job in world.jobs}
-    yield from (run.job for run in world.ledger.runs if run.uid and run.uid not in seen and not run.state.is_over)
-    for job in world.present_jobs:
-        if keys.FINALIZER in job.meta.finalizers or (job.is_stand_in and not job.verdict):
-            yield job.meta.name
+    seen, last = {job.meta.uid for job in world.jobs}, _last_without_verdict(world.ledger)
+    for run in world.ledger.runs:
+        if run.uid and run.uid not in seen and (run is last or not run.state.is_over):
+            yield run.job
+    yield from (job.meta.name for job in world.present_jobs if keys.FINALIZER in job.meta.finalizers)
 
 
 def _pods_in_doubt(world: World) -> Iterator[str]:
@@ -52,7 +81,7 @@ def _pods_in_doubt(world: World) -> Iterator[str]:
             if ends_unexplained or (job.epoch and spec and spec.start_deadline):
                 yield uid
     # A Job that was deleted unfinished leaves pods behind, which the next run must not overlap.
-    if spec and (last := world.ledger.last_launched) and not last.final and last.uid not in present:
+    if spec and (last := _last_without_verdict(world.ledger)) and last.uid not in present:
         yield last.uid
 
 
