@@ -21,6 +21,8 @@ class Sink(Protocol):
     def replace(self, objects: Iterator[Tree]) -> None: ...
     def put(self, tree: Tree) -> None: ...
     def remove(self, tree: Tree) -> None: ...
+    def tidy(self) -> None:
+        """Called between watches, so it comes round even when nothing changes."""
 
 
 class Reflector:
@@ -41,6 +43,7 @@ class Reflector:
             try:
                 if not self._version:
                     self._sink.replace(self._list())
+                self._sink.tidy()
                 self._watch()
             except ClusterError as error:
                 # 410: the version is too old. 504: too new, as after a restore of etcd.

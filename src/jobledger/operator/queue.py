@@ -27,6 +27,7 @@ class Queue:
         self._changed = threading.Condition()
         self._ready: OrderedDict[Key, None] = OrderedDict()
         self._backlog: OrderedDict[Key, None] = OrderedDict()
+        self._is_backlogs_turn = False
         self._busy: dict[Key, bool] = {}
         """Whether each key that is being worked on was added again meanwhile."""
         self._due: dict[Key, float] = {}
@@ -36,7 +37,7 @@ class Queue:
         return len(self._ready) + len(self._backlog) + len(self._busy)
 
     def add(self, key: Key, *, urgent: bool = True) -> None:
-        """Keys that are not urgent, such as all those of a start-up, wait while there are others."""
+        """Urgent keys overtake the others, such as all those of a start-up, but take turns so that neither starves."""
         with self._changed:
             if key in self._busy:
                 self._busy[key] = True
@@ -59,7 +60,9 @@ class Queue:
         with self._changed:
             while not (self._fire_timers() or self._backlog):
                 self._changed.wait(min(self._timers[0][0] - time.monotonic(), 3600) if self._timers else None)
-            key, _ = (self._ready or self._backlog).popitem(last=False)
+            line = self._backlog if self._backlog and (self._is_backlogs_turn or not self._ready) else self._ready
+            self._is_backlogs_turn = line is self._ready and bool(self._backlog)
+            key, _ = line.popitem(last=False)
             self._busy[key] = False
             if self._timers:  # This worker may have been the one that was waiting for them.
                 self._changed.notify()

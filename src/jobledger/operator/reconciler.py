@@ -66,7 +66,10 @@ class Reconciler:
                 now = _now()
                 if not (actions := _actions(steps := decide(actor.world, now))):
                     break
+                before = actor.world.ledger
                 _act(actor, actions, now)
+                if actor.world.ledger != before:  # Progress: an error that follows is a new one, not one more.
+                    self._pauses.pop(key, None)
             else:
                 raise ClusterError("its objects keep changing back; look for a mutating webhook or another controller")
             world = actor.world

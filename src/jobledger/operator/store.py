@@ -1,4 +1,4 @@
-"""A watched collection in memory, in groups, with a short memory of what was deleted."""
+"""A watched collection in memory, in groups, with a short memory of what was deleted. Only its reflector writes."""
 
 import logging
 import threading
@@ -79,8 +79,14 @@ class Store(Generic[G, T]):
             self._set(found.meta.uid, found)
 
     def remove(self, tree: Tree) -> None:
-        if found := self._parsed(tree):
+        if found := self._parsed(tree) or self._by_uid.get(text(tree, "metadata", "uid")):
             self._depart(found)
+
+    def tidy(self) -> None:
+        while self._departures and self._departures[0][0] <= time.monotonic() - _REMEMBER_SECONDS:
+            if (uid := self._departures.popleft()[1]) in self._gone:
+                self._set(uid, None)
+                self._gone.discard(uid)
 
     def _parsed(self, tree: Tree) -> T | None:
         try:
@@ -91,7 +97,7 @@ class Store(Generic[G, T]):
             return None
 
     def _depart(self, found: T) -> None:
-        uid, now = found.meta.uid, time.monotonic()
+        uid = found.meta.uid
         if not self._remembers:
             self._set(uid, None)
             return
@@ -99,11 +105,7 @@ class Store(Generic[G, T]):
         self._gone.add(uid)
         deleted = found.meta.deleted or datetime.now(UTC).replace(microsecond=0)
         self._set(uid, replace(last, meta=replace(found.meta, deleted=deleted)))
-        self._departures.append((now, uid))
-        while self._departures[0][0] < now - _REMEMBER_SECONDS:
-            if (old := self._departures.popleft()[1]) in self._gone:
-                self._set(old, None)
-                self._gone.discard(old)
+        self._departures.append((time.monotonic(), uid))
 
     def _set(self, uid: str, new: T | None) -> None:
         with self._lock:

@@ -1,0 +1,32 @@
+from typing import Any
+
+from jobledger.core.tree import Tree
+from jobledger.operator.mirror import Mirror
+from jobledger.operator.queue import Key, Queue
+from tests.operator.server import SILENCE, Request, Server, eventually, listing
+
+
+def named(name: str, **annotations: str) -> Tree:
+    return {"metadata": {"namespace": "shop", "name": name, "uid": name, "annotations": annotations}}
+
+
+def test_only_jobs_that_concern_us_are_queued() -> None:
+    queue = Queue()
+    mirror = Mirror("shop", queue)
+    jobs = [named("stranger"), named("hook", **{"helm.sh/hook": "pre-upgrade"}), named("migrate"), named("last")]
+    watches = [(200, [{"type": "ADDED", "object": job} for job in jobs])]
+
+    def respond(request: Request) -> Any:
+        if "watch" not in request.query:
+            return listing(named("migrate")) if request.path.endswith("/managedjobs") else listing()
+        if not (request.path.endswith("/jobs") and watches):
+            return SILENCE
+        eventually(lambda: len(queue) == 1)
+        with queue.take():  # The resource, from the start-up.
+            return watches.pop()
+
+    mirror.start(Server(respond).client(), 36_000)
+    eventually(lambda: mirror.jobs(Key("shop", "jobledger.last")))
+    assert len(queue) == 2
+    with queue.take() as first, queue.take() as second:
+        assert [first.stem, second.stem] == ["hook", "migrate"]

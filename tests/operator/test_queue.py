@@ -1,0 +1,107 @@
+import threading
+import time
+from collections import Counter
+from concurrent.futures import Future
+
+from jobledger.operator.queue import Key, Queue
+from tests.operator.server import eventually
+
+A, B, C = (Key("shop", f"jobledger.{stem}") for stem in "abc")
+
+
+def taking(queue: Queue) -> Future[Key]:
+    """A worker that takes one key."""
+    taken = Future[Key]()
+
+    def work() -> None:
+        with queue.take() as key:
+            pass
+        taken.set_result(key)
+
+    threading.Thread(target=work, daemon=True).start()
+    return taken
+
+
+def take(queue: Queue, count: int) -> list[Key]:
+    return [taking(queue).result(60) for _ in range(count)]
+
+
+def test_a_key_is_queued_once_and_keeps_its_place() -> None:
+    queue = Queue()
+    for key in (A, B, A):
+        queue.add(key)
+    assert (take(queue, 2), len(queue)) == ([A, B], 0)
+
+
+def test_a_key_that_is_added_while_in_work_comes_again_but_only_afterwards() -> None:
+    queue = Queue()
+    queue.add(A)
+    with queue.take():
+        for key in (A, A, B):
+            queue.add(key)
+        assert take(queue, 1) == [B]
+    assert (take(queue, 1), len(queue)) == ([A], 0)
+
+
+def test_a_change_overtakes_the_backlog_and_is_never_put_back_in_it() -> None:
+    queue = Queue()
+    for key, urgent in ((A, False), (B, False), (B, True), (B, False)):
+        queue.add(key, urgent=urgent)
+    assert (take(queue, 2), len(queue)) == ([B, A], 0)
+
+
+def test_a_stream_of_changes_does_not_starve_the_backlog() -> None:
+    queue, taken = Queue(), list[Key]()
+    for key in (A, B):
+        queue.add(key, urgent=False)
+    for _ in range(5):
+        queue.add(C)
+        taken += take(queue, 1)
+    assert taken == [C, A, C, B, C]
+
+
+def test_only_the_earliest_timer_of_a_key_counts() -> None:
+    queue, began = Queue(), time.monotonic()
+    for key, seconds in ((A, 3600), (A, 0.05), (A, 7200), (B, 0.1)):
+        queue.add_after(key, seconds)
+    assert take(queue, 2) == [A, B]
+    assert time.monotonic() - began >= 0.1
+
+
+def test_a_timer_fires_while_the_worker_that_waited_for_it_is_stuck() -> None:
+    queue, seen, over = Queue(), list[Key](), threading.Event()
+
+    def work() -> None:
+        with queue.take() as key:
+            seen.append(key)
+            over.wait()
+
+    queue.add_after(A, 0.1)
+    queue.add_after(B, 0.2)
+    for _ in range(2):
+        threading.Thread(target=work, daemon=True).start()
+    eventually(lambda: set(seen) == {A, B})
+    over.set()
+
+
+def test_under_contention_no_key_has_two_workers_and_no_addition_is_lost() -> None:
+    queue, wanted, done, holders, clashes = Queue(), Counter[Key](), Counter[Key](), Counter[Key](), list[Key]()
+
+    def work() -> None:
+        while True:
+            with queue.take() as key:
+                holders[key] += 1
+                seen = wanted[key]
+                time.sleep(0)  # Lets the others in.
+                clashes.extend([key] * (holders[key] - 1))
+                done[key] = seen
+                holders[key] -= 1
+
+    for _ in range(6):
+        threading.Thread(target=work, daemon=True).start()
+    for key in (A, B, C) * 300:
+        wanted[key] += 1
+        queue.add(key)
+        time.sleep(0)
+    eventually(lambda: not len(queue))
+    assert (done, clashes) == (wanted, [])
