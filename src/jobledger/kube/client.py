@@ -161,6 +161,8 @@ class Client:
                 response.close()  # Closes the socket only if the body was left unread.
                 response.release_conn()
         except (urllib3.exceptions.HTTPError, OSError) as error:
+            # Whatever cut this connection may have cut the idle ones too, and each would cost a timeout of its own.
+            connection.pool.clear()
             cause = _cause(error)
             remedy = "check the network and the kube context"
             raise Unreachable(f"cannot {action}: no answer from {connection.url} ({cause}); {remedy}") from None

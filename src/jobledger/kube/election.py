@@ -42,10 +42,16 @@ class Election:
                 log.info("leading" if leads else "no longer leading")
                 leading.set() if leads else leading.clear()
             stopping.wait(_PERIOD)
-        if leading.is_set() and self._lease:
+        if leading.is_set():
             leading.clear()
             with suppress(ClusterError):
-                self._client.replace(LEASE, self._lease | {"spec": {"leaseDurationSeconds": TERM}})
+                self._release()
+
+    def _release(self) -> None:
+        """It is read anew, since the answer to our last renewal may have been lost."""
+        lease = self._client.get(LEASE, self._namespace, self._name)
+        if lease and (spec := mapping(lease, "spec")).get("holderIdentity") == self._identity:
+            self._client.replace(LEASE, lease | {"spec": spec | {"holderIdentity": ""}})
 
     def _try(self) -> bool:
         lease = self._client.get(LEASE, self._namespace, self._name)
