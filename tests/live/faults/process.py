@@ -1,0 +1,71 @@
+"""The real operator as a process, behind a proxy of its own, with the token of the chart's ServiceAccount.
+
+A pod would take seconds to come back from each of hundreds of kills.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from tests.live.faults.api import Api
+from tests.live.faults.proxy import Proxy
+from tests.live.harness import Namespace, run
+from tests.live.operator.harness import CHART
+
+
+def grant(ns: Namespace) -> str:
+    """Apply the chart's RBAC for serving this namespace, and return a token."""
+    only = [f"--show-only=templates/{name}.yaml" for name in ("serviceaccount", "rbac-operator")]
+    serving = [f"--namespace={ns.name}", f"--set=watchNamespaces={{{ns.name}}}"]
+    ns.apply(run("helm4", "template", "jobledger", CHART, *serving, *only).stdout)
+    return ns.kubectl("create", "token", "jobledger").stdout.strip()
+
+
+class Process:
+    """It contends for no Lease, so each one acts as the leader."""
+
+    def __init__(self, api: Api, token: str, folder: Path) -> None:
+        self.proxy, self.kills = Proxy(api), 0
+        self._namespace, self._lock = api.namespace, threading.Lock()
+        self._spawner: subprocess.Popen[bytes] | None = None
+        self._kubeconfig, self._log = folder / "kubeconfig", folder / "log"
+        config = {
+            "current-context": "proxy",
+            "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "operator"}}],
+            "clusters": [{"name": "proxy", "cluster": {"server": self.proxy.url}}],
+            "users": [{"name": "operator", "user": {"token": token}}],
+        }
+        self._kubeconfig.write_text(json.dumps(config))
+        self._log.touch()
+
+    def start(self, *arguments: str) -> None:
+        spawner = Path(__file__).with_name("spawner.py")
+        with self._log.open("a") as log:
+            self._spawner = subprocess.Popen(
+                [sys.executable, "-P", spawner, f"--namespace={self._namespace}", "--port=0", *arguments],
+                env=os.environ | {"KUBECONFIG": str(self._kubeconfig)},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                bufsize=0,
+            )
+
+    def crash(self) -> None:
+        """SIGKILL the operator, and start a new one."""
+        with self._lock:
+            if self._spawner:
+                self._spawner.stdin.write(b"\n")
+                assert self._spawner.stdout.readline() == b"killed\n"
+                self.kills += 1
+
+    def stop(self) -> None:
+        with self._lock:
+            if self._spawner:
+                self._spawner.communicate(timeout=60)
+                self._spawner = None
+
+    def log(self) -> str:
+        return self._log.read_text()
