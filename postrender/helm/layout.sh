@@ -13,29 +13,26 @@ run_by_helm3() {
   [ -n "${HELM_BIN:-}" ] && [ -n "${HELM_KUBEAPISERVER+set}" ] && [ -z "${HELM_CONTENT_CACHE:-}" ]
 }
 
-# Prints the path of a Helm 3 on PATH.
-find_helm3() (
+has_helm3() (
   IFS=:
   for directory in $PATH; do
     for helm in "$directory/helm" "$directory/helm3"; do
       case $("$helm" version --short 2>/dev/null) in
-        v3.*) echo "$helm" && return ;;
+        v3.*) return ;;
       esac
     done
   done
   return 1
 )
 
-# helm3_shares ENTRY: whether a Helm 3 seems to load plugins from the directory that holds ENTRY.
+# helm3_shares ENTRY: whether a Helm 3 would lose other plugins of the directory that holds ENTRY.
 helm3_shares() {
-  helm3=$(find_helm3) || return 1
   # A v1 manifest is there already, so Helm 3 has nothing left to lose.
   if grep -qs '^apiVersion:' "${1%/*}"/*/plugin.yaml; then return 1; fi
   for manifest in "${1%/*}"/*/plugin.yaml; do
-    [ "$manifest" = "$1/plugin.yaml" ] || return 0
+    [ "$manifest" = "$1/plugin.yaml" ] || { has_helm3; return; }
   done
-  # These variables are how people keep two Helms apart, so ask where Helm 3 looks without them.
-  [ "$(unset HELM_DATA_HOME HELM_PLUGINS && "$helm3" env HELM_PLUGINS 2>/dev/null)" = "${1%/*}" ]
+  return 1
 }
 
 # choose_layout ENTRY

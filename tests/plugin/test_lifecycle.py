@@ -109,14 +109,9 @@ def test_a_folder_under_helm_4_survives_a_failed_update(home: HelmHome, source: 
     assert snapshot(source) == before
 
 
-@pytest.mark.parametrize("evidence", ["default directory", "another plugin"])
-def test_helm_4_spares_a_helm_3_that_shares_its_home(home: HelmHome, source: Path, evidence: str) -> None:
-    if evidence == "default directory":
-        home.env["XDG_DATA_HOME"] = str(home.path)
-    else:
-        (home.plugins / "other").mkdir(parents=True)
-        (home.plugins / "other/plugin.yaml").write_text("name: other\ncommand: echo\n")
-    before = [] if evidence == "default directory" else ["other"]
+def test_helm_4_spares_the_plugins_of_a_helm_3_that_shares_its_home(home: HelmHome, source: Path) -> None:
+    (home.plugins / "other").mkdir(parents=True)
+    (home.plugins / "other/plugin.yaml").write_text("name: other\ncommand: echo\n")
 
     install = home.install(4, source)
 
@@ -126,7 +121,7 @@ def test_helm_4_spares_a_helm_3_that_shares_its_home(home: HelmHome, source: Pat
     for major in (3, 4):
         assert __version__ in home.helm(major, "jobledger", "--version").stdout
     home.helm(3, "plugin", "uninstall", "jobledger")
-    assert home.contents() == before
+    assert home.contents() == ["other"]
 
 
 @pytest.mark.parametrize("major", [3, 4])
