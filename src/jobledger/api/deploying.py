@@ -2,20 +2,23 @@
 
 import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from jobledger.api.mending import record
-from jobledger.api.reading import with_logs
+from jobledger.api.reading import status, with_logs
 from jobledger.api.streaming import LogStreams
 from jobledger.core import keys
+from jobledger.core.engine.records import unread_logs
 from jobledger.core.engine.world import ReadLog, World
 from jobledger.core.errors import JobledgerError
+from jobledger.core.excerpts import TAIL_LINES
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import Job, Notice, Pod
 from jobledger.core.outcome import outcome
 from jobledger.core.runs import Run
+from jobledger.core.tree import Tree, text
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.reflector import Reflector
@@ -23,7 +26,7 @@ from jobledger.kube.store import Store
 
 _WATCH_SECONDS = 40
 _SYNC_SECONDS = 10
-_LAST_WORDS_SECONDS = 2
+_LAST_WORDS_SECONDS = 5
 
 
 class Witness:
@@ -33,14 +36,16 @@ class Witness:
         self,
         client: Client,
         release: str,
-        streams: LogStreams,
+        write: Callable[[Pod, str, str], None],
         tell: Callable[[Job, Run], None],
         warn: Callable[[str], None],
     ) -> None:
-        self._client, self._release, self._streams, self._tell, self._warn = client, release, streams, tell, warn
+        self._client, self._release, self._write, self._tell, self._warn = client, release, write, tell, warn
+        self._streams = LogStreams(client, self._hear, warn)
+        self._heard: dict[tuple[str, str], deque[str]] = {}
         self._changed = threading.Event()
         ring = self._changed.set
-        self._jobs = Store(Job.parse, lambda job: "", lambda _: ring(), ring, remembers=True)
+        self._jobs = Store(_parse_job, lambda job: "", lambda _: ring(), ring, remembers=True)
         self._pods = Store(Pod.parse, lambda pod: pod.job_uid, lambda _: ring(), ring, remembers=True)
         self._notices = [
             Store(Notice.parse, lambda each: each.about.uid, lambda _: ring(), ring) for _ in Notice.REASONS
@@ -53,8 +58,12 @@ class Witness:
     def start(self) -> None:
         """Returns once it knows what was there before. Raises if it may not look."""
         namespace = self._client.namespace
-        present = map(Job.parse, self._client.list(kinds.JOB, namespace))
-        self._before = {job.meta.uid for job in present if job.verdict or not self._is_ours(job)}
+        present = map(_parse_job, self._client.list(kinds.JOB, namespace))
+        self._before = {job.meta.uid for job in present if job.verdict or (job.is_hook and not job.meta.release)}
+        try:
+            self._look_back()
+        except JobledgerError as error:
+            self._warn(f"some Jobs may not be shown or recorded: {error}")
         Reflector(self._client, kinds.JOB, namespace, {}, self._jobs, _WATCH_SECONDS).start()
         Reflector(
             self._client, kinds.POD, namespace, {"labelSelector": keys.JOB_NAME}, self._pods, _WATCH_SECONDS
@@ -71,25 +80,64 @@ class Witness:
         while is_running():
             if self._changed.wait(0.05):
                 self._look()
-        # Helm may have seen a hook end before our own watch has.
+        # Helm may have seen a Job end before our own watches have.
+        jobs = list(map(Job.parse, self._client.list(kinds.JOB, self._client.namespace)))
         deadline = time.monotonic() + _LAST_WORDS_SECONDS
-        self._changed.wait(0.2)
-        while self._look() and time.monotonic() < deadline:
+        while not self._has_caught_up(jobs) and time.monotonic() < deadline:
+            self._look()
             self._changed.wait(0.1)
+        self._look()
         self._streams.drain(0.2)
 
-    def _is_ours(self, job: Job) -> bool:
-        return job.meta.release == self._release and not job.meta.owner("CronJob")
+    def has_shown(self, run: Run) -> bool:
+        """Whether the log of the attempt that explains a run has been streamed."""
+        attempt = run.telling_attempt
+        return attempt is not None and (attempt.pod, attempt.container) in self._heard
 
-    def _look(self) -> bool:
-        """Whether a hook is unfinished."""
+    def _hear(self, pod: Pod, container: str, line: str) -> None:
+        self._heard.setdefault((pod.meta.name, container), deque(maxlen=2 * TAIL_LINES)).append(line)
+        self._write(pod, container, line)
+
+    def _look_back(self) -> None:
+        """A deploy that did not wait has left its run unfinished in the ledger, and this one may delete the Job."""
+        for entry in status(client=self._client):
+            if entry.release != self._release or entry.kind == "CronJob":
+                continue
+            if entry.can_be_rerun:
+                self._warn(f"{entry.stem} has failed before, and runs again only if changed or with --retry-failed")
+            if entry.stored and (own := tuple(job for job in entry.world.jobs if job.is_recorded and not job.epoch)):
+                record(self._client, replace(entry.world, jobs=own))
+
+    def _has_caught_up(self, listed: list[Job]) -> bool:
+        for job in listed:
+            known = self._jobs.by_uid(job.meta.uid)
+            if not known or (job.verdict and not known.verdict):
+                return False
+        present = {job.meta.uid for job in listed}
+        for job in self._followed():
+            if job.meta.uid not in present and not (job.verdict or job.meta.deleted):
+                return False
+            if job.verdict and not all(p.has_stopped or p.meta.deleted for p in self._pods.group(job.meta.uid)):
+                return False
+        return True
+
+    def _followed(self) -> list[Job]:
+        jobs = [job for job in self._jobs.group("") if not job.meta.owner("CronJob")]
+        # Helm marks a stand-in with its release, but neither the run behind it nor any hook.
+        managed = {job.stem for job in jobs if job.is_stand_in and job.meta.release == self._release}
+        return [
+            job
+            for job in jobs
+            if job.meta.uid not in self._before and not job.is_held
+            if job.meta.release == self._release != ""
+            or (job.is_hook and not job.meta.release)
+            or (job.epoch and job.stem in managed)
+        ]
+
+    def _look(self) -> None:
         self._changed.clear()
-        jobs = [job for job in self._jobs.group("") if job.meta.uid not in self._before and not job.is_held]
-        # Helm marks no hook with its release.
-        jobs = [job for job in jobs if self._is_ours(job) or (job.is_hook and not job.meta.release)]
-        for job in jobs:
+        for job in self._followed():
             self._look_at(job)
-        return any(job.is_hook and not job.verdict and not job.meta.deleted for job in jobs)
 
     def _look_at(self, job: Job) -> None:
         pods = self._pods.group(job.meta.uid)
@@ -99,18 +147,14 @@ class Witness:
             return
         self._looks[job.meta.uid] = job, pods, notices
         gone = frozenset(pod.meta.uid for pod in pods if not self._pods.exists(pod.meta.uid))
-        self._streams.follow(pod for pod in pods if pod.meta.uid not in gone)
+        if job.keeps_log:  # A log that is unfit for a ledger is unfit for a CI log.
+            self._streams.follow(pod for pod in pods if pod.meta.uid not in gone)
         before = self._runs.get(job.meta.uid)
         run = outcome(job, pods, before, notices)
         world = World(
-            namespace=job.meta.namespace,
-            ledger_name=job.ledger_name,
-            jobs=(job,),
-            pods=pods,
-            notices=notices,
-            gone=gone,
+            namespace=job.meta.namespace, ledger_name=job.ledger_name, jobs=(job,), pods=pods, notices=notices
         )
-        world = with_logs(self._client, replace(world, ledger=Ledger().record(run), logs=self._logs))
+        world = self._with_logs(replace(world, ledger=Ledger().record(run), logs=self._logs))
         self._logs = world.logs
         run = self._runs[job.meta.uid] = world.ledger.runs[-1]
         if job.is_recorded and not job.epoch:  # The operator records its own.
@@ -122,3 +166,20 @@ class Witness:
             if run.state.is_over:
                 self._streams.drain(0.5)
             self._tell(job, run)
+
+    def _with_logs(self, world: World) -> World:
+        """Where Helm has deleted a pod before its tail was read, what was streamed serves."""
+        world = with_logs(self._client, world)
+        if not (unread := unread_logs(world.ledger, world)):
+            return world
+        self._streams.drain(0.5)
+        heard = {each: self._heard.get((each.pod, each.container)) for each in unread}
+        tails = {each: "\n".join(lines.copy()) for each, lines in heard.items() if lines}
+        return with_logs(self._client, replace(world, logs={**world.logs, **tails}))
+
+
+def _parse_job(tree: Tree) -> Job:
+    """Charts put what they like in the instance label, so Helm's own mark comes first."""
+    job = Job.parse(tree)
+    release = text(tree, "metadata", "annotations", keys.HELM_RELEASE) or job.meta.release
+    return replace(job, meta=replace(job.meta, release=release))

@@ -1,23 +1,23 @@
 """`rerun`, `adopt` and `prune`. Whatever they delete is recorded first."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from jobledger.api.jobs import delete_job
-from jobledger.api.planning import Planner, newest_job, stem_of
+from jobledger.api.planning import Planner, check_in_sight, newest_job, stem_of
 from jobledger.api.reading import now, with_logs
-from jobledger.core import mending, names
+from jobledger.core import keys, mending, names
 from jobledger.core.engine.records import with_observations
 from jobledger.core.engine.world import World
 from jobledger.core.errors import JobledgerError
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Meta
+from jobledger.core.objects import Job, Meta
 from jobledger.core.report import Entry
-from jobledger.core.tree import text
+from jobledger.core.tree import dig, text
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
+from jobledger_postrender.manifest import Manifest
 
 
 def record(client: Client, world: World, release: str = "") -> Ledger:
@@ -34,30 +34,36 @@ def record(client: Client, world: World, release: str = "") -> Ledger:
     return ledgers.update(client, world.namespace, world.ledger_name, change, release)
 
 
-def rerun(client: Client, entry: Entry, *, force: bool = False) -> str:
-    """Arrange for the current version to run again, and say how it will."""
-    world, state = entry.world, entry.status.state
+def rerun(client: Client, entry: Entry, *, job: str = "", force: bool = False) -> str:
+    """Arrange for the current version, or for the plain Job of that name, to run again, and say how it will."""
+    world, state, run = entry.world, entry.status.state, entry.run
+    check_in_sight(client, world)
+    if not world.resource and (named := next((each for each in world.jobs if each.meta.name == job), None)):
+        run = world.ledger.run_of(named.meta.uid)
+        state = run.state if run else state
     if entry.kind == "CronJob" or entry.status.schedule:
         raise JobledgerError(
             f"{entry.stem} runs on a schedule; start one run with kubectl create job --from=cronjob/NAME"
         )
     mending.check_idle(entry, "rerun")
-    if not state or not state.is_over or entry.run is None:
+    if world.resource and (current := world.ledger.current) and current.forced and current.is_due:
+        return f"a rerun of {entry.stem} has been asked for already"
+    if not state or not state.is_over or run is None:
         raise JobledgerError(f"{entry.stem} is {state}, and has yet to run: {entry.status.message}")
     if state.releases and not force:
         raise JobledgerError(f"{entry.stem} is {state}; pass --force to run it all the same")
     if world.resource:
-        turn = entry.run.turn
+        turn = run.turn
         ledgers.update(client, entry.namespace, entry.ledger, lambda ledger: mending.with_rerun(ledger, turn, now()))
-        for job in world.jobs:
-            if job.is_stand_in and job.hash == entry.status.hash and job.verdict:
-                client.delete(kinds.JOB, job.meta)
-        return f"{entry.stem} will run again now; follow it with: jobledger logs -f {entry.stem} -n {entry.namespace}"
-    if not any(job.meta.uid == entry.run.uid for job in world.jobs):
+        for each in world.jobs:
+            if each.is_stand_in and each.hash == entry.status.hash and each.verdict:
+                client.delete(kinds.JOB, each.meta)
+        return f"the operator will run {entry.stem} again; see: jobledger logs -f {entry.stem} -n {entry.namespace}"
+    if not (left := next((each for each in world.jobs if each.meta.uid == run.uid), None)):
         return f"{entry.stem} has no Job left, so the next deploy runs it"
     record(client, world, entry.release)
-    delete_job(entry.run.job, entry.namespace, client=client)
-    return f"recorded and deleted Job {entry.run.job}; the next deploy runs it again"
+    client.delete(kinds.JOB, left.meta)  # By UID: a deployer may have put a running Job in its place by now.
+    return f"recorded and deleted Job {run.job}; the next deploy runs it again"
 
 
 def adopt(client: Client, namespace: str, stem: str, version: str, entry: Entry | None) -> None:
@@ -66,6 +72,7 @@ def adopt(client: Client, namespace: str, stem: str, version: str, entry: Entry 
             f"ManagedJob {stem} exists, and has decided already; adopt before deploying with --managed"
         )
     if entry:
+        check_in_sight(client, entry.world)
         mending.check_idle(entry, "adopt")
     release = entry.release if entry else ""
     ledgers.update(
@@ -85,22 +92,26 @@ class Candidate(NamedTuple):
 def candidates(planner: Planner, namespace: str) -> Iterator[Candidate]:
     """The ManagedJobs of a stream. Adopting one that has not really run would skip a migration."""
     for manifest in planner.manifests():
-        if manifest.kind != "ManagedJob":
-            continue
-        entry = planner.entry(manifest)
-        job = newest_job(entry.world) if entry else None
-        if job is None:
-            doubt = "no Job of it is left to compare with"
-        elif job.verdict and not job.verdict.succeeded:
-            doubt = f"Job {job.meta.name} failed"
-        elif job.hash == text(manifest.value, "spec", "hash"):
-            doubt = ""
-        else:
-            causes = planner.causes(manifest, job, same_references=True)
-            doubt = f"it differs from Job {job.meta.name} ({'; '.join(causes[:3])})" if causes else ""
-        yield Candidate(
-            manifest.namespace or namespace, stem_of(manifest), text(manifest.value, "spec", "hash"), entry, doubt
-        )
+        if manifest.kind == "ManagedJob" and not dig(manifest.value, "spec", "schedule"):
+            entry, version = planner.entry(manifest), text(manifest.value, "spec", "hash")
+            is_adopted = entry and version in entry.world.ledger.adopted
+            doubt = "" if is_adopted else _doubt(planner, manifest, newest_job(entry.world) if entry else None)
+            yield Candidate(manifest.namespace or namespace, stem_of(manifest), version, entry, doubt)
+
+
+def _doubt(planner: Planner, manifest: Manifest, job: Job | None) -> str:
+    if job is None:
+        return "no Job of it is left to compare with"
+    if not (job.verdict and job.verdict.succeeded):
+        return f"Job {job.meta.name} has not completed"
+    if job.hash == text(manifest.value, "spec", "hash"):
+        return ""
+    # A hash also covers what no comparison shows, such as a rerun token.
+    if (causes := planner.causes(manifest, job, same_references=True)) or job.hash:
+        return f"it differs from Job {job.meta.name} ({'; '.join(causes[:3]) or 'its hash'})"
+    if edited := planner.config_edited_since(manifest, job):
+        return f"ConfigMap {edited} was written after Job {job.meta.name} started"
+    return ""
 
 
 class Litter(NamedTuple):
@@ -110,10 +121,14 @@ class Litter(NamedTuple):
     entry: Entry
 
 
-def litter(client: Client, entries: list[Entry]) -> Iterator[Litter]:
+def litter(client: Client, entries: list[Entry], deployed: Collection[str] = ()) -> Iterator[Litter]:
+    """`deployed` are the names of the Jobs in the current manifests, if those are known."""
     for entry in entries:
-        for job in mending.superseded_jobs(entry):
-            yield Litter(kinds.JOB, job.meta, "superseded", entry)
+        check_in_sight(client, entry.world)
+        is_known = any(job.meta.name in deployed for job in entry.world.jobs)
+        for job in mending.superseded_jobs(entry, deployed):
+            if is_known or job.is_stand_in or not _is_helms(client, job):
+                yield Litter(kinds.JOB, job.meta, "superseded", entry)
         if entry.stored and mending.is_orphaned(entry) and not _may_be_installed(client, entry):
             yield Litter(kinds.CONFIG_MAP, entry.stored, "orphaned", entry)
 
@@ -126,11 +141,21 @@ def remove(client: Client, item: Litter) -> None:
     client.delete(item.kind, item.meta, if_unchanged=item.kind is kinds.CONFIG_MAP)
 
 
+def _is_helms(client: Client, job: Job) -> bool:
+    """Helm leaves two versions only after a failed upgrade, and then either may be the current one."""
+    return bool(
+        text(client.get(kinds.JOB, job.meta.namespace, job.meta.name), "metadata", "annotations", keys.HELM_RELEASE)
+    )
+
+
 def _may_be_installed(client: Client, entry: Entry) -> bool:
-    """Whether a hook's ledger may belong to a live Helm release. Only the names of Helm's Secrets are fetched."""
-    if entry.kind != "Hook":
-        return False
+    """Whether a ledger may belong to something that lives on. Only the names of Helm's Secrets are fetched."""
     try:
+        if entry.kind == "CronJob":  # A survey passes over CronJobs that it may not list.
+            client.exists(kinds.CRON_JOB, entry.namespace, "")
+            return False
+        if entry.kind != "Hook" and not entry.release:
+            return False
         return client.exists(
             kinds.SECRET, entry.namespace, "owner=helm" + f",name={entry.release}" * bool(entry.release)
         )

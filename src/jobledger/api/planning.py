@@ -1,5 +1,6 @@
 """What deploying some manifests would do to their Jobs, and why."""
 
+import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -8,14 +9,18 @@ from jobledger.core import differences, forecast, keys, names, report
 from jobledger.core.attempts import LONG_AGO
 from jobledger.core.containers import POD
 from jobledger.core.deployers import Target, hook_events, is_hook
+from jobledger.core.engine.jobs import job_for
 from jobledger.core.engine.world import World
 from jobledger.core.forecast import Forecast
-from jobledger.core.objects import Job
+from jobledger.core.ledger_format import UnusableLedger
+from jobledger.core.objects import Job, moment
 from jobledger.core.report import Entry, Survey
 from jobledger.core.resources import ManagedJob
-from jobledger.core.tree import Tree, mapping, text
-from jobledger.kube import kinds
+from jobledger.core.runs import Run, State
+from jobledger.core.tree import Tree, mapping, sequence, text
+from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
+from jobledger.kube.errors import Refused
 from jobledger.kube.survey import survey
 from jobledger_postrender.inputs import Input, Inputs
 from jobledger_postrender.manifest import Manifest
@@ -37,6 +42,7 @@ class Planned(NamedTuple):
 class Planner:
     def __init__(self, client: Client, manifests: bytes, target: Target) -> None:
         self._client, self._target = client, target
+        self._prunes = target in ("helm", "argocd")
         self._stream = Stream(manifests)
         self._inputs = Inputs(self._stream)
         self._surveys: dict[str, tuple[Survey, dict[str, Entry]]] = {}
@@ -67,13 +73,24 @@ class Planner:
         used = self._inputs.of(mapping(new, *POD), manifest.namespace)
         return [*map(str, fields), *(line for found in used for line in self._config_changes(found, manifest))]
 
+    def config_edited_since(self, manifest: Manifest, job: Job) -> str:
+        """A ConfigMap that the Job may have seen otherwise than it is now. Editing one reruns no unrendered Job."""
+        for found in self._inputs.of(mapping(_job_spec(manifest.value), *POD), manifest.namespace):
+            if found.source.kind == "ConfigMap":
+                live = self._client.get(kinds.CONFIG_MAP, self._namespace(manifest), found.source.name)
+                for write in sequence(live, "metadata", "managedFields"):
+                    has_data = {"f:data", "f:binaryData"} & set(mapping(write, "fieldsV1"))
+                    if has_data and (moment(write, "time") or LONG_AGO) > (job.started or LONG_AGO):
+                        return found.source.name
+        return ""
+
     def _planned(self, manifest: Manifest, events: Collection[str]) -> Planned:
         entry, namespace, stem = self.entry(manifest), self._namespace(manifest), stem_of(manifest)
         world = entry.world if entry else World(namespace=namespace, ledger_name=names.ledger_name(stem))
         kind, version, causes = manifest.kind, text(manifest.annotations, keys.HASH), []
         if kind == "ManagedJob":
             wanted = ManagedJob.parse(manifest.value)
-            expected, version = forecast.of_resource(wanted, world, now()), wanted.hash
+            expected, version = self._of_resource(wanted, world), wanted.hash
             if not world.resource or world.resource.hash != version:
                 causes = self.causes(manifest, newest_job(world))
         elif is_hook(manifest.annotations, self._target):
@@ -91,16 +108,59 @@ class Planner:
             causes = ["no field or ConfigMap differs: a rerun token, an option or a Secret has changed"]
         return Planned(namespace, stem, kind, manifest.name, version, expected, causes)
 
+    def _of_resource(self, wanted: ManagedJob, world: World) -> Forecast:
+        check_in_sight(self._client, world)
+        try:
+            ledgers.read(self._client, world.namespace, names.ledger_name(wanted.meta.name))
+        except UnusableLedger as error:
+            return Forecast("fail", str(error))
+        expected = forecast.of_resource(wanted, world, now())
+        if expected.action not in ("skip", "fail") and (refusal := self._refusal(wanted, world.namespace)):
+            return Forecast("fail", refusal)
+        if not world.resource and (earlier := newest_job(world)) and not earlier.epoch:
+            return forecast.of_entering(expected, earlier, prunes=self._prunes)
+        return expected
+
+    def _refusal(self, wanted: ManagedJob, namespace: str) -> str:
+        """Why the API server would not take the operator's Job. Its own words would quote values."""
+        if wanted.spec is None or wanted.spec.satisfied_by:
+            return ""
+        name = names.run_name(wanted.meta.name, "dry-run", wanted.spec.job_template.spec)
+        job = job_for(wanted, wanted.spec, Run(hash=wanted.hash, state=State.PENDING, event="create"), name)
+        try:
+            self._tried(job, namespace, name)
+        except Refused as error:
+            if error.code in (400, 422):
+                field = re.search(r"\bspec(\.\w+(\[\d+\])?)+", str(error))
+                return "the API server would refuse its Job" + (f", at {field[0]}" if field else "")
+        return ""
+
     def _of_plain_job(self, manifest: Manifest, world: World) -> tuple[Forecast, list[str]]:
-        live = _named(self._surveyed(manifest)[0].jobs, text(manifest.value, "metadata", "name"))
-        if live:
-            conflicts = differences.immutable_differences(mapping(live, "spec"), mapping(manifest.value, "spec"))
-            return forecast.of_job(Job.parse(live), None, conflicts=bool(conflicts), prunes=False), list(
-                map(str, conflicts)
-            )
-        earlier = newest_job(world)
-        prunes = self._target in ("helm", "argocd") and not (earlier and earlier.epoch)
-        return forecast.of_job(None, earlier, conflicts=False, prunes=prunes), self.causes(manifest, earlier)
+        if live := _named(self._surveyed(manifest)[0].jobs, text(manifest.value, "metadata", "name")):
+            conflicts = self._conflicts(manifest, live)
+            return forecast.of_existing_job(Job.parse(live), conflicts=bool(conflicts)), list(map(str, conflicts))
+        earlier, version = newest_job(world), text(manifest.annotations, keys.HASH)
+        is_same = bool(earlier and version and earlier.hash == version)
+        causes = [] if is_same else self.causes(manifest, earlier)
+        is_changed = bool(causes or (earlier and earlier.hash and version and not is_same))
+        prunes = self._prunes and not (earlier and earlier.epoch)
+        return forecast.of_new_job(earlier, is_changed=is_changed, prunes=prunes), causes
+
+    def _conflicts(self, manifest: Manifest, live: Tree) -> list[differences.Difference]:
+        """A difference may be the cluster's own doing, by a default or a webhook. A dry run shows that."""
+        if not (found := differences.immutable_differences(mapping(live, "spec"), mapping(manifest.value, "spec"))):
+            return []
+        name = names.run_name(manifest.name, "dry-run", mapping(manifest.value, "spec"))
+        try:
+            admitted = self._tried(manifest.value, self._namespace(manifest), name)
+        except Refused:
+            return found
+        confirmed = differences.immutable_differences(mapping(live, "spec"), mapping(admitted, "spec"))
+        return confirmed if len(confirmed) < len(found) else found
+
+    def _tried(self, job: Tree, namespace: str, name: str) -> Tree:
+        metadata = mapping(job, "metadata") | {"namespace": namespace, "name": name}
+        return self._client.create(kinds.JOB, job | {"metadata": metadata}, dry_run=True)
 
     def _config_changes(self, found: Input, reader: Manifest) -> Iterator[str]:
         """Secrets are never read."""
@@ -119,6 +179,16 @@ class Planner:
             listed = survey(self._client, namespace)
             self._surveys[namespace] = listed, {entry.ledger: entry for entry in report.entries(listed, now())}
         return self._surveys[namespace]
+
+
+def check_in_sight(client: Client, world: World) -> None:
+    """A survey passes over ManagedJobs that it may not list. Raises Refused if the ledger says that there is one."""
+    if world.ledger.owner and not world.resource:
+        try:
+            client.exists(kinds.MANAGED_JOB, world.namespace, "")
+        except Refused as error:
+            if error.code != 404:
+                raise
 
 
 def stem_of(manifest: Manifest) -> str:

@@ -7,13 +7,14 @@ import click
 from jobledger.api import mending, reading
 from jobledger.api.planning import Planner, newest_job
 from jobledger.cli import options, sources
+from jobledger.cli.helm import PassingOn
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, note
 from jobledger.core.errors import JobledgerError, printable
 from jobledger.core.mending import check_idle
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
+@click.command(cls=PassingOn)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="STEM | -f FILE | RELEASE CHART [HELM FLAGS]")
 @options.with_cluster
 @click.option("--hash", "version", metavar="HASH", help="With STEM: the version. Default: that of its completed Job.")
@@ -55,16 +56,16 @@ def _adopt_stem(cluster: Cluster, stem: str, version: str | None) -> None:
     entries = reading.status(client=client)
     if version:
         if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,62}", version) or not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,62}", stem):
-            raise click.UsageError(
-                f"{stem[:70]} {version[:70]} is no stem and hash; take them from jobledger plan -o json"
-            )
+            raise click.UsageError(f"{stem[:70]} {version[:70]} is no stem and hash; see jobledger plan -o json")
         entry = next((each for each in entries if each.stem == stem and each.kind != "CronJob"), None)
+        if entry is None:
+            note(f"Namespace {client.namespace} has no Job or ledger named {stem}, so check the spelling.")
     else:
         entry = reading.find(entries, stem, client.namespace)
         check_idle(entry, "adopt")
         stem, job = entry.stem, newest_job(entry.world)
-        if not (job and job.hash and job.verdict and job.verdict.succeeded):
+        if entry.kind == "CronJob" or not (job and job.hash and job.verdict and job.verdict.succeeded):
             raise JobledgerError(f"{stem} has no completed Job with a hash; pass --hash, or RELEASE CHART")
         version = job.hash
     mending.adopt(client, client.namespace, stem, version, entry)
-    click.echo(f"adopted {stem} {version}")
+    click.echo(printable(f"adopted {stem} {version}"))

@@ -26,6 +26,22 @@ _RENDERER = (sys.executable, "-P", "-m", "jobledger_postrender")
 _PLUGIN = "jobledger-inline"
 _RENDER_FLAGS = {f"--{name}": option.parse is not switch for name, option in DEFINITIONS.items() if option.is_flag}
 _RENDER_FLAGS |= {"--rules": True, "--image": True}
+# With any of these, Helm talks to another cluster, or as another user, than the kubeconfig says.
+_OVERRIDES = ("--kube-apiserver", "--kube-token", "--kube-as-user", "--kube-as-group")
+
+
+class PassingOn(click.Command):
+    """A command that hands the flags it does not know to Helm."""
+
+    ignore_unknown_options = True
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # click looks for its own letters inside an unknown flag: it would take `-nshop` for a request for help.
+        apart = (re.fullmatch(r"(-[flno])=?(.+)", word, re.DOTALL) for word in args)
+        words = [
+            part for word, match in zip(args, apart, strict=True) for part in (match.groups() if match else [word])
+        ]
+        return super().parse_args(ctx, words)
 
 
 class Deploy(NamedTuple):
@@ -34,6 +50,14 @@ class Deploy(NamedTuple):
     manifests: bytes
     events: tuple[str, ...]
 
+    @classmethod
+    def parse(cls, printed: str, *, with_hooks: bool = True) -> "Deploy":
+        """From `--output=json`, which messages such as those of a pull may precede."""
+        release = json.loads(printed[("\n" + printed).find("\n{") :])
+        hooks = [hook["manifest"] for hook in release.get("hooks") or () if with_hooks]
+        event = "install" if release["info"]["status"] == "pending-install" else "upgrade"
+        return cls("\n---\n".join([release.get("manifest", ""), *hooks]).encode(), (f"pre-{event}", f"post-{event}"))
+
 
 def split_flags(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """The post-renderer's flags, and all the rest."""
@@ -41,8 +65,10 @@ def split_flags(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     rest: list[str] = []
     words = iter(arguments)
     for word in words:
-        name, equals, _ = word.partition("=")
-        if name in _RENDER_FLAGS:
+        name, equals, value = word.partition("=")
+        if name == "--post-renderer-args":
+            ours.append(value if equals else next(words, ""))
+        elif name in _RENDER_FLAGS:
             ours.append(f"{name}={next(words, '')}" if _RENDER_FLAGS[name] and not equals else word)
         else:
             rest.append(word)
@@ -70,9 +96,9 @@ class Helm:
     @property
     def cluster(self) -> Cluster:
         flags = self._flags
-        return Cluster(
-            flags.get("--namespace") or flags.get("-n"), flags.get("--kube-context"), flags.get("--kubeconfig")
-        )
+        if override := next((flag for flag in _OVERRIDES if flag in flags), None):
+            raise JobledgerError(f"{override} is given, and jobledger reads only kubeconfig files; put it in a context")
+        return Cluster(flags.get("--namespace"), flags.get("--kube-context"), flags.get("--kubeconfig"))
 
     @property
     def is_dry_run(self) -> bool:
@@ -89,10 +115,7 @@ class Helm:
         with self._post_renderer() as (flags, environment):
             words = [self._verb, *self._arguments, *install, "--dry-run=server", "--output=json", *flags]
             printed = self._output(words, environment)
-        release = json.loads(printed[max(printed.find("\n{"), 0) :] if not printed.startswith("{") else printed)
-        hooks = [] if "--no-hooks" in self._flags else [hook["manifest"] for hook in release.get("hooks") or ()]
-        event = "install" if release["version"] == 1 else "upgrade"
-        return Deploy("\n---\n".join([release.get("manifest", ""), *hooks]).encode(), (f"pre-{event}", f"post-{event}"))
+        return Deploy.parse(printed, with_hooks=self._flags.get("--no-hooks", "false") == "false")
 
     def _parsed(self) -> tuple[list[str], dict[str, str]]:
         """Only Helm's help tells which of its flags take a value."""
@@ -103,10 +126,10 @@ class Helm:
             name, equals, value = word.partition("=")
             if not word.startswith("-"):
                 positional.append(word)
-            elif not word.startswith("--") and word[:2] in with_value and len(word) > 2:
-                flags[word[:2]] = word[2:].removeprefix("=")
             else:
-                flags[name] = next(words, "") if name in with_value and not equals else value or "true"
+                flags["--namespace" if name == "-n" else name] = (
+                    next(words, "") if name in with_value and not equals else value or "true"
+                )
         return positional, flags
 
     @contextmanager

@@ -6,6 +6,7 @@ import click
 
 from jobledger.api.planning import DEPLOY_EVENTS, Planned, Planner
 from jobledger.cli import options, sources
+from jobledger.cli.helm import PassingOn
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, emit, indented, note, table
 from jobledger.core.deployers import Target
@@ -13,7 +14,7 @@ from jobledger.core.deployers import Target
 _MOST_CAUSES = 8
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
+@click.command(cls=PassingOn)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[-f FILE | RELEASE CHART [HELM FLAGS]]")
 @options.with_cluster
 @options.output
@@ -23,7 +24,7 @@ _MOST_CAUSES = 8
 def plan(
     cluster: Cluster, arguments: tuple[str, ...], output: str, render: bool | None, target: Target, exit_code: bool
 ) -> int:
-    """Show which Jobs a deploy would run, skip or queue, and why. Exits 3 if it would fail.
+    """Show which Jobs a deploy would run, skip or queue, and why. Exits 3 if one would fail or stay failed.
 
     The post-renderer's flags, such as --managed and --rules, are taken too, and imply --render.
     """
@@ -42,12 +43,14 @@ def plan(
     else:
         note("These manifests hold no Job.")
     would_run = any(each.forecast.action in ("run", "queue", "replace") and each.kind != "Hook" for each in planned)
-    return NO if any(each.forecast.action == "fail" for each in planned) or (exit_code and would_run) else 0
+    would_fail = any(each.forecast.action == "fail" or each.forecast.stays_failed for each in planned)
+    return NO if would_fail or (exit_code and would_run) else 0
 
 
 def _as_json(planned: Planned) -> dict[str, object]:
     fields = {name: value for name, value in planned._asdict().items() if name != "forecast"}
-    return fields | {"action": planned.forecast.action, "why": planned.forecast.why}
+    action, why, stays_failed = planned.forecast
+    return fields | {"action": action, "why": why, "staysFailed": stays_failed}
 
 
 def as_text(planned: list[Planned]) -> str:
@@ -61,5 +64,5 @@ def as_text(planned: list[Planned]) -> str:
             more = [f"and {len(each.causes) - _MOST_CAUSES} more"] * (len(each.causes) > _MOST_CAUSES)
             parts.append(indented(f"What changes in {each.stem}:", "\n".join(each.causes[:_MOST_CAUSES] + more)))
         if each.forecast.stays_failed:
-            parts.append(indented(f"To run {each.stem} again:", f"jobledger rerun {each.stem} -n {each.namespace}"))
+            parts.append(indented(f"To run {each.stem} again:", f"jobledger rerun {each.name} -n {each.namespace}"))
     return "\n\n".join(parts)

@@ -5,7 +5,8 @@ import sys
 import click
 
 from jobledger.api import mending, reading
-from jobledger.cli import options
+from jobledger.api.planning import Planner
+from jobledger.cli import options, sources
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import emit, note, span, table
 
@@ -16,6 +17,7 @@ from jobledger.cli.output import emit, note, span, table
 @options.release
 @options.selector
 @options.output
+@click.option("-f", "--filename", metavar="FILE", help="The rendered manifests now deployed: their Jobs are current.")
 @click.option("-y", "--yes", is_flag=True, help="Remove them without asking.")
 @click.option("--dry-run", is_flag=True, help="Only show them.")
 def prune(
@@ -24,13 +26,15 @@ def prune(
     release: str | None,
     selector: str | None,
     output: str,
+    filename: str | None,
     yes: bool,
     dry_run: bool,
 ) -> None:
     """Show, then remove, finished Jobs that a newer version has followed and ledgers that are all that is left."""
     client = cluster.client
     entries = reading.status(all_namespaces=all_namespaces, release=release, selector=selector, client=client)
-    found = list(mending.litter(client, entries))
+    deployed = Planner(client, sources.read_manifests(filename), "helm").manifests() if filename else []
+    found = list(mending.litter(client, entries, {each.name for each in deployed if each.kind == "Job"}))
     rows = [
         {"NAMESPACE": each.meta.namespace, "KIND": each.kind.kind, "NAME": each.meta.name}
         | {"AGE": span(each.meta.created, reading.now()), "WHY": each.why}

@@ -17,4 +17,4 @@ def rerun(cluster: Cluster, stem: str, force: bool) -> None:
 
     The operator runs a ManagedJob at once. Any other Job is recorded and deleted, so that the next deploy runs it.
     """
-    click.echo(printable(mending.rerun(cluster.client, cluster.entry(stem), force=force)))
+    click.echo(printable(mending.rerun(cluster.client, cluster.entry(stem), job=stem, force=force)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from jobledger.cli.helm import Helm
+from jobledger.cli.helm import Helm, split_flags
 from jobledger.cli.options import Cluster
 from jobledger.core.errors import JobledgerError
 from jobledger_postrender.arguments import parse_arguments
@@ -43,15 +43,13 @@ def split_source(arguments: Sequence[str]) -> tuple[bool, str, list[str]]:
 
     After a chart, `-f` is Helm's own flag for a values file.
     """
-    words = list(arguments)
+    ours, words = split_flags(arguments)
     if len(words) >= 2 and not any(word.startswith("-") for word in words[:2]):
-        return True, "", words
-    for index, word in enumerate(words):
-        name, equals, value = word.partition("=")
-        if name in ("-f", "--filename"):
-            return (
-                False,
-                value if equals else "".join(words[index + 1 : index + 2]),
-                words[:index] + words[index + 2 - bool(equals) :],
-            )
-    return False, "-", words
+        return True, "", words + ours
+    if not words:
+        return False, "-", ours
+    if len(words) == 2 and words[0] in ("-f", "--filename"):
+        return False, words[1], ours
+    if len(words) == 1 and words[0].startswith("--filename="):
+        return False, words[0].partition("=")[2], ours
+    raise click.UsageError("give one -f FILE, or RELEASE CHART before any of Helm's flags; see --help")

@@ -18,6 +18,13 @@ _LONGEST_VALUE = 70
 _MAPS = ("metadata", "labels", "annotations")
 _FACETS = {"command": ("command", "args"), "env": ("env", "envFrom"), "resources": ("resources",)}
 _RENDERED_SUFFIX = re.compile(r"-h[0-9a-f]{10}(-m)?\b")
+_STAND_IN_SUFFIX = re.compile(r"-h[0-9a-f]{10}-m\b")
+# Passwords are written into variables, commands, headers, paths and drivers' options. Only these texts are shown.
+_HARMLESS = re.compile(
+    r"(\.(image|imagePullPolicy|restartPolicy|serviceAccountName|completionMode|priorityClassName|mountPath)"
+    r"|\.(secretName|claimName|(configMap|configMapRef|secretRef)\.name)|ontainers\[\d+\]\.name"
+    r"|\.labels\.(helm\.sh/chart|chart|app\.kubernetes\.io/version))$"
+)
 
 
 class Difference(NamedTuple):
@@ -34,7 +41,7 @@ def immutable_differences(live: Tree, wanted: Tree) -> list[Difference]:
 
 
 def causes(old: Tree, new: Tree, old_name: str, new_name: str, *, same_references: bool = False) -> list[Difference]:
-    """The same, less what rendering itself changes. With `same_references`, other Jobs' versions do not count."""
+    """The same, less what rendering itself changes. With `same_references`, stand-ins count as their stems."""
 
     def unrendered(spec: Tree, name: str) -> Any:
         metadata = ("template", "metadata")
@@ -43,7 +50,7 @@ def causes(old: Tree, new: Tree, old_name: str, new_name: str, *, same_reference
         for path, _ in all_containers(mapping(spec, *POD)):
             spec = apply(spec, discard(spec, (*POD, *path), "terminationMessagePolicy", "name"))
         spelling = json.dumps(_as_written(spec)).replace(name, _RENDERED_SUFFIX.sub("", name))
-        return json.loads(_RENDERED_SUFFIX.sub("", spelling) if same_references else spelling)
+        return json.loads(_STAND_IN_SUFFIX.sub("", spelling) if same_references else spelling)
 
     return list(_differences(unrendered(old, old_name), unrendered(new, new_name), "spec"))
 
@@ -82,8 +89,8 @@ def _is_named(value: Any) -> bool:
 def _change(old: Any, new: Any, field: str) -> str:
     if old is None or new is None:
         return "added" if old is None else "removed"
-    # Passwords are written into variables and commands.
-    if re.search(r"\.(env|command|args|annotations)\b", field) or isinstance(old, dict | list):
+    is_number = isinstance(old, int) and isinstance(new, int) and ".env[" not in field
+    if not (is_number or _HARMLESS.search(field)) or isinstance(old, dict | list) or isinstance(new, dict | list):
         return "changed"
     return " -> ".join(one_line(str(value))[:_LONGEST_VALUE] for value in (old, new))
 

@@ -22,6 +22,7 @@ class Forecast(NamedTuple):
 
 
 def of_resource(wanted: ManagedJob, world: World, now: datetime) -> Forecast:
+    """What the operator will make of the resource, taking all that it waits for as ready."""
     spec, live = wanted.spec, world.resource
     if spec is None:
         return Forecast("fail", wanted.problem)
@@ -54,17 +55,28 @@ def of_resource(wanted: ManagedJob, world: World, now: datetime) -> Forecast:
     return Forecast("run", ("changed" if is_changed else "rerun" if run.forced else "new") + after)
 
 
-def of_job(existing: Job | None, earlier: Job | None, *, conflicts: bool, prunes: bool) -> Forecast:
-    """`existing` has the name already. `earlier` is the newest other Job of the stem, which Helm `prunes`."""
-    if existing and conflicts:
+def of_entering(expected: Forecast, earlier: Job, *, prunes: bool) -> Forecast:
+    """What `expected` comes to where a ManagedJob takes the place of a plain Job."""
+    if not earlier.verdict and prunes:
+        return Forecast("replace", f"Job {earlier.meta.name} is unfinished, which the deployer will delete")
+    if expected.action == "run" and earlier.verdict and earlier.verdict.succeeded:
+        return Forecast("run", f"{expected.why}, though Job {earlier.meta.name} completed; see jobledger adopt")
+    return expected
+
+
+def of_existing_job(job: Job, *, conflicts: bool) -> Forecast:
+    if conflicts:
         return Forecast("fail", "field is immutable; render it with jobledger")
-    if existing:
-        verdict = existing.verdict
-        return _unchanged(State.RUNNING if not verdict else State.COMPLETED if verdict.succeeded else State.FAILED)
+    verdict = job.verdict
+    return _unchanged(State.RUNNING if not verdict else State.COMPLETED if verdict.succeeded else State.FAILED)
+
+
+def of_new_job(earlier: Job | None, *, is_changed: bool, prunes: bool) -> Forecast:
+    """`earlier` is the newest other Job of the stem, which Helm `prunes`."""
     if earlier and not earlier.verdict:
         fate = "which the deployer will delete" if prunes else "which goes on beside it"
         return Forecast("replace" if prunes else "run", f"Job {earlier.meta.name} is unfinished, {fate}; see --managed")
-    return Forecast("run", "changed" if earlier else "new")
+    return Forecast("run", "new" if not earlier else "changed" if is_changed else "unchanged, but under a new name")
 
 
 def _unchanged(state: State) -> Forecast:

@@ -1,6 +1,6 @@
 """What `rerun`, `adopt` and `prune` do to a stem."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -24,7 +24,8 @@ def check_idle(entry: Entry, verb: str) -> None:
 def with_rerun(ledger: Ledger, turn: int, now: datetime) -> Ledger:
     """Ask the operator for another run of the current version. It is in the ledger, so no manifest drifts."""
     current = ledger.current
-    if current is None or current.turn != turn:  # Someone was quicker, and one request is enough.
+    # Someone may have been quicker, and one request is enough.
+    if current is None or current.turn != turn or not current.state.is_over:
         return ledger
     again = Run(
         hash=current.hash, state=State.PENDING, forced=True, created_at=now, reason="Rerun", message="asked for"
@@ -40,19 +41,28 @@ def with_adoption(ledger: Ledger, version: str, now: datetime) -> Ledger:
     return replace(ledger, adopted=(*ledger.adopted, version)).record(note)
 
 
-def superseded_jobs(entry: Entry) -> Iterator[Job]:
-    """Finished Jobs that a newer version has followed. The operator and CronJobs clear up after themselves."""
-    world = entry.world
-    stamped = [job for job in world.jobs if job.hash and not job.meta.owners and not job.meta.deleted]
-    stamped.sort(key=lambda job: job.meta.created or LONG_AGO)
+def superseded_jobs(entry: Entry, deployed: Collection[str] = ()) -> Iterator[Job]:
+    """Finished Jobs that are not current. The operator and CronJobs clear up after themselves.
+
+    `deployed` are the names in the manifests, if known. A plain Job's presence is all that keeps it from running
+    again. So without them the newest stays, and so does the last to complete, which a rollback would return to.
+    """
+    resource, spec = entry.world.resource, entry.world.spec
+    stamped = [job for job in entry.world.jobs if job.hash and not (job.meta.owners or job.meta.deleted or job.epoch)]
+    plain = [job for job in stamped if not job.is_stand_in]
+    completed = [job for job in plain if job.verdict and job.verdict.succeeded]
+    kept = [job for job in stamped if job.meta.name in deployed] or [*_newest(plain), *_newest(completed)]
     for job in stamped:
-        if job.is_stand_in:
-            spec, token = world.spec, job.meta.annotations.get(keys.RERUN, "")
-            is_current = world.resource and spec and (job.hash, token) == (world.resource.hash, spec.rerun or "")
-        else:
-            is_current = not world.resource and job.meta.created == stamped[-1].meta.created
-        if job.verdict and not is_current and not job.epoch:
+        has_token = spec is None or job.meta.annotations.get(keys.RERUN, "") == (spec.rerun or "")
+        is_awaited = job.is_stand_in and resource and job.hash == resource.hash and has_token
+        if job.verdict and not is_awaited and job not in kept:
             yield job
+
+
+def _newest(jobs: list[Job]) -> list[Job]:
+    """Several, since times are in whole seconds."""
+    latest = max((job.meta.created or LONG_AGO for job in jobs), default=None)
+    return [job for job in jobs if (job.meta.created or LONG_AGO) == latest]
 
 
 def is_orphaned(entry: Entry) -> bool:
