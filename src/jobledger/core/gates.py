@@ -18,4 +18,5 @@ def passage(ledger: Ledger, version: str) -> Passage:
         return Passage("open", state)
     run = next((run for run in reversed(ledger.runs) if (run.hash, run.epoch) == (version, ledger.epoch)), None)
     why = f"{run.state}: {run.message}" if run else state
-    return Passage("fail" if state.is_over else "wait", why)
+    is_unlaunchable = run is not None and run.is_stalled and not run.state.is_over
+    return Passage("fail" if state.is_over or is_unlaunchable else "wait", why)
