@@ -19,26 +19,42 @@ from jobledger.kube.kinds import CONFIG_MAP
 
 _WATCH_SECONDS = 30
 _SHORTEST_ROUND = 1.0
+_PATIENCE_SECONDS = 300
 
 
-def _await(client: Client, stem: str, version: str) -> Passage:
-    name, said = names.ledger_name(stem), None
+def await_version(client: Client, stem: str, version: str, patience: float) -> Passage:
+    """Wait as long as the ledger shows the version under way, and otherwise for `patience` seconds.
+
+    A version that was replaced before the operator saw it never enters the ledger, and looks like one yet to come.
+    """
+    name, said, heard = names.ledger_name(stem), None, time.monotonic()
     while True:
         began = time.monotonic()
         try:
             stored = ledgers.read(client, client.namespace, name)
             if (found := passage(stored.ledger, version)).answer != "wait":
                 return found
-            said = _say(f"waiting for {stem} {version}: {found.why}", said)
-            seen = text(stored.config_map, "metadata", "resourceVersion")
-            selector = {"fieldSelector": f"metadata.name={name}"}
-            # From no version, a watch begins with the object as it is, which tells if we have missed anything.
-            for event in client.watch(CONFIG_MAP, client.namespace, selector, "", _WATCH_SECONDS):
-                if event["type"] != "BOOKMARK" and text(event, "object", "metadata", "resourceVersion") != seen:
-                    break
+            if stored.ledger.owner and version in stored.ledger.versions:
+                heard = began
+            why = found.why
+            said = _say(f"waiting for {stem} {version}: {why}", said)
+            _await_change(client, stored)
         except JobledgerError as error:
-            said = _say(f"waiting for {stem} {version}: {error}", said)
+            why = str(error)
+            said = _say(f"waiting for {stem} {version}: {why}", said)
+        if began - heard > patience:
+            return Passage("fail", f"unknown after {patience:g} s: {why}")
         time.sleep(max(began + _SHORTEST_ROUND - time.monotonic(), 0))
+
+
+def _await_change(client: Client, stored: ledgers.Stored) -> None:
+    seen = text(stored.config_map, "metadata", "resourceVersion")
+    selector = {"fieldSelector": f"metadata.name={stored.name}"}
+    # From version 0, a watch begins with the object as it is cached, which tells if we have missed anything.
+    # With no version at all, an API server may refuse it, depending on its etcd.
+    for event in client.watch(CONFIG_MAP, client.namespace, selector, "0", _WATCH_SECONDS):
+        if event["type"] != "BOOKMARK" and text(event, "object", "metadata", "resourceVersion") != seen:
+            return
 
 
 def _say(line: str, last: str | None) -> str:
@@ -55,8 +71,8 @@ def main() -> str | None:
     except JobledgerError as error:
         return f"jobledger: {error}"
     for stem, _, version in (argument.partition("=") for argument in sys.argv[1:]):
-        found = _await(client, stem, version)
+        found = await_version(client, stem, version, _PATIENCE_SECONDS)
         if found.answer == "fail":
-            return f"jobledger: {stem} {version} is {found.why}"
+            return f"jobledger: {stem} {version} is {found.why}; see: jobledger status -n {client.namespace}"
         print(f"{stem} {version} is {found.why}", flush=True)
     return None
