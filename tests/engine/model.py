@@ -1,4 +1,5 @@
-"""A model of one stem in a cluster: an API server with compare-and-swap, a Job controller and a garbage collector.
+"""A model of one stem in a cluster: an API server with compare-and-swap, the Job and CronJob
+controllers, and a garbage collector.
 
 Tests act on it as users do, and `settle` runs `decide` against it. Ledgers pass through their stored format.
 """
@@ -14,11 +15,12 @@ from typing import Any
 from jobledger.core import keys, ledger_format
 from jobledger.core.engine import world as engine
 from jobledger.core.engine.decide import decide
-from jobledger.core.engine.world import Action, Refusal, Step, WakeAt, World
+from jobledger.core.engine.world import Action, LookUp, Refusal, Step, WakeAt, World
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job, Pod
+from jobledger.core.objects import CronJob, Job, Owner, Pod
+from jobledger.core.readiness import Reference, readiness
 from jobledger.core.resources import ManagedJob, Status
-from jobledger.core.tree import Tree
+from jobledger.core.tree import Tree, text
 from tests.core.live_objects import RUNNING, START, config_map, exited
 
 STEM = "migrate"
@@ -43,10 +45,15 @@ class Model:
     jobs: dict[str, Tree] = field(default_factory=dict)
     pods: dict[str, Tree] = field(default_factory=dict)
     """By their Job's UID."""
+    cron_job: Tree | None = None
+    others: dict[Reference, Tree] = field(default_factory=dict)
+    """What a run may wait for. A Service holds its own `endpoints`."""
     refusal: Refusal | None = None
-    """What creating a Job meets."""
+    """What creating a Job or applying a CronJob meets."""
     ran: list[str] = field(default_factory=list)
     """The hash of each Job that started a pod."""
+    events: list[str] = field(default_factory=list)
+    """What each of those was told in JOBLEDGER_EVENT."""
     starts_as: Tree = field(default_factory=lambda: RUNNING)
     now: Any = START
     _serial: Any = field(default_factory=itertools.count)
@@ -67,6 +74,9 @@ class Model:
         metadata = {"name": name, "annotations": {keys.STEM: STEM, **annotations}}
         self.jobs[name] = self._created({"metadata": metadata, "spec": spec})
 
+    def serve(self, name: str, *, ready: bool = True) -> None:
+        self.others[Reference("Service", name)] = {"endpoints": [{"conditions": {"ready": ready}}]}
+
     def delete_job(self, name: str) -> None:
         self._patch_job(name, {"metadata": {"deletionTimestamp": self._stamp}})
 
@@ -85,7 +95,9 @@ class Model:
     # What Kubernetes does.
 
     def run_controllers(self) -> None:
-        owners = {tree["metadata"]["uid"] for tree in (self.resource, self.config_map) if tree}
+        if self.cron_job and CronJob.parse(self.cron_job).meta.owners[0].uid != text(self.resource, "metadata", "uid"):
+            self.cron_job = None
+        owners = {tree["metadata"]["uid"] for tree in (self.resource, self.config_map, self.cron_job) if tree}
         for name, tree in list(self.jobs.items()):
             job = Job.parse(tree)
             if job.meta.deleted:
@@ -98,6 +110,16 @@ class Model:
                 del self.pods[job.meta.uid]
                 self._conclude(name, "Failed", "DeadlineExceeded")
 
+    def fire(self) -> None:
+        """The schedule comes due. A CronJob knows only of the Jobs that it started itself."""
+        if not self.cron_job or self.cron_job["spec"].get("suspend"):
+            return
+        owner = {"kind": "CronJob", "name": STEM, "uid": self.cron_job["metadata"]["uid"]}
+        own = [job for job in map(Job.parse, self.jobs.values()) if Owner(**owner) in job.meta.owners]
+        if self.cron_job["spec"]["concurrencyPolicy"] != "Forbid" or all(job.verdict for job in own):
+            metadata = {"name": (name := f"{STEM}-{next(self._serial)}"), "ownerReferences": [owner]}
+            self.jobs[name] = self._created(_merged(self.cron_job["spec"]["jobTemplate"], {"metadata": metadata}))
+
     def _start(self, job: Job) -> None:
         assert not self.live_pods, f"{job.meta.name} overlaps another run"
         owner = {"kind": "Job", "name": job.meta.name, "uid": job.meta.uid}
@@ -105,17 +127,24 @@ class Model:
             {
                 "metadata": {"name": f"{job.meta.name}-{job.meta.uid}", "ownerReferences": [owner]},
                 "spec": {"containers": [{"name": "main"}]},
-                "status": {"phase": "Running", "containerStatuses": [{"name": "main", **self.starts_as}]},
+                "status": {
+                    "phase": "Running",
+                    "startTime": self._stamp,
+                    "containerStatuses": [{"name": "main", **self.starts_as}],
+                },
             }
         )
         self.ran.append(job.hash)
+        self.events.append(
+            text(self.jobs[job.meta.name], "spec", "template", "spec", "containers", 0, "env", 0, "value")
+        )
         self._patch_job(job.meta.name, {"status": {"startTime": self._stamp}})
 
     def finish(self, code: int = 0) -> None:
         """End the one pod that runs, and its Job if that is still there to hear of it."""
         (pod,) = self.live_pods
-        statuses = [{"name": "main", **exited(code)}]
-        self.pods[pod.job_uid]["status"] = {"phase": "Failed" if code else "Succeeded", "containerStatuses": statuses}
+        statuses = [{"name": "main", **exited(code, when=(self.now - START).total_seconds())}]
+        self.pods[pod.job_uid]["status"] |= {"phase": "Failed" if code else "Succeeded", "containerStatuses": statuses}
         job = Job.parse(self.jobs.get(pod.job_name, {}))
         if job.meta.uid == pod.job_uid and not job.meta.deleted:
             self._conclude(pod.job_name, *(("Failed", "BackoffLimitExceeded") if code else ("Complete", "")))
@@ -130,6 +159,8 @@ class Model:
         metadata = self.config_map["metadata"] if self.config_map else {}
         pods = tuple(map(Pod.parse, self.pods.values()))
         world = World(
+            namespace="shop",
+            cron_job=CronJob.parse(self.cron_job) if self.cron_job else None,
             resource=ManagedJob.parse(self.resource) if self.resource else None,
             ledger=self.ledger,
             ledger_name=f"jobledger.{STEM}",
@@ -139,6 +170,17 @@ class Model:
             logs={engine.ReadLog(pod.meta.name, "main", False): "last words" for pod in pods},
         )
         return View(world, metadata.get("resourceVersion"))
+
+    def decide(self, world: World) -> list[Step]:
+        """Decide, looking up whatever the engine asks to know."""
+        while True:
+            steps = decide(world, self.now)
+            if not (wanted := [step.reference for step in steps if isinstance(step, LookUp)]):
+                return steps
+            trees = {each: self.resource if each == ("ManagedJob", STEM) else self.others.get(each) for each in wanted}
+            found = {each: readiness(each.kind, tree, [tree]) for each, tree in trees.items()}
+            assert not found.keys() & world.readiness.keys(), "asks again for what it knows"
+            world = replace(world, readiness={**world.readiness, **found})
 
     def take(self, action: Action, view: View) -> Refusal | None:
         """Carry out an action that was decided on `view`, with the preconditions that the operator sends."""
@@ -162,6 +204,16 @@ class Model:
                 if self.refusal:
                     return self.refusal
                 self.jobs[body["metadata"]["name"]] = self._created(deepcopy(body))
+            case engine.ApplyCronJob(body):
+                if text(body, "metadata", "resourceVersion") != text(self.cron_job, "metadata", "resourceVersion"):
+                    raise Conflict
+                if self.refusal:
+                    return self.refusal
+                old = (self.cron_job or self._created({}))["metadata"]
+                self.cron_job = self._written(body | {"metadata": old | body["metadata"]})
+            case engine.DeleteCronJob(cron_job):
+                if text(self.cron_job, "metadata", "uid") == cron_job.meta.uid:
+                    self.cron_job = None
             case engine.PatchJob(_, job, patch):
                 _check(self.jobs.get(job.meta.name), job)
                 self._patch_job(job.meta.name, patch)
@@ -179,7 +231,7 @@ class Model:
         for _ in range(30):
             self.run_controllers()
             view = self.view()
-            steps = decide(replace(view.world, launch_refusal=refusal), self.now)
+            steps = self.decide(replace(view.world, launch_refusal=refusal))
             if all(isinstance(step, WakeAt) for step in steps):
                 return steps
             for step in steps:

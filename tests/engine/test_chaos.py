@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from jobledger.core.engine.decide import decide
-from jobledger.core.engine.world import Action, DeleteJob, WakeAt
+from jobledger.core.engine.world import Action, ApplyCronJob, DeleteJob, WakeAt
+from jobledger.core.gates import passage
 from jobledger.core.objects import Job
 from jobledger.core.runs import State
 from tests.engine.model import Conflict, Model, View
+from tests.engine.test_decide import FIELDS
 
 
 class Chaos:
@@ -30,7 +31,13 @@ class Chaos:
         self.edit()
 
     def step(self) -> None:
-        weights = {
+        weights = self.weights()
+        self.random.choices(list(weights), list(weights.values()))[0]()
+        self.model.wait(self.random.choice([0, 0, 1]))
+        self.check()
+
+    def weights(self) -> dict:
+        return {
             self.edit: 3,
             self.uninstall: 0.3,
             self.delete_a_job: 0.5,
@@ -39,14 +46,14 @@ class Chaos:
             self.think: 30,
             self.deliver: 40,
         }
-        self.random.choices(list(weights), list(weights.values()))[0]()
-        self.model.wait(self.random.choice([0, 0, 1]))
-        self.check()
 
     def edit(self) -> None:
         self.tokens += self.random.random() < 0.15
         token = {"rerun": str(self.tokens)} if self.tokens else {}
-        self.model.apply(self.random.choice("abcdef"), **self.policies, **token)
+        self.apply(self.random.choice("abcdef"), self.policies | token)
+
+    def apply(self, version: str, spec: dict) -> None:
+        self.model.apply(version, **spec)
 
     def uninstall(self) -> None:
         self.model.delete_resource()
@@ -65,7 +72,7 @@ class Chaos:
         self.views.append(view)
         old = self.random.choice(self.views[-6:]) if self.random.random() < 0.2 else view
         view = View(replace(view.world, ledger=old.world.ledger, ledger_uid=old.world.ledger_uid), old.ledger_version)
-        steps = [step for step in decide(view.world, self.model.now) if not isinstance(step, WakeAt)]
+        steps = [step for step in self.model.decide(view.world) if not isinstance(step, WakeAt)]
         self.in_flight += [(step, view) for step in steps if self.random.random() < 0.85]
 
     def deliver(self) -> None:
@@ -91,11 +98,18 @@ class Chaos:
         self.forced_runs |= {run.uid for run in runs if run.forced and run.uid}
         for job in jobs:
             if job.started and job.meta.uid not in self.started:
-                assert job.meta.uid in self.recorded, "ran unclaimed"
-                assert job.turn not in [other.turn for other in self.started.values()], "a turn ran twice"
-                assert job.hash not in self.completed(job.epoch) or job.hash in self.forced, "a version ran twice"
+                assert job.meta.uid in self.recorded or job.is_scheduled, "ran unclaimed"
+                turns = [other.turn for other in self.started.values() if other.turn]
+                assert job.turn not in turns, "a turn ran twice"
+                assert self.may_run(job), "a version ran twice"
                 self.started[job.meta.uid] = job
         assert len(self.forced_runs) <= self.tokens, "a token ran twice"
+        self.check_success()
+
+    def may_run(self, job: Job) -> bool:
+        return job.hash not in self.completed(job.epoch) or job.hash in self.forced
+
+    def check_success(self) -> None:
         if self.model.resource and (status := self.model.status).state is State.COMPLETED:
             assert self.verdicts[status.k8s_job.uid].verdict.succeeded, "a false success"
             assert self.verdicts[status.k8s_job.uid].hash == status.hash
@@ -128,3 +142,74 @@ def test_nothing_runs_twice_overlaps_or_is_lost(seed):
         )
     assert all(Job.parse(job).is_sealed and not job["metadata"]["finalizers"] for job in model.jobs.values())
     assert len(model.jobs) <= chaos.policies["historyLimit"]
+
+
+class LifecycleChaos(Chaos):
+    """Edits also add, change and remove the lifecycle's fields, while a dependency comes and goes."""
+
+    def __init__(self, seed: int) -> None:
+        self.repeated: set[str] = set()
+        super().__init__(seed)
+
+    def weights(self) -> dict:
+        return super().weights() | {self.flap: 2, self.model.fire: 3, lambda: self.model.wait(3600): 3}
+
+    def flap(self) -> None:
+        self.model.serve("db", ready=self.random.random() < 0.75)
+
+    def apply(self, version: str, spec: dict) -> None:
+        if self.model.resource and self.random.random() < 0.5:
+            version = self.model.resource["spec"]["hash"]
+        names = [self.random.choice(["", "", "cron", "daily", "loop", "x1", "x2", "x3"])]
+        names += [name for name in ("after", "link", "create", "update") if self.random.random() < 0.15]
+        spec |= {field: value for name in filter(None, names) for field, value in FIELDS[name].items()}
+        if "repeat" in spec:
+            self.repeated.add(version)
+        self.model.apply(version, **spec)
+
+    def deliver(self) -> None:
+        """No compare-and-swap guards the creation of a CronJob, so none arrives late."""
+        version = self.model.view().ledger_version
+        self.in_flight = [
+            (action, view)
+            for action, view in self.in_flight
+            if not isinstance(action, ApplyCronJob) or view.ledger_version == version
+        ]
+        super().deliver()
+
+    def may_run(self, job: Job) -> bool:
+        return job.is_scheduled or job.hash in self.repeated or super().may_run(job)
+
+    def check_success(self) -> None:
+        ledger = self.model.ledger
+        assert {each for each, state in ledger.versions.items() if state is State.COMPLETED} <= self.completed(
+            ledger.epoch
+        )
+
+    def calm_down(self) -> None:
+        """Come to rest, though endless work always has a time to wake at."""
+        self.model.serve("db")
+        for _ in range(8):
+            self.model.settle(until=lambda _: self.check())
+            if self.model.live_pods:
+                self.model.finish()
+            self.model.wait(3600)
+            self.check()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_lifecycle_comes_to_rest_and_leaves_nothing_waiting(seed):
+    chaos = LifecycleChaos(seed)
+    model = chaos.model
+    for _ in range(400):
+        chaos.step()
+    chaos.calm_down()
+    if (spec := model.view().world.spec) and not spec.is_endless:
+        assert passage(model.ledger, spec.hash).answer == ("open" if model.status.ready else "fail")
+    chaos.repeated.add("last")
+    model.apply("last", **chaos.policies, **FIELDS["x2"])
+    chaos.calm_down()
+
+    assert (model.ran.count("last"), model.status.state, model.settle(), model.cron_job) == (2, "completed", [], None)
+    assert "wait" not in [passage(model.ledger, version).answer for version in model.ledger.versions]
+    assert all(Job.parse(job).is_sealed for job in model.jobs.values())

@@ -16,10 +16,25 @@ from tests.engine.model import Model
 
 QUOTA = Refusal("QuotaExceeded", "exceeded quota")
 REPLACE, IGNORE, RERUN = {"onChange": "Replace"}, {"onChange": "Ignore"}, {"onRevert": "Rerun"}
+FIELDS = {
+    "after": {"after": [{"kind": "Service", "name": "db"}]},
+    "link": {"satisfiedBy": "db"},
+    "link2": {"satisfiedBy": "db2"},
+    "create": {"events": ["create"]},
+    "update": {"events": ["update"]},
+    "cron": {"schedule": "@hourly"},
+    "daily": {"schedule": "@daily"},
+    "paused": {"suspend": True},
+    "loop": {"repeat": {"period": "1h"}},
+    **{f"x{count}": {"repeat": {"period": "1h", "iterations": count}} for count in (1, 2, 3)},
+}
 
 
 def play(story: str, model: Model | None = None, **spec: object) -> Model:
-    """`a` applies that version, and `a+t` does with a rerun token. The operator settles after every word."""
+    """`a` applies that version, `a+t` does with a rerun token, and `a:x3` with those `FIELDS` besides.
+
+    A minute passes after every word, and the operator settles.
+    """
     model = model or Model()
     events = {
         "ok": model.finish,
@@ -31,11 +46,18 @@ def play(story: str, model: Model | None = None, **spec: object) -> Model:
         "drop-status": lambda: model.resource.pop("status"),
         "quota": lambda: setattr(model, "refusal", QUOTA),
         "no-quota": lambda: setattr(model, "refusal", None),
+        "up": lambda: model.serve("db"),
+        "down": lambda: model.serve("db", ready=False),
+        "fire": model.fire,
+        "hour": lambda: model.wait(3600),
+        "delete-cronjob": lambda: setattr(model, "cron_job", None),
     }
     for word in story.split():
         for part in word.split("&"):
-            version, _, token = part.partition("+")
-            events[part]() if part in events else model.apply(version, **spec, **({"rerun": token} if token else {}))
+            asked, *extras = part.split(":")
+            version, _, token = asked.partition("+")
+            fields = spec | {name: value for extra in extras for name, value in FIELDS[extra].items()}
+            events[part]() if part in events else model.apply(version, **fields, **({"rerun": token} if token else {}))
         model.wait(60)
         model.settle()
     return model

@@ -102,7 +102,7 @@ class Ledger:
         later = (o for o in same if o.turn > run.turn and (o.uid or (o.forced and not o.state.is_over)))
         if not run.hash or run.epoch != self.epoch or any(later):
             return self.versions
-        if run.repeats:
+        if run.repeats and not (run.decides and run.state is State.COMPLETED):
             return self.versions
         completed = [other.uid for other in same if other.state is State.COMPLETED]
         if completed == [run.uid] and run.state is not State.COMPLETED:

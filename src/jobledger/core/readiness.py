@@ -45,7 +45,7 @@ def _resource(tree: Tree) -> Readiness:
     state, version = text(tree, "status", "state"), text(tree, "status", "hash")
     if dig(tree, "status", "ready"):
         return Readiness("Ready", hash=version)
-    if state == "waiting":
+    if state == "waiting" and not text(tree, "spec", "satisfiedBy"):
         after = tuple(Reference(text(each, "kind"), text(each, "name")) for each in sequence(tree, "spec", "after"))
         return Readiness("NotReady", state, version, tuple(each for each in after if each.kind.endswith("Job")))
     return Readiness("Failed" if _holds(tree, "Stalled") else "NotReady", state, version)

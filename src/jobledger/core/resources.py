@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_validator
 
 from jobledger.core import cron, durations, keys, patch
 from jobledger.core.excerpts import one_line
@@ -76,10 +76,18 @@ class Repeat(Model):
     interval: Duration | None = None
     """Another way to give the iterations: interval divided by period, rounded down. It is no deadline."""
 
+    @model_validator(mode="after")
+    def _has_one_count(self) -> Self:
+        if self.iterations and self.interval:
+            raise ValueError("has both iterations and interval; keep one")
+        if self.total == 0:
+            raise ValueError("has an interval shorter than its period; lengthen it")
+        return self
+
     @property
     def total(self) -> int | None:
         if self.interval:
-            return max(durations.parse_duration(self.interval) // durations.parse_duration(self.period), 1)
+            return durations.parse_duration(self.interval) // durations.parse_duration(self.period)
         return self.iterations
 
 
@@ -130,6 +138,12 @@ class Spec(Model):
     """How long a pod may stay unstarted before the run fails, such as 10m. By default there is no limit."""
     history_limit: int = Field(3, ge=0, le=100)
     """How many finished Jobs stay. The ledger remembers those that go."""
+
+    @model_validator(mode="after")
+    def _recurs_in_one_way(self) -> Self:
+        if self.schedule and self.repeat:
+            raise ValueError("has both schedule and repeat; keep one")
+        return self
 
     @property
     def is_endless(self) -> bool:

@@ -84,6 +84,8 @@ class Run(Record):
     event: str = ""
     repeats: bool = False
     """It is one of a series, so it does not decide its version's outcome alone."""
+    decides: bool = False
+    """Its success completes its series, even once another version has been taken up."""
     continues: bool = False
     """It is not the first of its series, so the policies have had their say."""
     earlier_successes: int = 0

@@ -25,7 +25,8 @@ def progressed(run: Run, world: World, generation: int, now: datetime) -> Run:
     if blocker := _blocker(world):
         return settled.but(state=State.UPDATING, reason="Queued", message=f"next, once {blocker} has ended")
     if schedules.is_in_place(run, world):
-        return settled.but(state=State.PENDING, reason=SCHEDULED, message="its CronJob starts the runs")
+        # A token is spent here, or it would force a run whenever the schedule is taken away.
+        return settled.but(state=State.PENDING, reason=SCHEDULED, message="its CronJob starts the runs", forced=False)
     for job in world.present_jobs:
         if job.is_held and (job.epoch, job.turn) == (run.epoch, run.turn) and not job.meta.deleted:
             return outcome(job, (), settled)

@@ -1,9 +1,8 @@
 """The policies that settle a version without running it: `onChange: Ignore`, `onRevert` and `events`."""
 
-from jobledger.core.engine.repeats import series
 from jobledger.core.ledger import Ledger
 from jobledger.core.resources import Event, Spec
-from jobledger.core.runs import SATISFIED, Run, State
+from jobledger.core.runs import SATISFIED, SCHEDULED, Run, State
 
 _REMEDY = "set a new rerun token to run it"
 _IGNORED, _ALREADY_COMPLETED, _REVERTED = "Ignored", "AlreadyCompleted", "Reverted"
@@ -18,18 +17,34 @@ def without_running(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     return by_history or _unlisted(run, ledger, spec)
 
 
-def is_reopened(run: Run, spec: Spec) -> bool:
+def satisfied(spec: Spec) -> str:
+    return f"Service {spec.satisfied_by} is ready, and stands in for it"
+
+
+def is_reopened(run: Run, ledger: Ledger, spec: Spec) -> bool:
     """Whether a version that has had its turn needs another, since what settled it no longer holds."""
-    if run.state is State.SUPERSEDED or (run.reason == SATISFIED and not spec.satisfied_by):
+    if run.reason == SCHEDULED:
+        return bool(spec.satisfied_by or not spec.schedule)
+    if run.reason == SATISFIED:  # Only its message says by which Service.
+        return not spec.satisfied_by or run.message != satisfied(spec)
+    if not run.state.is_over:
+        return False
+    if run.state is State.SUPERSEDED or (spec.schedule and run.uid):
         return True
-    if spec.schedule and run.uid and run.state.is_over:
-        return True
-    return spec.is_endless and run.reason in (_IGNORED, _ALREADY_COMPLETED, _REVERTED) and run.state.is_over
+    if spec.satisfied_by:
+        return spec.is_endless or not ledger.versions.get(run.hash, run.state).releases
+    return spec.is_endless and run.reason in (_IGNORED, _ALREADY_COMPLETED, _REVERTED)
 
 
-def event_of(run: Run, ledger: Ledger, spec: Spec) -> Event:
+def event_to_tell(run: Run, ledger: Ledger, spec: Spec) -> Event:
+    """A series or schedule that began with `create` goes on with `update`, unless it does not list that."""
+    event = _event_of(run, ledger, spec)
+    return spec.events[0] if spec.events and event not in spec.events and not run.forced else event
+
+
+def _event_of(run: Run, ledger: Ledger, spec: Spec) -> Event:
     """`create` lasts until the first success. For work that does not list it, only for the first version."""
-    is_first = len(ledger.versions) == 1 and not run.forced
+    is_first = len(ledger.versions) == 1 and not run.forced and run.event != "update"
     return "create" if not ledger.created and (is_first or _lists("create", spec)) else "update"
 
 
@@ -39,10 +54,13 @@ def _lists(event: str, spec: Spec) -> bool:
 
 def _ignored(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     launched = ledger.last_launched
-    if spec.on_change != "Ignore" or not launched or ((found := series(launched, spec)) and not found.is_complete):
+    if spec.on_change != "Ignore" or not launched:
+        return None
+    is_whole = launched.repeats and ledger.versions.get(launched.hash) is State.COMPLETED
+    if launched.repeats and not is_whole:  # The rest of that series can no longer run, so this one must.
         return None
     # An ignored change must not pass for a success while the run that counts is not one.
-    state = State.SKIPPED if launched.state is State.COMPLETED else State.FAILED
+    state = State.SKIPPED if is_whole or launched.state is State.COMPLETED else State.FAILED
     message = f"onChange is Ignore, and Job {launched.job} is {launched.state}; {_REMEDY}"
     return run.but(state=state if launched.state.is_over else State.UPDATING, reason=_IGNORED, message=message)
 
@@ -56,7 +74,7 @@ def _reverted(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
 
 
 def _unlisted(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
-    event = run.event or event_of(run, ledger, spec)
+    event = _event_of(run, ledger, spec)
     if _lists(event, spec):
         return None
     message = f"this is the {event} event, which spec.events does not list"

@@ -16,16 +16,26 @@ from jobledger.core.status import Status
 def rebuilt(ledger: Ledger, resource: ManagedJob, world: World, now: datetime) -> Ledger:
     status = resource.status
     ledger = replace(ledger, created=bool(status.create_event_succeeded))
-    launched = [j for j in world.jobs if j.epoch == ledger.epoch and j.turn and j.is_recorded and not j.is_held]
+    own = [job for job in world.jobs if job.epoch == ledger.epoch and job.is_recorded and not job.is_held]
+    for job in own:
+        if job.is_scheduled:
+            ledger = ledger.record(outcome(job, world.pods_of(job)).but(epoch=ledger.epoch))
+    launched = [job for job in own if job.turn]
     for job in sorted(launched, key=lambda job: job.turn):
         run = outcome(job, world.pods_of(job), Run(state=State.PENDING, epoch=ledger.epoch, turn=job.turn))
         ledger = replace(ledger, current_turn=job.turn).with_outcome(run.hash, State.PENDING).record(run)
     if not status.schedule:
         ledger = _with_status(ledger, resource, launched, now)
+    if resource.spec and "create" not in (resource.spec.events or ("create",)):
+        ledger = _past_creation(ledger, resource, now)
     last, count = ledger.current, status.reconcile_status
     if last and count and last.hash == status.hash:
-        is_counted = last.state is State.COMPLETED and (status.next_run or status.state is State.COMPLETED)
-        return ledger.record(last.but(repeats=True, earlier_successes=count.completed_iterations - bool(is_counted)))
+        is_shown = status.k8s_job and status.k8s_job.uid == last.uid
+        is_counted = is_shown and last.state is State.COMPLETED and (status.next_run or status.state is last.state)
+        earlier = count.completed_iterations - bool(is_counted)
+        last = last.but(repeats=True, continues=earlier > 0, earlier_successes=earlier)
+        is_whole = earlier + (last.state is State.COMPLETED) >= (count.total_iterations or 1)
+        return ledger.record(last).with_outcome(last.hash, State.COMPLETED if is_whole else State.PENDING)
     return ledger
 
 
@@ -53,6 +63,13 @@ def _with_status(ledger: Ledger, resource: ManagedJob, launched: list[Job], now:
         finished_at=status.completion_time,
     )
     return ledger.take_up(run)
+
+
+def _past_creation(ledger: Ledger, resource: ManagedJob, now: datetime) -> Ledger:
+    """Work that does not list `create` skips the first version that a ledger sees. This one is not the first."""
+    if (run := ledger.current) is None:
+        return ledger.take_up(Run(hash=resource.hash, state=State.PENDING, event="update", created_at=now))
+    return ledger.record(run.but(event="update"))
 
 
 def _state_of_run(status: Status) -> State:

@@ -30,16 +30,30 @@ def series(run: Run, spec: Spec) -> Series | None:
     return found
 
 
+def marked(run: Run, spec: Spec) -> Run:
+    """The run, with its part in a series. Endless work has no last run: its first success is what reverts go by."""
+    decides = spec.repeat is not None and run.earlier_successes + 1 >= (spec.repeat.total or 1)
+    return run.but(repeats=spec.repeat is not None, decides=decides)
+
+
+def is_surplus(run: Run, spec: Spec) -> bool:
+    """Whether it is the next of a series that an edit has ended since."""
+    found = series(run, spec)
+    return run.is_due and run.continues and (found is None or found.is_complete)
+
+
 def continued(ledger: Ledger, spec: Spec, now: datetime) -> Ledger:
     """The ledger with the version's outcome set by the whole series, and with the next run if it is due."""
-    if (run := ledger.current) is None:
+    run = ledger.current
+    # A series that has not begun must leave an earlier completion for `onRevert` to see.
+    if run is None or not (run.uid or run.continues) or not (run.repeats or spec.repeat):
         return ledger
+    ledger = ledger.record(marked(run, spec))
     if (found := series(run, spec)) is None:
         # `repeat` was taken away, so the latest run decides after all.
-        return ledger.with_outcome(run.hash, run.state) if run.repeats and run.uid and run.state.is_over else ledger
-    # Endless work has no last run. Its first success is what gates and reverts go by.
+        return ledger.with_outcome(run.hash, run.state if run.state.is_over else State.PENDING)
     ledger = ledger.with_outcome(run.hash, State.COMPLETED if found.done >= (found.total or 1) else State.PENDING)
     if found.next_run is None or now < found.next_run:
         return ledger
     following = Run(hash=run.hash, state=State.PENDING, event=run.event, earlier_successes=found.done, created_at=now)
-    return ledger.take_up(following.but(repeats=True, continues=True))
+    return ledger.take_up(marked(following.but(continues=True), spec))

@@ -10,9 +10,20 @@ from jobledger.core.resources import ManagedJob, Spec
 from jobledger.core.runs import Run
 from jobledger.core.tree import Tree
 
+# Ends the digest in `keys.APPLIED` while it is the resource that suspends the schedule.
+_SUSPENDED = "-suspended"
+
 
 def cron_job_name(stem: str) -> str:
     return names.shorten(stem, names.CRONJOB_NAME_LIMIT)
+
+
+def is_in_force(run: Run, world: World) -> bool:
+    """Whether the CronJob runs this version already, though perhaps not yet as the resource now says."""
+    spec, cron_job = world.spec, world.cron_job
+    if not (spec and spec.schedule and cron_job) or spec.satisfied_by:
+        return False
+    return (cron_job.hash, cron_job.meta.annotations.get(keys.EPOCH)) == (run.hash, run.epoch)
 
 
 def is_in_place(run: Run, world: World) -> bool:
@@ -27,13 +38,17 @@ def apply(resource: ManagedJob, spec: Spec, run: Run, world: World) -> ApplyCron
     if world.cron_job:
         body["metadata"]["resourceVersion"] = world.cron_job.meta.version
         # Unless the resource says, a suspension by hand stands.
-        body["spec"].setdefault("suspend", world.cron_job.suspended)
+        was_asked_for = world.cron_job.meta.annotations.get(keys.APPLIED, "").endswith(_SUSPENDED)
+        body["spec"].setdefault("suspend", world.cron_job.suspended and not was_asked_for)
     return ApplyCronJob(body)
 
 
 def steps(world: World) -> Iterator[Step]:
-    """Stop a schedule that is no longer asked for. Its running Job has a second owner, and goes on."""
+    """Stop a schedule that is no longer asked for. Its running Job goes on, once it has a second owner."""
     spec, run = world.spec, world.ledger.current
+    unfinished = (job for job in world.present_jobs if job.is_scheduled and not (job.verdict or job.is_sealed))
+    if any(job.meta.owner("CronJob") and not (job.meta.owner("ConfigMap") or job.meta.deleted) for job in unfinished):
+        return
     if world.cron_job and spec and (not spec.schedule or spec.satisfied_by or (run and run.state.is_over)):
         yield DeleteCronJob(world.cron_job)
 
@@ -57,7 +72,7 @@ def _cron_job(resource: ManagedJob, spec: Spec, run: Run) -> Tree:
         "namespace": resource.meta.namespace,
         "name": name,
         "labels": template["metadata"]["labels"],
-        "annotations": stamp | {keys.APPLIED: digest([cron_spec, resource.meta.uid])},
+        "annotations": stamp | {keys.APPLIED: digest([cron_spec, resource.meta.uid]) + _SUSPENDED * bool(spec.suspend)},
         "ownerReferences": [owned_by(resource.meta)],
     }
     return {"metadata": metadata, "spec": cron_spec}

@@ -63,8 +63,10 @@ def _last_run_for(stand_in: Job, world: World) -> Run:
         runs = [run for run in runs if (run.created_at or LONG_AGO) > (stand_in.meta.created or LONG_AGO)]
     if runs and (ledger.owner or not runs[-1].state.releases):
         last = max(runs, key=lambda run: run.turn)
-        if not last.repeats or ledger.versions.get(version) is State.COMPLETED:
+        if not last.repeats or (last.decides and not last.state.is_over):
             return last
+        if ledger.owner and ledger.versions.get(version) is State.COMPLETED:
+            return Run(state=State.COMPLETED, reason="Completed", message="its series completed")
     return Run(state=State.SUPERSEDED, reason="Superseded", message=f"no ManagedJob asks for version {version}")
 
 

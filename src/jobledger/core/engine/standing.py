@@ -35,8 +35,9 @@ def standing(world: World, now: datetime) -> Standing | None:
         state = State.PENDING if run.state is State.COMPLETED else State.FAILING
         message = f"{found.done} of {found.total} runs done, the next at {timestamp(found.next_run)}; {run.message}"
         run = run.but(state=state, reason="Repeating" if state is State.PENDING else run.reason, message=message)
-    elif found.is_complete and run.state.is_over:  # Also where `iterations` was lowered after a failure.
-        run = run.but(state=State.COMPLETED)
+    elif found.is_complete and run.is_stalled and run.uid:  # The count was lowered after a failure.
+        message = f"{found.done} of {found.total} runs done, though this last one is {run.state}"
+        run = run.but(state=State.COMPLETED, reason="Completed", message=message, exit_code=None)
     return Standing(run, found, found.next_run)
 
 

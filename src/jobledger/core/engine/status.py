@@ -51,7 +51,7 @@ def status_of(world: World, now: datetime) -> Status:
         error_messages=said.errors or None,
         expression_errors=said.unresolved or None,
         dependencies=_dependencies(run, world) or None,
-        link_override=spec.satisfied_by if spec else None,
+        link_override=spec.satisfied_by if spec and not run.uid else None,
         creation_time=world.cron_job.meta.created if world.cron_job else run.created_at,
         last_run=max((each.started_at for each in (run, *launched) if each.started_at), default=None),
         completion_time=run.finished_at if run.state is State.COMPLETED else None,
@@ -78,9 +78,15 @@ def troubled_status(resource: ManagedJob, trouble: Refusal, now: datetime) -> St
 
 
 def _dependencies(run: Run, world: World) -> tuple[DependencyStatus, ...]:
-    if world.spec is None or (run.state.is_over and not run.uid and run.reason != SATISFIED):
+    resource, spec = world.resource, world.spec
+    if resource is None or spec is None:
         return ()
-    return dependencies.statuses(world, world.spec) if run.is_due else dependencies.all_ready(world.spec)
+    if not run.is_due:
+        was_awaited = run.reason == SATISFIED if spec.satisfied_by else run.uid or not run.state.is_over
+        return dependencies.all_ready(spec) if was_awaited else ()
+    if dependencies.look_ups(world.ledger, world):  # Only the operator looks them up.
+        return resource.status.dependencies or ()
+    return dependencies.statuses(world, spec)
 
 
 def _count(series: Series) -> ReconcileStatus:

@@ -18,10 +18,11 @@ def taken_up(ledger: Ledger, world: World, now: datetime) -> Ledger:
     resource, spec = world.resource, world.spec
     if resource is None or spec is None:
         return ledger
-    ledger = repeats.continued(_version_taken_up(ledger, resource, spec, now), spec, now)
-    run = ledger.current
-    if run and run.reason == SCHEDULED and (spec.satisfied_by or not schedules.is_in_place(run, world)):
-        return ledger.record(run.but(reason="Launching"))
+    ledger = _version_taken_up(_without_surplus(ledger, spec, now), resource, spec, now)
+    ledger = repeats.continued(ledger, spec, now)
+    if (run := ledger.current) and run.reason == SCHEDULED:
+        run = run.but(event=policies.event_to_tell(run, ledger, spec))
+        return ledger.record(run if schedules.is_in_place(run, world) else run.but(reason="Launching"))
     return ledger
 
 
@@ -30,20 +31,23 @@ def advanced(ledger: Ledger, world: World, now: datetime) -> Ledger:
     resource, spec, run = world.resource, world.spec, ledger.current
     if resource is None or spec is None or run is None or not run.is_due:
         return ledger
-    if decided := policies.without_running(run, ledger, spec):
-        return ledger.record(decided.but(finished_at=now) if decided.state.is_over else decided)
-    if not run.continues:  # It is to run, so an earlier completion no longer lets anything through.
+    # An edit to a schedule that is in force, such as suspending it, waits for nothing.
+    is_in_force = schedules.is_in_force(run, world)
+    if not is_in_force and (decided := policies.without_running(run, ledger, spec)):
+        return ledger.record(_decided(decided, now) if decided.state.is_over else decided)
+    # If it is to run now, an earlier completion no longer lets anything through.
+    stays_completed = (spec.schedule or spec.satisfied_by) and ledger.versions.get(run.hash) is State.COMPLETED
+    if not run.continues and not stays_completed:
         ledger = ledger.with_outcome(run.hash, State.PENDING)
-    if held_back := dependencies.waiting(run, world, spec):
+    if not is_in_force and (held_back := dependencies.waiting(run, world, spec)):
         return ledger.record(held_back)
     if spec.satisfied_by:
-        message = f"Service {spec.satisfied_by} is ready, and stands in for it"
-        return ledger.record(run.but(state=State.SKIPPED, reason=SATISFIED, message=message, finished_at=now))
+        run = run.but(state=State.SKIPPED, reason=SATISFIED, message=policies.satisfied(spec))
+        return ledger.record(_decided(run, now))
     if spec.on_change == "Replace" and (previous := ledger.in_flight):
         ledger = ledger.record(_superseded(previous, f"replaced by {run.hash}", now))
-    # The event is fixed only once nothing is running whose success could change it.
-    event = run.event or ("" if ledger.in_flight else policies.event_of(run, ledger, spec))
-    run = run.but(event=event, repeats=spec.repeat is not None)
+    # The event is fixed only by the launch. Until then, even a Job that is being replaced may still succeed.
+    run = repeats.marked(run, spec).but(event=policies.event_to_tell(run, ledger, spec))
     return ledger.record(launches.progressed(run, world, resource.generation, now))
 
 
@@ -51,7 +55,8 @@ def withdrawn(ledger: Ledger, why: str, now: datetime) -> Ledger:
     """Give up the current run, if it has no Job yet."""
     run = ledger.current
     if run and not run.uid and not run.state.is_over:
-        return ledger.record(_superseded(run, f"never launched: {why}", now))
+        what = "no longer scheduled" if run.reason == SCHEDULED else "never launched"
+        return ledger.record(_superseded(run, f"{what}: {why}", now))
     return ledger
 
 
@@ -62,10 +67,17 @@ def remember_token(ledger: Ledger, token: str | None) -> Ledger:
     return replace(ledger, tokens=(*ledger.tokens, digest(token))[-TOKENS_KEPT:])
 
 
+def _without_surplus(ledger: Ledger, spec: Spec, now: datetime) -> Ledger:
+    run, previous = ledger.current, ledger.last_launched
+    if run and previous and previous.hash == run.hash and repeats.is_surplus(run, spec):
+        return replace(withdrawn(ledger, "repeat no longer asks for it", now), current_turn=previous.turn)
+    return ledger
+
+
 def _version_taken_up(ledger: Ledger, resource: ManagedJob, spec: Spec, now: datetime) -> Ledger:
     remembered = remember_token(ledger, spec.rerun)
     forced, current = remembered is not ledger, ledger.current
-    if not forced and current and current.hash == resource.hash and not policies.is_reopened(current, spec):
+    if not forced and current and current.hash == resource.hash and not policies.is_reopened(current, ledger, spec):
         return ledger
     if spec.rerun and current and current.forced and not current.uid:
         # The token has not had its run yet. An edit that keeps the token keeps the request.
@@ -76,6 +88,11 @@ def _version_taken_up(ledger: Ledger, resource: ManagedJob, spec: Spec, now: dat
     if not forced and (running := ledger.in_flight) and running.hash == resource.hash:
         return replace(ledger, current_turn=running.turn)
     return ledger.take_up(Run(hash=resource.hash, state=State.PENDING, forced=forced, created_at=now))
+
+
+def _decided(run: Run, now: datetime) -> Run:
+    """Settled without a Job. That settles its version too, even if it was to be one of a series."""
+    return run.but(finished_at=now, repeats=False, decides=False, continues=False)
 
 
 def _superseded(run: Run, message: str, now: datetime) -> Run:
