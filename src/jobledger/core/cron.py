@@ -2,8 +2,10 @@
 
 Python's cron libraries each differ from it: in what they accept, in how the two day fields combine, and at
 changes of daylight-saving time. Here, as there, a time that is skipped never fires and a repeated one fires twice.
+Where clocks change at midnight or by half an hour, robfig/cron loses its place for a day. That is not copied.
 """
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
@@ -97,7 +99,11 @@ def parse_schedule(spelling: str) -> Every | Calendar:
     if len(parts) != len(_FIELDS):
         remedy = "remove the seconds" if len(parts) == 6 else "give minute, hour, day, month and weekday"
         raise ValueError(f"has {len(parts)} fields, expected 5; {remedy}")
-    return Calendar(*map(_values, parts, _FIELDS))
+    calendar = Calendar(*map(_values, parts, _FIELDS))
+    # What passes here must pass the CRD, whose \s is narrower than Python's.
+    if "\v" in spelling or not re.fullmatch(SHAPE, spelling, re.ASCII):
+        raise ValueError(f"cannot be {spelling[:40]!r}; remove the stray characters")
+    return calendar
 
 
 def parse_zone(name: str) -> ZoneInfo:
