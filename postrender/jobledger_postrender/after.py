@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jobledger.core import keys, names, sidecar
+from jobledger.core.deployers import Target, is_hook
 from jobledger.core.patch import merge
-from jobledger.core.tree import Tree, dig, mapping, sequence, text
+from jobledger.core.tree import Tree, dig, mapping, text
 from jobledger_postrender import injection
 from jobledger_postrender.cycles import components
 from jobledger_postrender.errors import suggestion
@@ -27,20 +28,27 @@ class _Awaited(NamedTuple):
     kind: str
     name: str
     found: Manifest | None
+    entry: Tree
+    """As it goes into `spec.after`."""
 
 
 def order(stream: Stream, waiting: dict[Manifest, Options], settings: Settings) -> None:
-    objects = [each for each in stream.objects(lambda d: d.kind in AWAITED_KINDS) if each.kind in AWAITED_KINDS]
-    objects = [each for each in objects if text(each.value, "spec", "managedBy") != keys.OPERATOR]
-    known = Directory((each.namespace, name, each) for each in objects for name in _names_of(each))
-    needs = {manifest: list(_awaited(manifest, own, known)) for manifest, own in waiting.items()}
+    objects = filter(_is_awaitable, stream.objects(lambda document: document.kind in AWAITED_KINDS))
+    known = Directory((each.namespace, f"{each.kind}/{name}", each) for each in objects for name in _names_of(each))
+    needs = {manifest: list(_awaited(manifest, own, known, settings.target)) for manifest, own in waiting.items()}
     _check_no_cycle(needs)
     access = injection.Access(stream)
     for manifest, awaited in needs.items():
         if manifest.kind == "ManagedJob":
-            manifest.apply("after", merge(manifest.value, ("spec",), {"after": list(map(_entry, awaited))}))
+            manifest.apply("after", merge(manifest.value, ("spec",), {"after": [each.entry for each in awaited]}))
         else:
             _gate(manifest, awaited, access, settings)
+
+
+def _is_awaitable(found: Manifest) -> bool:
+    """Other APIs have kinds of the same names. A stand-in's stem means its ManagedJob."""
+    is_known = found.holds_a_job or found.is_a("apps", *AWAITED_KINDS) or found.is_a("", "Service")
+    return is_known and text(found.value, "spec", "managedBy") != keys.OPERATOR
 
 
 def _names_of(manifest: Manifest) -> set[str]:
@@ -49,31 +57,48 @@ def _names_of(manifest: Manifest) -> set[str]:
     return {manifest.name, *filter(None, stamps)}
 
 
-def _awaited(manifest: Manifest, options: Options, known: Directory[Manifest]) -> Iterator[_Awaited]:
-    written = [(text(each, "kind"), text(each, "name")) for each in sequence(manifest.value, "spec", "after")]
+def _awaited(manifest: Manifest, options: Options, known: Directory[Manifest], target: Target) -> Iterator[_Awaited]:
     seen = set()
-    for kind, name in (*written, *options.after):
-        candidates = [each for each in known.find(manifest.namespace, name) if each is not manifest or kind]
-        # A Job that was made a ManagedJob is still a Job to the chart's author.
-        kinds = ("ManagedJob", "Job") if kind == "Job" else (kind,) if kind else AWAITED_KINDS
-        found = next((each for wanted in kinds for each in candidates if each.kind == wanted), None)
-        if found is None and not kind:
-            remedy = suggestion(name, known.names) if known.names else "check the name"
-            raise manifest.error(
-                ("option after",), f"names {name}, which is not in the stream (else write KIND/{name}); {remedy}"
-            )
-        if found and (keys.HELM_HOOK in found.annotations or keys.ARGO_HOOK in found.annotations):
-            problem = f"names the hook {name}, which may be gone or yet to come; give that {keys.PREFIX}unhook: 'true'"
-            raise manifest.error(("option after",), problem)
-        awaited = _Awaited(found.kind, found.name, found) if found else _Awaited(kind, name, None)
-        if awaited not in seen:
-            seen.add(awaited)
-            yield awaited
+    for entry in (*_written(manifest), *({"kind": kind, "name": name} for kind, name in options.after)):
+        if found := _find(manifest, entry["kind"], entry["name"], known):
+            _check_can_be_awaited(manifest, found, target)
+            version = text(found.value, "spec", "hash") if found.kind == "ManagedJob" else ""
+            pin = {"hash": version} if version and not entry.get("hash") else {}
+            entry = entry | {"kind": found.kind, "name": found.name} | pin
+        if (which := (entry["kind"], entry["name"])) not in seen:
+            seen.add(which)
+            yield _Awaited(*which, found, entry)
 
 
-def _entry(awaited: _Awaited) -> Tree:
-    version = text(awaited.found.value, "spec", "hash") if awaited.found and awaited.kind == "ManagedJob" else ""
-    return {"kind": awaited.kind, "name": awaited.name} | ({"hash": version} if version else {})
+def _written(manifest: Manifest) -> list[Tree]:
+    """What a hand-written ManagedJob says itself."""
+    entries = (dig(manifest.value, "spec", "after") or []) if manifest.kind == "ManagedJob" else []
+    if not isinstance(entries, list) or not all(text(each, "kind") and text(each, "name") for each in entries):
+        raise manifest.error(("spec", "after"), "is not a list of kinds and names; write [{kind: Job, name: NAME}]")
+    return entries
+
+
+def _find(manifest: Manifest, kind: str, name: str, known: Directory[Manifest]) -> Manifest | None:
+    # A Job that was made a ManagedJob is still a Job to the chart's author.
+    for wanted in ("ManagedJob", "Job") if kind == "Job" else (kind,) if kind else AWAITED_KINDS:
+        for each in known.find(manifest.namespace, f"{wanted}/{name}"):
+            if kind or each is not manifest:
+                return each
+    if kind:
+        return None
+    others = {each.partition("/")[2] for each in known.names} - {name}
+    remedy = suggestion(name, sorted(others)) if others else "check the name"
+    problem = f"names {name}, which is not in the stream (else write KIND/{name})"
+    raise manifest.error(("option after",), f"{problem}; {remedy}")
+
+
+def _check_can_be_awaited(manifest: Manifest, found: Manifest, target: Target) -> None:
+    if is_hook(found.annotations, target):
+        problem = f"names the hook {found.name}, which may be gone or yet to come"
+        raise manifest.error(("option after",), f"{problem}; give that {keys.PREFIX}unhook: 'true'")
+    if not text(found.value, "metadata", "name"):
+        problem = f"names {found.name}, whose name only the deployer will know"
+        raise manifest.error(("option after",), f"{problem}; give that {keys.PREFIX}naming: hash")
 
 
 def _check_no_cycle(needs: dict[Manifest, list[_Awaited]]) -> None:
@@ -98,6 +123,8 @@ def _gate(workload: Manifest, awaited: list[_Awaited], access: injection.Access,
         if is_endless(mapping(each.found.value, "spec")):
             raise workload.error(("option after",), f"names {each.name}, which never ends; wait for a Job that does")
         versions[each.name] = text(each.found.value, "spec", "hash")
+    if is_hook(workload.annotations, settings.target):
+        raise workload.error(("option after",), "cannot hold a hook, which may come before the Job; remove it")
     if not settings.image:
         raise workload.error(("option after",), "needs the gate's image; pass --image IMAGE")
     if not mapping(workload.value, *_POD):

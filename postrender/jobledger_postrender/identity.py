@@ -9,11 +9,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from jobledger.core import containers, names, patch
+from jobledger.core import containers, names, patch, sidecar
 from jobledger.core.containers import POD, all_containers
 from jobledger.core.hashing import OWN_NAME, digest, fingerprint, job_hash
-from jobledger.core.tree import Tree, mapping, text, walk
-from jobledger_postrender import recording
+from jobledger.core.tree import Tree, mapping, sequence, text, walk
 from jobledger_postrender.cycles import components
 from jobledger_postrender.inputs import Input, Inputs, entries
 from jobledger_postrender.job import RANDOM_LENGTH, Job
@@ -127,7 +126,7 @@ class _Version:
         spec = mapping(value, *job.spec_path)
         spec = patch.apply(spec, containers.rename(spec, job.main_container, self._container_name(OWN_NAME)))
         if job.is_hook:
-            spec = _without_message_policies(recording.without_recorder(spec, job.stem))
+            spec = _without_message_policies(_without_recorder(spec, job.stem))
         return job_hash(spec, inputs=map(content, self._hashed), rerun=self._rerun)
 
     def _spec_links(self) -> list[Link]:
@@ -167,6 +166,16 @@ def _fingerprint_unedited(found: Input) -> str:
 def _without_last_newline(entry: str) -> str:
     """Helm 4.2.0 to 4.2.3 drop the newline that ends a document's last block scalar, and others do not."""
     return entry.removesuffix("\n") if "\n" in entry[:-1] else entry
+
+
+def _without_recorder(spec: Tree, stem: str) -> Tree:
+    """A hook's `spec` without what an earlier render injected."""
+    pod = dict(mapping(spec, *POD))
+    for field in ("initContainers", "volumes"):
+        pod[field] = [item for item in sequence(pod, field) if text(item, "name") != sidecar.NAME]
+    if pod.get("serviceAccountName") == names.recorder_access_name(stem):
+        del pod["serviceAccountName"]
+    return patch.apply(spec, [patch.Operation("replace", POD, pod)])
 
 
 def _without_message_policies(spec: Tree) -> Tree:

@@ -17,7 +17,7 @@ _PREFIX_LIMITS = {"create": 58, "argocd": 36}
 
 
 # Without the operator these would be ignored, and the Job would run when it was told not to.
-_NEED_THE_OPERATOR = ("events", "satisfiedBy", "schedule", "repeat")
+_NEED_THE_OPERATOR = ("events", "satisfied-by", "schedule", "repeat")
 
 
 def is_endless(spec: Tree) -> bool:
@@ -120,9 +120,14 @@ class Job:
             problem = "cannot be generate under Argo CD, which would sync for ever; use hash, or make it a hook"
             raise self._option_error("naming", problem)
         needy = ["after"] if self.options.after else []
-        needy += [field for field in _NEED_THE_OPERATOR if self.is_plain and field in self.options.policies]
+        for name in _NEED_THE_OPERATOR:
+            # A flag or a rule for all Jobs is not meant for hooks and CronJobs. Their own annotation is.
+            is_meant = self.is_plain or keys.PREFIX + name in self.manifest.annotations
+            needy += [name] if is_meant and DEFINITIONS[name].field in self.options.policies else []
         if needy and not self.is_managed:
             remedy = "pass --managed" if self.is_plain else "only a plain Job can be; remove the option"
+            if self.is_plain and self.options.managed:
+                remedy = f"remove naming {self.naming}"
             raise self._option_error(needy[0], f"needs this {self.manifest.kind} to be managed; {remedy}")
         if self.is_managed and "schedule" in self.policies and "repeat" in self.policies:
             raise self._option_error("schedule", "cannot go with repeat; keep one")

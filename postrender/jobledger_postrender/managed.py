@@ -7,7 +7,6 @@ from jobledger.core.patch import Operation, discard, merge
 from jobledger.core.tree import Tree, mapping, text
 from jobledger_postrender.identity import Identity
 from jobledger_postrender.job import Job, is_endless
-from jobledger_postrender.manifest import Manifest
 
 # What these say is between the deployer and the object that it applies. On a run they would cause pruning.
 _DEPLOYERS = ("helm.sh", "argocd.argoproj.io", "fluxcd.io", "config.kubernetes.io", "config.k8s.io", "jobledger.dev")
@@ -41,14 +40,6 @@ _STAND_IN_SPEC: Tree = {
         }
     },
 }
-
-
-def is_finished_product(manifest: Manifest) -> bool:
-    """A stand-in, or a ManagedJob that has one already: what an earlier render made."""
-    if manifest.is_a("batch", "Job"):
-        return text(manifest.value, "spec", "managedBy") == keys.OPERATOR
-    stamp = text(manifest.annotations, keys.HASH)
-    return manifest.is_a(keys.GROUP, "ManagedJob") and stamp == text(manifest.value, "spec", "hash") != ""
 
 
 def manage(job: Job, identity: Identity) -> None:

@@ -6,7 +6,6 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from jobledger.core import keys
-from jobledger.core.durations import parse_duration
 from jobledger_postrender.errors import suggestion
 from jobledger_postrender.manifest import Manifest
 
@@ -73,6 +72,8 @@ def policy(*words: str) -> Callable[[Any], str]:
 
 
 def duration(value: Any) -> str:
+    from jobledger.core.durations import parse_duration
+
     parse_duration(spelling := str(value).strip())
     return spelling
 
@@ -129,6 +130,8 @@ def zone(value: Any) -> str:
 
 def repeat(value: Any) -> dict[str, Any]:
     """A mapping, or the same as `period=1h,iterations=3`."""
+    from jobledger.core.durations import parse_duration
+
     parsers: dict[str, Callable[[Any], Any]] = {
         "period": duration,
         "iterations": count(1, 2**31 - 1),

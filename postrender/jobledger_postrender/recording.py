@@ -3,11 +3,10 @@
 import json
 import re
 
-from jobledger.core import keys, names, patch, sidecar
+from jobledger.core import keys, names, sidecar
 from jobledger.core.containers import POD, all_containers, keep_last_words
 from jobledger.core.deployers import hook_events
-from jobledger.core.patch import Operation
-from jobledger.core.tree import Tree, mapping, sequence, text
+from jobledger.core.tree import Tree, text
 from jobledger_postrender import injection
 from jobledger_postrender.job import Job
 from jobledger_postrender.settings import Settings
@@ -25,10 +24,10 @@ def record(stream: Stream, hooks: list[Job], settings: Settings) -> None:
         access.check_default(job.manifest, pod, "recording", f"give the hook {keys.PREFIX}record: 'false'")
         own = {text(container, "name") for _, container in all_containers(job.pod)} - {sidecar.NAME}
         job.manifest.apply("record", keep_last_words(job.spec, own), job.spec_path)
-        injection.inject(job.manifest, "record", pod, _container(job, settings), _access_name(job.stem))
+        injection.inject(job.manifest, "record", pod, _container(job, settings), names.recorder_access_name(job.stem))
         sharing.setdefault((job.manifest.namespace, job.stem), []).append(job)
     for (namespace, stem), jobs in sharing.items():
-        if not access.is_granted(namespace, name := _access_name(stem)):
+        if not access.is_granted(namespace, name := names.recorder_access_name(stem)):
             rules = [
                 {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]},
                 injection.on_ledgers([names.ledger_name(stem)], "get", "create", "patch", "update"),
@@ -37,20 +36,6 @@ def record(stream: Stream, hooks: list[Job], settings: Settings) -> None:
             jobs[0].manifest.companions += injection.grant(
                 name, namespace, _earlier_hook(jobs, settings), accounts, rules
             )
-
-
-def without_recorder(spec: Tree, stem: str) -> Tree:
-    """A hook's `spec` without what an earlier render injected."""
-    pod = dict(mapping(spec, *POD))
-    for field in ("initContainers", "volumes"):
-        pod[field] = [item for item in sequence(pod, field) if text(item, "name") != sidecar.NAME]
-    if pod.get("serviceAccountName") == _access_name(stem):
-        del pod["serviceAccountName"]
-    return patch.apply(spec, [Operation("replace", POD, pod)])
-
-
-def _access_name(stem: str) -> str:
-    return names.shorten(f"{sidecar.NAME}.{stem}", names.OBJECT_NAME_LIMIT)
 
 
 def _container(job: Job, settings: Settings) -> Tree:

@@ -1,23 +1,24 @@
-"""The render itself: the rules, in their order. Nothing is written until all have succeeded."""
+"""The render itself: the rules, in their order. Nothing is written until all have succeeded.
+
+Imports are most of a short render's time, so a rule that must be asked for is imported only then.
+"""
 
 import re
 from functools import cache
 
 from jobledger.core import containers, keys, template
 from jobledger.core.tree import Path, Tree, dig, text
-from jobledger_postrender import after, managed, recording, stamp
+from jobledger_postrender import stamp
 from jobledger_postrender.identity import Identity, identify
 from jobledger_postrender.inputs import Inputs
 from jobledger_postrender.job import Job
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.options import GATED_KINDS, Options
 from jobledger_postrender.references.links import find_links, follow
-from jobledger_postrender.references.selectors import select_real_pods
 from jobledger_postrender.rules import apply_patches
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.split import Stream
-from jobledger_postrender.unhook import unhook
 
 _MAY_SELECT_BY_CHART = re.compile(rb"(?s)selector.{0,9999}?(?:chart|\*)")  # The star is an alias's.
 
@@ -28,7 +29,7 @@ def render(data: bytes, settings: Settings) -> Stream:
     @cache
     def prepare(manifest: Manifest) -> Options:
         """Apply the user's own patches, which come first and may set options."""
-        if managed.is_finished_product(manifest):
+        if _is_finished_product(manifest):
             return Options(skip=True)
         rules = settings.rules_for(manifest)
         apply_patches(manifest, rules)
@@ -43,6 +44,8 @@ def render(data: bytes, settings: Settings) -> Stream:
     options = {manifest: prepare(manifest) for manifest in stream.objects(concerns_us)}
     chosen = {manifest: own for manifest, own in options.items() if manifest.holds_a_job and not own.skip}
     if hooks := [manifest for manifest, own in chosen.items() if own.unhook and manifest.kind == "Job"]:
+        from jobledger_postrender.unhook import unhook
+
         unhook(stream, hooks, settings.target)
     jobs = [Job(manifest, own, settings.target) for manifest, own in chosen.items()]
     _check_stems(jobs)
@@ -56,15 +59,30 @@ def render(data: bytes, settings: Settings) -> Stream:
     identities = identify(jobs, links, inputs)
     for manifest, found in links.items():
         manifest.apply("follow references", follow(manifest.value, found, lambda job: identities[job].name))
-        select_real_pods(manifest, found, lambda job: identities[job].name)
+        if any(link.job.is_managed for link in found):
+            from jobledger_postrender.references.selectors import select_real_pods
+
+            select_real_pods(manifest, found, lambda job: identities[job].name)
     for job in jobs:
         _give_identity(job, identities[job], settings)
 
     if recorded := [job for job in jobs if job.is_hook and job.options.record]:
-        recording.record(stream, recorded, settings)
+        from jobledger_postrender.recording import record
+
+        record(stream, recorded, settings)
     if waiting := {manifest: own for manifest, own in options.items() if _waits(manifest, own)}:
-        after.order(stream, waiting, settings)
+        from jobledger_postrender.after import order
+
+        order(stream, waiting, settings)
     return stream
+
+
+def _is_finished_product(manifest: Manifest) -> bool:
+    """A stand-in, or a ManagedJob that has one already: what an earlier render made."""
+    if manifest.is_a("batch", "Job"):
+        return text(manifest.value, "spec", "managedBy") == keys.OPERATOR
+    stamp = text(manifest.annotations, keys.HASH)
+    return manifest.is_a(keys.GROUP, "ManagedJob") and stamp == text(manifest.value, "spec", "hash") != ""
 
 
 def _waits(manifest: Manifest, options: Options) -> bool:
@@ -124,4 +142,6 @@ def _give_identity(job: Job, identity: Identity, settings: Settings) -> None:
         edit("stamp", stamp.label(job, owner, settings))
     edit("stamp", stamp.remember_name(job))
     if job.is_managed:
-        managed.manage(job, identity)
+        from jobledger_postrender.managed import manage
+
+        manage(job, identity)

@@ -215,3 +215,16 @@ def test_the_renderer_imports_nothing_heavy(rules):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
     assert "yaml" in imported
     assert not imported & {"kubernetes", "pydantic", "click", "rich"}
+
+
+def test_a_plain_render_imports_no_rule_that_it_was_not_asked_for():
+    def imported(*flags: str) -> set[str]:
+        given = stream(JOB, job("h", container(args=["job/migrate"]), annotations=HOOK))
+        command = [sys.executable, "-X", "importtime", *COMMAND[1:], *flags]
+        result = subprocess.run(command, input=given, capture_output=True, check=True)
+        modules = (line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines())
+        return {module.rpartition(".")[2] for module in modules if module.startswith("jobledger")}
+
+    asked_for = {"managed", "selectors", "recording", "injection", "durations", "cron"}
+    assert imported("--managed", "--repeat=period=1h,iterations=2", "--time-zone=UTC", *RECORD) >= asked_for
+    assert not imported() & {*asked_for, "after", "unhook", "explain"}

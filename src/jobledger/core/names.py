@@ -2,6 +2,7 @@
 
 from hashlib import sha256
 
+from jobledger.core import sidecar
 from jobledger.core.tree import Tree
 
 JOB_NAME_LIMIT = 63
@@ -32,6 +33,10 @@ def run_name(stem: str, suffix: str, spec: Tree, limit: int = JOB_NAME_LIMIT) ->
 def dns_label(name: str) -> str:
     """An object's name as a container may bear it."""
     return shorten(name.replace(".", "-"), JOB_NAME_LIMIT)
+
+
+def recorder_access_name(stem: str) -> str:
+    return shorten(f"{sidecar.NAME}.{stem}", OBJECT_NAME_LIMIT)
 
 
 def ledger_name(stem: str, *, cron: bool = False) -> str:
