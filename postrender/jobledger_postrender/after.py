@@ -140,6 +140,6 @@ def _gate(workload: Manifest, awaited: list[_Awaited], access: injection.Access,
     injection.inject(workload, "gate", _POD, container, name)
     if not access.is_granted(workload.namespace, name):
         annotations = {key: workload.annotations[key] for key in _PLACEMENT if key in workload.annotations}
-        rule = injection.on_ledgers([names.ledger_name(stem) for stem in versions], "get", "watch")
+        rule = injection.on_ledgers([names.ledger_name(stem) for stem in versions], "get", "list", "watch")
         account = injection.account(mapping(workload.value, *_POD))
         workload.companions += injection.grant(name, workload.namespace, annotations, [account], [rule])

@@ -61,7 +61,7 @@ def test_a_gate_may_read_exactly_the_ledgers_that_it_waits_on():
     results = rendered([job("shop/a"), job("shop/b"), job("shop/c"), web("a, job/c", name="shop/web")], *FLAGS)
     ledgers = ["jobledger.a", "jobledger.c"]
     assert one(results, "Role")["rules"] == [
-        {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ledgers, "verbs": ["get", "watch"]}
+        {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ledgers, "verbs": ["get", "list", "watch"]}
     ]
     account = pod_of(one(results, "Deployment"))["serviceAccountName"]
     assert one(results, "ServiceAccount")["metadata"] == {"name": account, "namespace": "shop"}
