@@ -152,7 +152,13 @@ class LifecycleChaos(Chaos):
         super().__init__(seed)
 
     def weights(self) -> dict:
-        return super().weights() | {self.flap: 2, self.model.fire: 3, lambda: self.model.wait(3600): 3}
+        return super().weights() | {self.flap: 2, self.fire: 3, lambda: self.model.wait(3600): 3}
+
+    def fire(self) -> None:
+        """A CronJob does not wait for the pod of a Job that was deleted, and nothing can make it."""
+        orphans = [pod for pod in self.model.live_pods if pod.job_name not in self.model.jobs]
+        if not any(self.started[pod.job_uid].is_scheduled for pod in orphans):
+            self.model.fire()
 
     def flap(self) -> None:
         self.model.serve("db", ready=self.random.random() < 0.75)
