@@ -11,7 +11,7 @@ import time
 from jobledger.core import names, sidecar
 from jobledger.core.errors import JobledgerError
 from jobledger.core.gates import Passage, passage
-from jobledger.core.tree import text
+from jobledger.core.tree import Tree, text
 from jobledger.kube import ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.connection import in_cluster
@@ -48,13 +48,19 @@ def await_version(client: Client, stem: str, version: str, patience: float) -> P
 
 
 def _await_change(client: Client, stored: ledgers.Stored) -> None:
-    seen = text(stored.config_map, "metadata", "resourceVersion")
     selector = {"fieldSelector": f"metadata.name={stored.name}"}
-    # From version 0, a watch begins with the object as it is cached, which tells if we have missed anything.
-    # With no version at all, an API server may refuse it, depending on its etcd.
-    for event in client.watch(CONFIG_MAP, client.namespace, selector, "0", _WATCH_SECONDS):
-        if event["type"] != "BOOKMARK" and text(event, "object", "metadata", "resourceVersion") != seen:
+    # Only a list gives a version that is sure to be watchable. The ledger's own may be too old, and a watch from
+    # none is refused by an API server whose etcd cannot report progress.
+    listing = next(client.pages(CONFIG_MAP, client.namespace, selector))
+    if _version(next(iter(listing["items"] or ()), None)) != _version(stored.config_map):
+        return
+    for event in client.watch(CONFIG_MAP, client.namespace, selector, _version(listing), _WATCH_SECONDS):
+        if event["type"] != "BOOKMARK":
             return
+
+
+def _version(tree: Tree | None) -> str:
+    return text(tree, "metadata", "resourceVersion")
 
 
 def _say(line: str, last: str | None) -> str:
