@@ -110,6 +110,17 @@ def pod_spec(resource: Object) -> Object:
     return resource["spec"]["jobTemplate"]["spec"]["template"]["spec"]
 
 
+def edit(ns: Namespace, name: str, **spec: Any) -> None:
+    """Set fields of a ManagedJob's spec. None removes one."""
+    ns.kubectl("patch", "managedjob", name, "--type=merge", f"--patch={json.dumps({'spec': spec})}")
+
+
+def external_service(name: str) -> Object:
+    """A Service that counts as ready without any pod. Nothing resolves the name it stands for."""
+    spec = {"type": "ExternalName", "externalName": "database.invalid"}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
+
+
 def held_until(gate: str) -> str:
     """A command that waits for `release`, so that a test decides when a run ends."""
     return f"until test -e /executions/{gate}; do sleep 0.2; done"

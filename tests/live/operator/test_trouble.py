@@ -53,11 +53,11 @@ def test_an_admission_policy_is_an_error_until_it_passes(ns, operator, execution
 
 
 def test_bad_resources_and_ledgers_stall_no_other(ns, operator, executions):
-    names = ("invalid", "mistyped", "instant", "foreign", "damaged", "good")
+    names = ("invalid", "mistyped", "eternal", "foreign", "damaged", "good")
     resources = {name: managed_job(name, executions.command(name), executions=executions) for name in names}
     pod_spec(resources["invalid"])["restartPolicy"] = "Always"
     pod_spec(resources["mistyped"])["containers"][0]["command"] = "not a list"
-    resources["instant"]["spec"]["startDeadline"] = "0s"
+    resources["eternal"]["spec"]["startDeadline"] = "1000000h"
     ns.kubectl("create", "configmap", "jobledger.foreign", "--from-literal=mine=yes")
     metadata = {"name": "jobledger.damaged", "labels": {"jobledger.dev/ledger": "true"}}
     ns.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"format": "1", "runs.json": "{"}})
@@ -68,7 +68,7 @@ def test_bad_resources_and_ledgers_stall_no_other(ns, operator, executions):
     for name, reason, condition, words in [
         ("invalid", "InvalidTemplate", "Stalled", "spec.template.spec.restartPolicy: "),
         ("mistyped", "InvalidTemplate", "Stalled", "containers.command"),
-        ("instant", "InvalidSpec", "Stalled", "spec.startDeadline cannot be '0s'"),
+        ("eternal", "InvalidSpec", "Stalled", "spec.startDeadline cannot be '1000000h'"),
         ("foreign", "UnusableLedger", "Reconciling", "is not a ledger"),
         ("damaged", "UnusableLedger", "Reconciling", "has a damaged runs.json"),
     ]:
