@@ -61,6 +61,7 @@ connect_cluster() {
 clean_up() {
   say "cleaning up"
   if [[ ${cluster:?} == given && -n $namespace ]]; then
+    remove_operator || say "could not remove all of the operator"
     in_cluster env kubectl delete namespace "$namespace" --wait=false || say "could not delete namespace $namespace"
   fi
   rm -rf "$stage"

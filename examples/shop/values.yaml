@@ -7,6 +7,12 @@ migration:
   # Mounted from a ConfigMap. Editing it leaves the Job's manifest as it was, so plain Helm runs nothing.
   sql: |
     CREATE TABLE IF NOT EXISTS orders (id serial PRIMARY KEY);
+  # How long it pretends to work.
+  seconds: 0
+
+web:
+  # Holds new pods until the migration has completed. Needs the post-renderer's --managed and --image.
+  afterMigration: false
 
 preflight:
   # Makes the pre-upgrade hook fail, which stops the upgrade.

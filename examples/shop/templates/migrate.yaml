@@ -26,7 +26,7 @@ spec:
       containers:
         - name: migrate
           {{- include "shop.container" . | nindent 10 }}
-          command: [sh, -c, 'cat /schema/schema.sql && echo "migrated to version $TARGET"']
+          command: [sh, -c, 'cat /schema/schema.sql && sleep {{ .Values.migration.seconds }} && echo "migrated to version $TARGET"']
           env:
             - name: TARGET
               value: {{ .Values.migration.target | quote }}

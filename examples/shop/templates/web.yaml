@@ -4,6 +4,10 @@ metadata:
   name: {{ .Release.Name }}-web
   labels:
     {{- include "shop.labels" . | nindent 4 }}
+  {{- if .Values.web.afterMigration }}
+  annotations:
+    jobledger.dev/after: {{ .Release.Name }}-migrate
+  {{- end }}
 spec:
   selector:
     matchLabels:
