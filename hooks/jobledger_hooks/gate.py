@@ -11,7 +11,7 @@ import time
 from jobledger.core import names, sidecar
 from jobledger.core.errors import JobledgerError
 from jobledger.core.gates import Passage, passage
-from jobledger.core.tree import text
+from jobledger.core.tree import Tree, text
 from jobledger.kube import ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.connection import in_cluster
@@ -19,26 +19,48 @@ from jobledger.kube.kinds import CONFIG_MAP
 
 _WATCH_SECONDS = 30
 _SHORTEST_ROUND = 1.0
+_PATIENCE_SECONDS = 300
 
 
-def _await(client: Client, stem: str, version: str) -> Passage:
-    name, said = names.ledger_name(stem), None
+def await_version(client: Client, stem: str, version: str, patience: float) -> Passage:
+    """Wait as long as the ledger shows the version under way, and otherwise for `patience` seconds.
+
+    A version that was replaced before the operator saw it never enters the ledger, and looks like one yet to come.
+    """
+    name, said, heard = names.ledger_name(stem), None, time.monotonic()
     while True:
         began = time.monotonic()
         try:
             stored = ledgers.read(client, client.namespace, name)
             if (found := passage(stored.ledger, version)).answer != "wait":
                 return found
-            said = _say(f"waiting for {stem} {version}: {found.why}", said)
-            seen = text(stored.config_map, "metadata", "resourceVersion")
-            selector = {"fieldSelector": f"metadata.name={name}"}
-            # From no version, a watch begins with the object as it is, which tells if we have missed anything.
-            for event in client.watch(CONFIG_MAP, client.namespace, selector, "", _WATCH_SECONDS):
-                if event["type"] != "BOOKMARK" and text(event, "object", "metadata", "resourceVersion") != seen:
-                    break
+            if stored.ledger.owner and version in stored.ledger.versions:
+                heard = began
+            why = found.why
+            said = _say(f"waiting for {stem} {version}: {why}", said)
+            _await_change(client, stored)
         except JobledgerError as error:
-            said = _say(f"waiting for {stem} {version}: {error}", said)
+            why = str(error)
+            said = _say(f"waiting for {stem} {version}: {why}", said)
+        if began - heard > patience:
+            return Passage("fail", f"unknown after {patience:g} s: {why}")
         time.sleep(max(began + _SHORTEST_ROUND - time.monotonic(), 0))
+
+
+def _await_change(client: Client, stored: ledgers.Stored) -> None:
+    selector = {"fieldSelector": f"metadata.name={stored.name}"}
+    # Only a list gives a version that is sure to be watchable. The ledger's own may be too old, and a watch from
+    # none is refused by an API server whose etcd cannot report progress.
+    listing = next(client.pages(CONFIG_MAP, client.namespace, selector))
+    if _version(next(iter(listing["items"] or ()), None)) != _version(stored.config_map):
+        return
+    for event in client.watch(CONFIG_MAP, client.namespace, selector, _version(listing), _WATCH_SECONDS):
+        if event["type"] != "BOOKMARK":
+            return
+
+
+def _version(tree: Tree | None) -> str:
+    return text(tree, "metadata", "resourceVersion")
 
 
 def _say(line: str, last: str | None) -> str:
@@ -55,8 +77,8 @@ def main() -> str | None:
     except JobledgerError as error:
         return f"jobledger: {error}"
     for stem, _, version in (argument.partition("=") for argument in sys.argv[1:]):
-        found = _await(client, stem, version)
+        found = await_version(client, stem, version, _PATIENCE_SECONDS)
         if found.answer == "fail":
-            return f"jobledger: {stem} {version} is {found.why}"
+            return f"jobledger: {stem} {version} is {found.why}; see: jobledger status -n {client.namespace}"
         print(f"{stem} {version} is {found.why}", flush=True)
     return None
