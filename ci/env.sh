@@ -6,6 +6,8 @@ JOBLEDGER_CACHE=${JOBLEDGER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/jobledger}
 [[ $JOBLEDGER_CACHE == /* ]] || JOBLEDGER_CACHE=$PWD/$JOBLEDGER_CACHE
 PATH=$JOBLEDGER_ROOT/.venv/bin:$JOBLEDGER_CACHE/bin:$PATH:/usr/sbin:/sbin
 export JOBLEDGER_ROOT JOBLEDGER_CACHE PATH
+# The tests start Python thousands of times, and would compile the source at each.
+unset PYTHONDONTWRITEBYTECODE
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
