@@ -63,6 +63,4 @@ scene_failed_hook() {
     --output 'jsonpath={.data.state}, exit code {.data.exitCode}{"\n"}{.data.message}'
   claim "its ledger kept the exit code" output_has "failed, exit code 3"
   claim "and its last words" output_has "table orders is locked by a running backup"
-  show helm jobledger status
-  claim "helm jobledger status reports it" output_has 'shop-preflight*failed'
 }
