@@ -3,8 +3,7 @@
 import pytest
 
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job, Pod
-from jobledger.core.report import rows
+from jobledger.core.report import Survey, entries
 from jobledger.core.runs import Run, State
 from jobledger.core.tree import Tree
 from tests.core.live_objects import RUNNING, at, config_map, job, pod
@@ -20,12 +19,12 @@ SCHEDULED = {"ownerReferences": [{"kind": "CronJob", "name": "migrate", "uid": "
 CASES = {
     "a ledger alone": ([stored("failed")], [], {"jobledger.migrate": "failed"}),
     "a Job alone": ([], [job()], {"jobledger.migrate": "running"}),
-    "an empty ledger": ([config_map(Ledger())], [], {}),
+    "an empty ledger": ([config_map(Ledger())], [], {"jobledger.migrate": None}),
     "gone unfinished": ([stored("running")], [], {"jobledger.migrate": "lost"}),
     "the Job overrides foresight": ([stored("completed")], [job("DeadlineExceeded")], {"jobledger.migrate": "failed"}),
     "a newer Job": ([stored("completed", "old", -60)], [job()], {"jobledger.migrate": "running"}),
     "an older Job": ([stored("failed", "new", 60)], [job("Complete")], {"jobledger.migrate": "failed"}),
-    "someone else's Job": ([], [job(meta={"annotations": {}})], {}),
+    "someone else's Job": ([], [job(meta={"annotations": {}})], {"jobledger.migrate": "running"}),
     "an unrendered hook": ([], [job("Complete", meta=HOOK)], {"jobledger.check": "completed"}),
     "a CronJob's run": ([], [job("Complete", meta=SCHEDULED)], {"jobledger-cron.migrate": "completed"}),
     "one damaged ledger hides no other": (
@@ -37,6 +36,6 @@ CASES = {
 
 
 @pytest.mark.parametrize(("config_maps", "jobs", "expected"), CASES.values(), ids=CASES)
-def test_rows(config_maps: list[Tree], jobs: list[Tree], expected: dict[str, str]) -> None:
-    found = rows(config_maps, map(Job.parse, jobs), [Pod.parse(pod(RUNNING))], at(100))
-    assert {row.ledger: row.run.state for row in found} == expected
+def test_entries(config_maps: list[Tree], jobs: list[Tree], expected: dict[str, str]) -> None:
+    found = entries(Survey(ledgers=config_maps, jobs=jobs, pods=[pod(RUNNING)]), at(100))
+    assert {entry.ledger: entry.status.state for entry in found} == expected

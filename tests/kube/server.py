@@ -61,7 +61,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(answer[1] if isinstance(answer[1], bytes) else json.dumps(answer[1]).encode())
 
-    do_GET = do_PUT = do_PATCH = answer
+    do_GET = do_PUT = do_PATCH = do_POST = do_DELETE = answer
 
     def log_message(self, *_: Any) -> None:
         pass

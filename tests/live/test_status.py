@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from tests.live.harness import Helm, Namespace, Result, job, run, wait_for
+from tests.live.harness import BUSYBOX, Helm, Namespace, Result, job, run, wait_for
 from tests.live.hooks import Hooks, hook
 from tests.live.plugin import Plugin
 
@@ -13,19 +13,21 @@ def status(ns: Namespace, *arguments: str | Path) -> Result:
 
 
 def test_it_explains_a_hook_that_helm_has_deleted(ns: Namespace, helm4: Helm, plugin: Plugin, tmp_path: Path) -> None:
-    nothing = status(ns)
-    assert (nothing.stdout, nothing.stderr) == ("", f"No recorded or rendered Jobs in namespace {ns.name}.\n")
-
     Hooks(ns, helm4, plugin, tmp_path / "chart").deploy(hook("migrate", "echo no such table; exit 3"), passes=False)
     _, row, *log = status(ns).stdout.splitlines()
-    assert row.split()[:3] == ["migrate", "failed", "3"]
+    assert row.split()[:3] == ["migrate", "Hook", "failed"]
     assert log == ["", "Last log lines of migrate:", "  no such table"]
+    assert run("jobledger", "logs", "migrate", "-n", ns.name).stdout == "no such table\n"
 
 
 def test_it_reads_rendered_jobs_that_have_no_ledger(ns: Namespace) -> None:
     unset = [{"name": "URL", "valueFrom": {"secretKeyRef": {"name": "absent", "key": "url"}}}]
     jobs = [job("broken", "echo bad input; exit 2"), job("done", "true"), job("stuck", "true", env=unset)]
-    ns.apply(run("jobledger", "render", stdin="\n---\n".join(map(json.dumps, jobs))).stdout, job("unrelated", "true"))
+    manifests = "\n---\n".join(map(json.dumps, jobs))
+    other = job("other", "true")
+    other["metadata"]["labels"] = {"team": "data"}
+    ns.apply(run("jobledger", "render", f"--release={ns.name}", stdin=manifests).stdout, other)
+    ns.kubectl("create", "cronjob", "report", f"--image={BUSYBOX}", "--schedule=0 0 29 2 *")
 
     def seen() -> list[tuple]:
         rows = json.loads(status(ns, "-o", "json").stdout)
@@ -34,10 +36,18 @@ def test_it_reads_rendered_jobs_that_have_no_ledger(ns: Namespace) -> None:
     expected = [
         ("broken", "failed", 2, "Error", "bad input"),
         ("done", "completed", 0, "Completed", ""),
+        ("other", "completed", 0, "Completed", ""),
+        ("report", "pending", None, "Scheduled", ""),
         ("stuck", "failing", None, "CreateContainerConfigError", ""),
     ]
     wait_for(seen, until=lambda rows: rows == expected)
     assert ns.names("configmaps", "jobledger.dev/ledger") == []
+
+    def rows(*arguments: str) -> list[list[str]]:
+        return [line.split()[:3] for line in status(ns, *arguments).stdout.split("\n\n")[0].splitlines()[1:]]
+
+    assert rows("-l", "team=data") == [["other", "Job", "completed"]]
+    assert rows("-A", "--release", ns.name) == [[ns.name, stem, "Job"] for stem in ("broken", "done", "stuck")]
 
 
 def test_a_missing_permission_is_one_line(ns: Namespace, tmp_path: Path) -> None:

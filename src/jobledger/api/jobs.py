@@ -1,17 +1,19 @@
 """Running, awaiting and deleting one Job, with no chart and no operator."""
 
 import math
+import re
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
 from jobledger.api.reading import connect, now, with_logs
-from jobledger.core import keys
+from jobledger.core import keys, ledger_format
 from jobledger.core.engine.world import World
 from jobledger.core.errors import JobledgerError
 from jobledger.core.hashing import job_hash
 from jobledger.core.ledger import Ledger
+from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.objects import Job, Pod
 from jobledger.core.outcome import lost, outcome
 from jobledger.core.runs import Run, State
@@ -19,7 +21,7 @@ from jobledger.core.tree import Tree, mapping, text
 from jobledger.core.version import __version__
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
-from jobledger.kube.errors import ClusterError, Refused
+from jobledger.kube.errors import ClusterError, Conflict, Refused
 
 _WATCH_SECONDS = 30
 _PAUSE_SECONDS = 0.25
@@ -55,13 +57,12 @@ def run_replaceable_job(
     unfinished = next((each for each in earlier if not each.verdict and not each.meta.deleted), None)
     if unfinished and not replace:
         return Started(namespace, unfinished.meta.name, unfinished.meta.uid, False, unfinished.hash == version)
-    if earlier:  # Nothing is removed for the sake of a Job that would be refused.
-        trial = body | {"metadata": body["metadata"] | {"name": "", "generateName": "trial-"}}
-        client.create(kinds.JOB, trial, dry_run=True)
+    if earlier:
+        _try_out(client, body)
     for each in earlier:
         client.delete(kinds.JOB, each.meta, foreground=True)
         _await_gone(client, each, timeout)
-    created = Job.parse(client.create(kinds.JOB, body))
+    created = Job.parse(_create(client, body))
     return Started(namespace, created.meta.name, created.meta.uid, True, True)
 
 
@@ -73,6 +74,7 @@ def wait_for_job(
     Raises JobFailed, with the exit code and the last log lines; JobLost if the Job, or the one with that `uid`, is
     deleted first; NotFound if there is none; Timeout. A lost connection does not end the wait.
     """
+    _check_name(name)
     client = client or connect()
     namespace, last = namespace or client.namespace, None
     label = f"Job {namespace}/{name}"
@@ -98,12 +100,39 @@ def delete_job(
     client: Client | None = None,
 ) -> bool:
     """Delete a Job after its pods, and say whether there was one. Raises Timeout if it is not gone in time."""
+    _check_name(name)
     client = client or connect()
     if found := client.get(kinds.JOB, namespace or client.namespace, name):
         client.delete(kinds.JOB, (job := Job.parse(found)).meta, foreground=True)
         if wait:
             _await_gone(client, job, timeout)
     return found is not None
+
+
+def _check_name(name: str) -> None:
+    """With no name, a request would be about every Job."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9.-]*", name):
+        raise JobledgerError(f"{name[:253]!r} cannot be a Job's name; use lower-case letters, digits, dots and dashes")
+
+
+def _create(client: Client, body: Tree, *, dry_run: bool = False) -> Tree:
+    try:
+        return client.create(kinds.JOB, body, dry_run=dry_run)
+    except Refused as error:
+        if error.code != 422 or not error.causes:
+            raise
+        # The server's own message may hold the whole pod template, with the values of its variables.
+        stem = body["metadata"]["annotations"][keys.STEM]
+        raise ClusterError(f"Job {stem} is invalid: {error.faults()}; correct the manifest") from None
+
+
+def _try_out(client: Client, body: Tree) -> None:
+    """Nothing is removed for the sake of a Job that would be refused. Its predecessor's name and quota come free."""
+    try:
+        _create(client, body, dry_run=True)
+    except Refused as error:
+        if not isinstance(error, Conflict) and "exceeded quota" not in error.detail:
+            raise
 
 
 def _stamped(job: Tree, namespace: str | None, default: str) -> Tree:
@@ -129,7 +158,8 @@ def _earlier(client: Client, metadata: Tree) -> list[Job]:
         found = client.get(kinds.JOB, metadata["namespace"], name)
         return [Job.parse(found)] if found else []
     ours = client.list(kinds.JOB, metadata["namespace"], keys.VERSION)
-    return [Job.parse(each) for each in ours if text(each, "metadata", "generateName") == metadata["generateName"]]
+    alike = (Job.parse(each) for each in ours if text(each, "metadata", "generateName") == metadata["generateName"])
+    return [job for job in alike if not job.epoch and not job.is_hook]  # Those are the operator's and the deployer's.
 
 
 def _await_gone(client: Client, job: Job, timeout: float | None) -> None:
@@ -143,6 +173,7 @@ def _sightings(client: Client, namespace: str, name: str, timeout: float | None,
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     selector, version, trouble = {"fieldSelector": f"metadata.name={name}"}, "", ""
     while True:
+        began = time.monotonic()
         try:
             if not version:
                 page = next(client.pages(kinds.JOB, namespace, selector))
@@ -166,7 +197,8 @@ def _sightings(client: Client, namespace: str, name: str, timeout: float | None,
             trouble = f" (last: {error})"
         if time.monotonic() >= deadline:
             raise Timeout(f"Job {namespace}/{name} {lack} after {timeout:g}s{trouble}; look at it, or allow more time")
-        time.sleep(_PAUSE_SECONDS)
+        # Only what ends quickly is held back, so a watch that has run its course leaves no gap.
+        time.sleep(max(began + _PAUSE_SECONDS - time.monotonic(), 0))
 
 
 def _explained(client: Client, job: Job) -> Run:
@@ -174,5 +206,15 @@ def _explained(client: Client, job: Job) -> Run:
         pods = tuple(map(Pod.parse, client.list(kinds.POD, job.meta.namespace, f"{keys.JOB_UID}={job.meta.uid}")))
     except ClusterError:
         pods = ()
+    if not pods:  # As with `restartPolicy: OnFailure`. Whoever keeps its ledger may have seen them.
+        return outcome(job, (), _recorded(client, job))
     world = World(namespace=job.meta.namespace, jobs=(job,), pods=pods, ledger=Ledger().record(outcome(job, pods)))
     return with_logs(client, world).ledger.runs[-1]
+
+
+def _recorded(client: Client, job: Job) -> Run | None:
+    try:
+        stored = client.get(kinds.CONFIG_MAP, job.meta.namespace, job.ledger_name)
+        return ledger_format.parse(stored).run_of(job.meta.uid) if stored else None
+    except (ClusterError, UnusableLedger):
+        return None

@@ -1,5 +1,6 @@
 """Status and history. Neither needs the operator, and neither writes anything."""
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,6 +11,7 @@ from jobledger.api.errors import NotFound
 from jobledger.core import report
 from jobledger.core.engine import records
 from jobledger.core.engine.world import World
+from jobledger.core.errors import JobledgerError
 from jobledger.core.excerpts import TAIL_LINES
 from jobledger.core.report import Entry, Place
 from jobledger.core.runs import Run
@@ -50,43 +52,60 @@ def narrowed(entries: list[Entry], release: str | None, places: set[Place] | Non
 def history(stem: str, namespace: str | None = None, *, client: Client | None = None) -> list[Run]:
     """The runs of one stem, oldest first. Raises NotFound."""
     client = client or connect()
-    return list(find(status(namespace, client=client), stem, namespace or client.namespace).world.ledger.runs)
+    return runs_of(find(status(namespace, client=client), stem, namespace or client.namespace))
+
+
+def runs_of(entry: Entry) -> list[Run]:
+    if entry.status.reason == "UnusableLedger":
+        raise JobledgerError(entry.status.message)
+    return list(entry.world.ledger.runs)
 
 
 def find(entries: list[Entry], name: str, namespace: str) -> Entry:
-    """By stem, or by the name of one of its Jobs. `cronjob/STEM` tells a CronJob from a Job of the same stem."""
+    """By stem, or by the name of one of its Jobs, whose run it then speaks of.
+
+    `cronjob/STEM` tells a CronJob from a Job of the same stem.
+    """
     kind, _, stem = name.rpartition("/")
-    wants_cron = kind.lower() in ("cronjob", "cronjobs", "cj")
-    ranked = sorted(entries, key=lambda entry: (entry.kind == "CronJob") != wants_cron)
-    by_stem = (entry for entry in ranked if entry.stem == stem)
-    by_job = (entry for entry in ranked if stem and stem in _job_names(entry.world))
-    if found := next(by_stem, None) or next(by_job, None):
+    if kind.lower() in ("cronjob", "cronjobs", "cj"):
+        entries = [entry for entry in entries if entry.kind == "CronJob" or entry.world.cron_job]
+    ranked = sorted(entries, key=lambda entry: entry.kind == "CronJob")
+    if found := next((entry for entry in ranked if entry.stem == stem), None):
         return found
+    for entry in ranked if stem else ():
+        if run := next((run for run in reversed(entry.world.ledger.runs) if run.job == stem), None):
+            return replace(entry, run=run)
+        if any(job.meta.name == stem for job in entry.world.jobs):
+            return entry
     close = get_close_matches(stem, [entry.stem for entry in entries], n=1)
     remedy = f"did you mean {close[0]}?" if close else "see jobledger status -A"
-    raise NotFound(f"namespace {namespace} has no Job or ledger named {stem[:253]}; {remedy}")
+    raise NotFound(f"namespace {namespace} has no Job or ledger named {name[:253]}; {remedy}")
 
 
-def _job_names(world: World) -> set[str]:
-    return {run.job for run in world.ledger.runs} | {job.meta.name for job in world.jobs}
+def follow(
+    client: Client, namespace: str | None, seconds: float, *, selector: str | None = None, until: float = math.inf
+) -> Iterator[list[Entry] | None]:
+    """The status now, then after each change and at least every `seconds`. None while the cluster does not answer.
 
+    `until` is a time on the monotonic clock, at which it looks once more and ends.
+    """
 
-def follow(client: Client, namespace: str | None, seconds: float) -> Iterator[list[Entry] | None]:
-    """The status now, then after each change and at least every `seconds`. None while the cluster does not answer."""
-    first = survey.survey(client, namespace)
-    yield report.entries(first, now())
-    changes = survey.Changes(client, namespace, with_resources=bool(first.resources))
-    while True:
-        changes.wait(seconds)
+    def look() -> list[Entry]:
+        return status(namespace, all_namespaces=namespace is None, selector=selector, client=client)
+
+    yield (first := look())
+    changes = None
+    while (left := until - time.monotonic()) > 0:
+        changes = changes or survey.Changes(client, namespace, with_resources=any(e.world.resource for e in first))
+        changes.wait(min(seconds, left))
         time.sleep(_SETTLE_SECONDS)  # Changes come in bursts.
         try:
-            first = survey.survey(client, namespace)
+            found = look()
         except ClusterError as error:
-            if isinstance(error, Refused) and not error.is_transient:
+            if isinstance(error, Refused) and (error.code == 401 or not error.is_transient):
                 raise
-            yield None
-        else:
-            yield report.entries(first, now())
+            found = None
+        yield found
 
 
 def explained(client: Client, entry: Entry) -> Entry:

@@ -20,6 +20,7 @@ def render(
     `rules` are paths of rules files. The other keywords are the post-renderer's flags, with underscores for
     dashes: `managed=True`, `on_change="Replace"`, `image="..."`. Raises RenderError.
     """
+    rules = [rules] if isinstance(rules, str) else rules
     flags = [f"--target={target}", *(f"--rules={fspath(file)}" for file in rules)]
     flags += [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     data = manifests.encode() if isinstance(manifests, str) else manifests

@@ -1,13 +1,28 @@
 """Following the logs of pods as they come and go."""
 
+import re
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from jobledger.core.excerpts import log_line
 from jobledger.core.objects import Pod
+from jobledger.core.redact import MASK
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError
+
+_KEY_BEGINS = re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----\s*$")
+_KEY_BODY = re.compile(r"[A-Za-z0-9+/=]+\s*$")
+_MOST_KEY_LINES = 120
+
+
+def safe_lines(lines: Iterable[str]) -> Iterator[str]:
+    """A live log made fit to print. A private key is the one credential that spans lines."""
+    left = 0
+    for line in lines:
+        left = 0 if "-----END " in line else left
+        yield MASK if left > 0 and _KEY_BODY.search(line[-200:]) else log_line(line)
+        left = _MOST_KEY_LINES if _KEY_BEGINS.search(line) else left - 1
 
 
 class LogStreams:
@@ -36,9 +51,9 @@ class LogStreams:
 
     def _stream(self, pod: Pod, container: str) -> None:
         try:
-            for line in self._client.log_lines(pod.meta.namespace, pod.meta.name, container, follow=True):
+            for line in safe_lines(self._client.log_lines(pod.meta.namespace, pod.meta.name, container, follow=True)):
                 self.heard.add(pod.meta.name)
-                self._write(pod, container, log_line(line))
+                self._write(pod, container, line)
         except ClusterError as error:
             if getattr(error, "code", 0) not in (400, 404):  # The pod has gone, which its Job's outcome will tell.
                 self._warn(str(error))

@@ -2,47 +2,76 @@
 
 import math
 import time
+from dataclasses import replace
 
-from jobledger.api.errors import JobFailed, NotFound, Timeout
-from jobledger.api.reading import find, follow, with_logs
+from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
+from jobledger.api.reading import explained, find, follow, now
+from jobledger.core.attempts import LONG_AGO
+from jobledger.core.outcome import lost
 from jobledger.core.report import Entry
 from jobledger.core.runs import Run, State
+from jobledger.kube import kinds
 from jobledger.kube.client import Client
+
+_RECHECK_SECONDS = 5
 
 
 def wait_for_stem(client: Client, stem: str, version: str | None, timeout: float | None) -> Run:
     """Wait for the current version, or for that one, which need not have been deployed yet."""
     deadline, seen = math.inf if timeout is None else time.monotonic() + timeout, "nothing has asked for it"
-    for entries in follow(client, client.namespace, min(timeout or math.inf, 5)):
+    run: Run | None = None
+    for entries in follow(client, client.namespace, _RECHECK_SECONDS, until=deadline):
+        if entries is None:
+            seen = "the cluster does not answer"
+            continue
         try:
-            entry = None if entries is None else find(entries, stem, client.namespace)
+            entry = find(entries, stem, client.namespace)
         except NotFound:
+            if run and run.uid:
+                raise JobLost(stem, lost(run.but(state=State.PENDING), now())) from None
             if not version:
                 raise
-            entry = None
-        if entry and (run := _run_of(entry, version)):
-            if run.state.releases:
-                return run
-            if run.is_stalled:
-                explained = with_logs(client, entry.world).ledger.run_of(run.uid) if run.uid else None
-                raise JobFailed(entry.stem, explained or run)
+            continue
+        if entry.kind == "ManagedJob" and not entry.world.resource:
+            # Its ledger speaks of an installation that is over, unless we may not list ManagedJobs. That raises.
+            client.list_at_once(kinds.MANAGED_JOB, entry.namespace, fields=f"metadata.name={entry.stem}")
+            if not version:
+                raise NotFound(f"ManagedJob {entry.stem} was deleted; deploy it again, or see jobledger history")
+            continue
+        # With no operator to record it, an older Job of the stem would take a vanished one's place.
+        if run and run.uid and not entry.world.ledger.run_of(run.uid) and not _has_successor(entry, run):
+            raise JobLost(stem, lost(run.but(state=State.PENDING), now()))
+        if (run := _run_of(entry, stem.rpartition("/")[2], version)) is None:
+            continue
+        if entry.is_foreseen(run):
+            seen = "its Job has no verdict yet"
+        elif run.state.releases:
+            return run
+        elif run.is_stalled:
+            raise JobFailed(entry.stem, explained(client, replace(entry, run=run)).run or run)
+        else:
             seen = f"it is {run.state}: {run.message}"
-        if time.monotonic() >= deadline:
-            break
     raise Timeout(f"{stem} has not finished after {timeout:g}s, {seen}; allow more time with --timeout")
 
 
-def _run_of(entry: Entry, version: str | None) -> Run | None:
+def _has_successor(entry: Entry, run: Run) -> bool:
+    return any((other.created_at or LONG_AGO) > (run.created_at or LONG_AGO) for other in entry.world.ledger.runs)
+
+
+def _run_of(entry: Entry, name: str, version: str | None) -> Run | None:
     status, ledger = entry.status, entry.world.ledger
-    if version in (None, status.hash) and (entry.world.resource or entry.kind != "ManagedJob" or not version):
+    if name != entry.stem:  # One Job was asked for, and no other's outcome will do.
+        if entry.run and entry.run.job == name:
+            return entry.run if version in (None, entry.run.hash) else None
+        version = version or next((job.hash for job in entry.world.jobs if job.meta.name == name), "")
+    if version in (None, status.hash):
         unlaunched = Run(state=State.PENDING, hash=status.hash or "", message=status.message or "")
         is_invalid = status.reason in ("InvalidSpec", "UnusableLedger")
         return entry.run or (unlaunched.but(state=State.ERROR) if is_invalid else unlaunched)
-    # The ledger of a resource that was deleted speaks of an installation that is over.
-    if entry.kind == "ManagedJob" and not entry.world.resource:
-        return None
     runs = [run for run in ledger.runs if run.hash == version and (run.epoch == ledger.epoch or not ledger.owner)]
-    state = ledger.versions.get(version or "")
-    if state and state.releases and not (runs and not runs[-1].state.is_over):
+    last, state = next(reversed(runs), None), ledger.versions.get(version or "")
+    if last and last.repeats:  # One of a series does not speak for its version.
+        return last.but(state=state or State.PENDING)
+    if state and state.releases and (last is None or (last.turn and last.state.is_over)):
         return Run(state=state, hash=version or "", message=state)
-    return runs[-1].but(state=state or runs[-1].state) if runs and runs[-1].repeats else next(reversed(runs), None)
+    return last

@@ -2,11 +2,10 @@
 
 import click
 
-from jobledger.api.reading import now
+from jobledger.api.reading import now, runs_of
 from jobledger.cli import options
 from jobledger.cli.options import Cluster
-from jobledger.cli.output import attempts, emit, explanation, note, run_as_json, span, table
-from jobledger.core.errors import JobledgerError
+from jobledger.cli.output import attempts, duration, emit, explanation, note, run_as_json, table
 from jobledger.core.ledger_format import timestamp
 from jobledger.core.report import changes
 
@@ -18,9 +17,7 @@ from jobledger.core.report import changes
 def history(cluster: Cluster, stem: str, output: str) -> None:
     """Show the past runs of STEM, oldest first, and what changed between them."""
     entry = cluster.entry(stem)
-    if entry.status.reason == "UnusableLedger":
-        raise JobledgerError(entry.status.message)
-    runs = entry.world.ledger.runs
+    runs = runs_of(entry)
     told = list(zip(runs, changes(runs), strict=True))
     if output != "table":
         emit([run_as_json(run) | {"changed": changed} for run, changed in told], output)
@@ -33,7 +30,7 @@ def history(cluster: Cluster, stem: str, output: str) -> None:
                 "HASH": run.hash,
                 "STATE": run.state,
                 "ATTEMPTS": str(attempts(run) or ""),
-                "DURATION": span(run.started_at, run.finished_at or now()),
+                "DURATION": duration(run, now()),
                 "CHANGED": changed,
                 "MESSAGE": "" if run.message == run.state else explanation(run.reason, run.message),
             }

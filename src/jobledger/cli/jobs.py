@@ -19,14 +19,17 @@ from jobledger_postrender.stream.split import Stream
 @options.timeout
 def run(cluster: Cluster, filename: str, replace: bool, wait: bool, timeout: float | None) -> None:
     """Create each Job of a file, in place of its finished predecessor. An unfinished one is left alone."""
+    source = "standard input" if filename == "-" else filename
     manifests = Stream(read_manifests(filename)).objects(lambda _: True)
     if other := next((each for each in manifests if not each.is_a("batch", "Job")), None):
         raise JobledgerError(f"{other} is not a Job; apply it with kubectl")
+    if not manifests:
+        raise JobledgerError(f"{source} holds no Job; give it one")
     for manifest in manifests:
         client = cluster.client
         job = run_replaceable_job(manifest.value, cluster.namespace, replace=replace, timeout=timeout, client=client)
         if not job.up_to_date:
-            raise JobledgerError(f"Job {job.name} is unfinished, and differs from {filename}; wait, or pass --replace")
+            raise JobledgerError(f"Job {job.name} is unfinished, and differs from {source}; wait, or pass --replace")
         click.echo(f"job/{job.name} {'created' if job.created else 'is unfinished, and was left alone'}")
         if wait:
             with last_words():

@@ -1,15 +1,17 @@
 """`jobledger logs`."""
 
+import os
+import signal
+
 import click
 
 from jobledger.api import reading
-from jobledger.api.streaming import LogStreams
+from jobledger.api.streaming import LogStreams, safe_lines
 from jobledger.cli import options
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import note
 from jobledger.core.attempts import LONG_AGO
 from jobledger.core.errors import JobledgerError, printable
-from jobledger.core.excerpts import log_line
 from jobledger.core.objects import Pod
 from jobledger.core.report import Entry
 from jobledger.core.runs import Run
@@ -26,15 +28,21 @@ from jobledger.kube.errors import Refused
 def logs(cluster: Cluster, stem: str, follow: bool) -> None:
     """Print the logs of STEM's latest run, or the tail that its ledger kept once the pod is gone."""
     entry = cluster.entry(stem)
-    if follow and not (entry.status.state and entry.status.state.is_over):
+    if follow and not _has_ended(entry):
         _follow(cluster.client, stem)
         return
     run = next((run for run in (entry.run, *reversed(entry.world.ledger.runs)) if run and run.uid), None)
     if run is None:
         raise JobledgerError(f"{entry.stem} has not run: {entry.status.message}")
-    pods = _pods(entry, run)
-    if not (pods and _print_pod(cluster.client, pods[-1])):
+    if run is not entry.run:
+        note(f"{entry.stem} is {entry.status.state}, with no Job. This is its earlier Job {run.job}:")
+    if not any(_print_pod(cluster.client, pod) for pod in reversed(_pods(entry, run))):
         _print_tail(entry, run)
+
+
+def _has_ended(entry: Entry) -> bool:
+    run = entry.run
+    return run is not None and (run.state.is_over or run.is_stalled) and not entry.is_foreseen(run)
 
 
 def _pods(entry: Entry, run: Run) -> list[Pod]:
@@ -47,8 +55,8 @@ def _print_pod(client: Client, pod: Pod) -> bool:
     started = [container for container in pod.workers if container.running or container.exit or container.last_exit]
     try:
         for container in started:
-            for line in client.log_lines(pod.meta.namespace, pod.meta.name, container.name, follow=False):
-                _write(pod, container.name, log_line(line))
+            for line in safe_lines(client.log_lines(pod.meta.namespace, pod.meta.name, container.name, follow=False)):
+                _write(pod, container.name, line)
     except Refused as error:
         if error.code == 403:
             raise
@@ -58,7 +66,7 @@ def _print_pod(client: Client, pod: Pod) -> bool:
 
 def _print_tail(entry: Entry, run: Run) -> None:
     if run.log:
-        note(f"Job {run.job} has no live log. This is the tail that ConfigMap {entry.ledger} kept:")
+        note(f"Job {run.job} has no live log. These last lines were recorded:")
         click.echo(printable(run.log))
     else:
         note(f"Job {run.job} has no log, live or recorded. It is {run.state}: {run.message}")
@@ -72,14 +80,18 @@ def _follow(client: Client, stem: str) -> None:
         entry = reading.find(entries, stem, client.namespace)
         run = entry.run
         streams.follow(_pods(entry, run) if run else ())
-        if run and (run.state.is_over or run.is_stalled):
-            streams.drain(5)
+        if run and _has_ended(entry):
+            streams.drain(60 if run.final else 5)  # Without a verdict its containers may still run.
             if not streams.heard:
                 _print_tail(entry, run)
             return
-        if entry.status.state not in ("running", "pending") and (message := entry.status.message or "") != said:
+        message = run.message if run else entry.status.message or ""
+        if entry.status.state not in ("running", "pending") and message != said:
             note(f"{entry.stem} is {entry.status.state}: {(said := message)}")
 
 
 def _write(pod: Pod, container: str, line: str) -> None:
-    click.echo(f"[{container}] {line}" if len(pod.workers) > 1 else line)
+    try:
+        click.echo(f"[{container}] {line}" if len(pod.workers) > 1 else line)
+    except BrokenPipeError:  # As after `| head`. This may be any thread, and the others would go on.
+        os._exit(128 + signal.SIGPIPE)

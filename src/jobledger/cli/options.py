@@ -53,9 +53,10 @@ def with_cluster(command: Command) -> Command:
 def _stems(ctx: click.Context, _: click.Parameter, start: str) -> list[str]:
     cluster = Cluster(*(ctx.params.get(name) for name in ("namespace", "context", "kubeconfig")))
     try:
-        return sorted({entry.stem for entry in status(client=cluster.client) if entry.stem.startswith(start)})
+        stems = {entry.stem for entry in status(client=cluster.client)}
     except JobledgerError:
         return []
+    return sorted(stem for stem in stems if stem.startswith(start) and stem.isprintable())
 
 
 def _seconds(_: click.Context, __: click.Parameter, spelling: str) -> float | None:

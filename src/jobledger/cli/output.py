@@ -8,7 +8,7 @@ from datetime import datetime
 import click
 
 from jobledger.core.errors import printable
-from jobledger.core.runs import Run
+from jobledger.core.runs import Run, State
 from jobledger_postrender.stream.writer import dump
 
 # The exit status of a command whose answer is no: a Job failed, a check found something, a plan would fail.
@@ -30,10 +30,14 @@ def coloured(word: str) -> str:
     return click.style(word, fg=colour) if colour and is_wanted else word
 
 
-def table(rows: Sequence[dict[str, str]], *, without: Sequence[str] = ()) -> str:
+def table(rows: Sequence[dict[str, str]], *, without: Sequence[str] = (), kept: dict[str, int] | None = None) -> str:
+    """`kept` carries the columns' widths from one part of a table to the next. They only grow."""
     heads = [head for head in rows[0] if head not in without]
     cells = [heads, *([printable(" ".join(row[head].split())) or "-" for head in heads] for row in rows)]
-    widths = [*(max(map(len, column)) for column in list(zip(*cells, strict=True))[:-1]), 0]
+    kept = {} if kept is None else kept
+    for head, column in zip(heads, zip(*cells, strict=True), strict=True):
+        kept[head] = max(kept.get(head, 0), *map(len, column))
+    widths = [*(kept[head] for head in heads[:-1]), 0]
 
     def cell(head: str, text: str, width: int) -> str:
         return (coloured(text) if head in ("STATE", "ACTION") else text) + " " * (width - len(text))
@@ -42,7 +46,7 @@ def table(rows: Sequence[dict[str, str]], *, without: Sequence[str] = ()) -> str
 
 
 def emit(value: object, output: str) -> None:
-    click.echo(json.dumps(value, indent=2) if output == "json" else dump(value).rstrip("\n"))
+    click.echo(json.dumps(value, indent=2) if output == "json" else printable(dump(value).rstrip("\n")))
 
 
 def note(message: str) -> None:
@@ -65,7 +69,14 @@ def run_as_json(run: Run) -> dict[str, object]:
 def attempts(run: Run) -> int:
     """How often it was started, the attempt under way included."""
     under_way = sum(not (attempt.succeeded or attempt.failures) for attempt in run.attempts)
-    return run.failures + run.successes + under_way
+    # The pod that succeeded may be gone.
+    return run.failures + max(run.successes, bool(run.uid and run.state is State.COMPLETED)) + under_way
+
+
+def duration(run: Run, now: datetime) -> str:
+    """Nobody saw a lost run end."""
+    end = run.finished_at if run.state.is_over else now
+    return "" if run.state is State.LOST else span(run.started_at, end)
 
 
 def span(start: datetime | None, end: datetime | None) -> str:

@@ -1,6 +1,9 @@
 """`jobledger status`."""
 
+import os
+import shlex
 import sys
+from collections.abc import Sequence
 from datetime import datetime
 
 import click
@@ -8,10 +11,9 @@ import click
 from jobledger.api import reading
 from jobledger.cli import options
 from jobledger.cli.options import Cluster
-from jobledger.cli.output import attempts, emit, explanation, indented, note, run_as_json, span, table
-from jobledger.core.report import Entry
+from jobledger.cli.output import attempts, duration, emit, explanation, indented, note, run_as_json, span, table
+from jobledger.core.report import Entry, Place
 from jobledger.core.runs import Run, State
-from jobledger.kube import survey
 from jobledger.kube.client import Client
 
 # A log that no ledger has costs a request, and the number of requests must not grow with the Jobs.
@@ -31,16 +33,22 @@ def status(
     """Show every Job, hook, CronJob and ManagedJob, with the last log lines of those that failed."""
     client = cluster.client
     if watch:
-        _watch(client, None if all_namespaces else client.namespace, release, selector, output)
+        _watch(cluster, None if all_namespaces else client.namespace, release, selector, output)
         return
     found = reading.status(all_namespaces=all_namespaces, release=release, selector=selector, client=client)
     entries = _with_logs(client, found)
     if output != "table":
         emit(list(map(as_json, entries)), output)
     elif entries:
-        click.echo(as_text(entries, reading.now(), with_namespace=all_namespaces))
+        click.echo(as_text(entries, reading.now(), with_namespace=all_namespaces, flags=_flags(cluster)))
     else:
         note(f"No Jobs or ledgers found in {'any namespace' if all_namespaces else f'namespace {client.namespace}'}.")
+
+
+def _flags(cluster: Cluster) -> list[str]:
+    """What a command that we suggest needs, to reach the cluster that was asked about."""
+    given = {"--context": cluster.context or os.environ.get("HELM_KUBECONTEXT"), "--kubeconfig": cluster.kubeconfig}
+    return [f"{flag}={value}" for flag, value in given.items() if value]
 
 
 def _with_logs(client: Client, entries: list[Entry]) -> list[Entry]:
@@ -49,27 +57,39 @@ def _with_logs(client: Client, entries: list[Entry]) -> list[Entry]:
     return [explained.get(id(entry), entry) for entry in entries]
 
 
-def _watch(client: Client, scope: str | None, release: str | None, selector: str | None, output: str) -> None:
+def _watch(cluster: Cluster, scope: str | None, release: str | None, selector: str | None, output: str) -> None:
     """On a terminal the table is redrawn. Elsewhere each change is printed once."""
-    redraws = output == "table" and sys.stdout.isatty()
-    shown: dict[tuple[str, str], object] = {}
-    for found in reading.follow(client, scope, 2 if redraws else 30):
-        if found is None:
+    redraws = output == "table" and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    shown: dict[Place, object] = {}
+    has_heading, is_cut_off = False, False
+    widths = {"KIND": len("ManagedJob"), "STATE": max(map(len, State))}
+    for found in reading.follow(cluster.client, scope, 2 if redraws else 30, selector=selector):
+        if found is None and not is_cut_off:
+            note("The cluster does not answer, so this may be out of date. Still trying.")
+        if is_cut_off := found is None:
             continue
-        places = survey.selected(client, scope, selector) if selector else None
-        entries = reading.narrowed(found, release, places)
+        entries, now = reading.narrowed(found or [], release, None), reading.now()
         if redraws:
+            text = as_text(entries, now, with_namespace=not scope, flags=_flags(cluster)) if entries else "Nothing yet."
             click.clear()
-            click.echo(as_text(entries, reading.now(), with_namespace=not scope) if entries else "Nothing yet.")
+            click.echo(text)
             continue
-        news = [entry for entry in entries if shown.get((entry.namespace, entry.ledger)) != (entry.status, entry.run)]
-        if news and output == "table":
-            text = table([_row(entry, reading.now()) for entry in news], without=["NAMESPACE"] * bool(scope))
-            click.echo(text.partition("\n")[2] if shown else text)
-        for entry in news if output != "table" else ():
-            click.echo("---\n" * (output == "yaml"), nl=False)
-            emit(as_json(entry), output)
-        shown |= {(entry.namespace, entry.ledger): (entry.status, entry.run) for entry in news}
+        news = [entry for entry in entries if shown.get((entry.namespace, entry.ledger)) != _gist(entry)]
+        shown = {(entry.namespace, entry.ledger): _gist(entry) for entry in entries}
+        if output != "table":
+            for entry in news:
+                click.echo("---\n" * (output == "yaml"), nl=False)
+                emit(as_json(entry), output)
+        elif news:
+            text = table([_row(entry, now) for entry in news], without=["NAMESPACE"] * bool(scope), kept=widths)
+            click.echo(text.partition("\n")[2] if has_heading else text)
+            has_heading = True
+
+
+def _gist(entry: Entry) -> object:
+    """What makes a change worth a line. The passing of time does not."""
+    run = _run(entry)
+    return run.uid, run.hash, run.state, run.message, attempts(run), entry.status.up_to_date
 
 
 def as_json(entry: Entry) -> dict[str, object]:
@@ -77,7 +97,7 @@ def as_json(entry: Entry) -> dict[str, object]:
     return place | {"ledger": entry.ledger} | run_as_json(_run(entry)) | {"status": entry.status.as_json()}
 
 
-def as_text(entries: list[Entry], now: datetime, *, with_namespace: bool) -> str:
+def as_text(entries: list[Entry], now: datetime, *, with_namespace: bool, flags: Sequence[str] = ()) -> str:
     unused = ["NAMESPACE"] * (not with_namespace) + ["NEXT"] * (not any(entry.status.next_run for entry in entries))
     parts = [table([_row(entry, now) for entry in entries], without=unused)]
     for entry in entries:
@@ -85,7 +105,8 @@ def as_text(entries: list[Entry], now: datetime, *, with_namespace: bool) -> str
         if run.log and not run.state.releases:
             parts.append(indented(f"Last log lines of {name}:", run.log))
         if entry.can_be_rerun:
-            parts.append(indented(f"To run {name} again:", f"jobledger rerun {entry.stem} -n {entry.namespace}"))
+            command = shlex.join(["jobledger", "rerun", entry.stem, "-n", entry.namespace, *flags])
+            parts.append(indented(f"To run {name} again:", command))
     return "\n\n".join(parts)
 
 
@@ -104,7 +125,7 @@ def _row(entry: Entry, now: datetime) -> dict[str, str]:
         "STATE": run.state,
         "UP-TO-DATE": "yes" if entry.status.up_to_date else "no",
         "ATTEMPTS": str(attempts(run) or ""),
-        "DURATION": span(run.started_at, run.finished_at or now),
+        "DURATION": duration(run, now),
         "AGE": span(run.created_at, now),
         "NEXT": span(now, entry.status.next_run),
         "MESSAGE": "" if run.message == run.state else explanation(run.reason, run.message),

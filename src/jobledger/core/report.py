@@ -53,6 +53,11 @@ class Entry:
     def ledger(self) -> str:
         return self.world.ledger_name
 
+    def is_foreseen(self, run: Run) -> bool:
+        """Whether only the recorder says that the run has ended, and its Job may yet say otherwise."""
+        is_open = any(job.meta.uid == run.uid and not job.verdict and not job.meta.deleted for job in self.world.jobs)
+        return is_open and run.state.is_over and not run.turn
+
     @property
     def can_be_rerun(self) -> bool:
         """Whether it has come to nothing, and no deploy would try it again."""
@@ -124,8 +129,16 @@ def _status(world: World, now: datetime) -> tuple[Status, Run | None]:
     # Why a run has not been launched, only the operator knows. How a launched one is doing, we can see for ourselves.
     if resource and (current is None or current.is_due or current.hash != resource.status.hash):
         return resource.status, current if current and current.hash == resource.status.hash else None
+    if resource and current and _has_moved_on(resource.status, current):
+        return resource.status, None
     found = standing(world, now)
     return status_of(world, now), found.run if found else None
+
+
+def _has_moved_on(status: Status, run: Run) -> bool:
+    """The ledger is listed first, so it may lack a rerun of the same version that the resource tells of."""
+    is_under_way = status.state in (State.WAITING, State.UPDATING, State.PENDING, State.RUNNING, State.FAILING)
+    return run.state.is_over and is_under_way and not (status.k8s_job and status.k8s_job.uid == run.uid)
 
 
 def _kind(world: World, run: Run | None) -> Literal["ManagedJob", "Job", "Hook", "CronJob"]:
