@@ -20,9 +20,23 @@ from jobledger_postrender.stream.split import Stream
 
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
 _PROXIES = (
-    r"cloud-?sql|gce-proxy|alloydb|istio/proxy|linkerd.*proxy|envoy|pgbouncer|proxysql|fluent-?(bit|d)|oauth2-proxy"
+    r"cloud[-_]?sql[-_]proxy|gce-proxy|alloydb-auth-proxy|istio/proxy|linkerd[\w/-]*proxy|envoy|pgbouncer|proxysql"
+    r"|fluent-?(bit|d)|oauth2-proxy"
 )
 _STOPS_SIDECAR = r"quitquitquit|/shutdown|\b(pkill|killall|kill)\b|linkerd-await|scuttle"
+_EXITS_AT_ONCE = r"\bvalidate\b|--version|--dry-run|(?i:exit_on_eof)"
+# Whether a mesh's proxy is a native sidecar depends on its version, so only a pod that rules that out is certain.
+_MESHES = {
+    "sidecar.istio.io/nativeSidecar": ("sidecar.istio.io/inject", "true"),
+    "config.alpha.linkerd.io/proxy-enable-native-sidecar": ("linkerd.io/inject", "enabled"),
+}
+# Each event, with those that are sure to have come before it.
+_EARLIER_EVENTS = {
+    "pre-install": (),
+    "post-install": ("pre-install",),
+    "pre-upgrade": ("pre-install", "post-install"),
+    "post-upgrade": ("pre-install", "post-install", "pre-upgrade"),
+}
 
 
 class Finding(NamedTuple):
@@ -43,14 +57,18 @@ class _Chart:
                 self.jobs.append(Job(manifest, options, settings.target))
         self.hooks = [job for job in self.jobs if job.is_hook and not job.options.unhook]
         self.named = Directory((each.namespace, f"{each.kind} {each.name}", each) for each in self.objects)
-        self._inputs = Inputs(stream)
+        self.inputs, self.settings = Inputs(stream), settings
         self._jobs = Directory((job.manifest.namespace, job.old_name, job) for job in self.jobs)
 
-    def awaited_by(self, manifest: Manifest) -> list[Job]:
-        """The other Jobs that its containers plainly name."""
-        words = [mention.word for context in search.contexts(manifest, self._inputs) for mention in context.mentions()]
-        found = (job for word in words for job in self._jobs.find(word.namespace or manifest.namespace, word.text))
-        return [job for job in dict.fromkeys(found) if job.manifest is not manifest]
+    def named_by(self, manifest: Manifest, pod: Tree) -> list[Job]:
+        """The other Jobs that the containers of this pod, which is the object's, plainly name."""
+        ignored = self.settings.options_for(manifest, self.settings.rules_for(manifest)).ignore_references
+        part = Manifest({"metadata": {"namespace": manifest.namespace}, "spec": pod}, "")
+        words = [mention.word for context in search.contexts(part, self.inputs) for mention in context.mentions()]
+        own = manifest.name if manifest.kind == "Job" else ""
+        others = (word for word in words if word.text not in (own, *ignored) and "*" not in ignored)
+        found = (job for word in others for job in self._jobs.find(word.namespace or manifest.namespace, word.text))
+        return list(dict.fromkeys(found))
 
 
 _Raised = Iterator[tuple[Manifest, str, str]]
@@ -60,21 +78,24 @@ def _events(manifest: Manifest) -> list[str]:
     return hook_events(manifest.annotations, keys.HELM_HOOK)
 
 
+def _pod_of(manifest: Manifest) -> Tree:
+    return mapping(manifest.value, *(("spec",) if manifest.kind == "Pod" else ("spec", "template", "spec")))
+
+
 def _hook_needs_later_object(chart: _Chart) -> _Raised:
-    for job in chart.hooks:
-        for name in dict.fromkeys(_required(job.pod)) if "pre-install" in _events(job.manifest) else ():
-            versions = chart.named.find(job.manifest.namespace, name)
-            if versions and not any(_is_earlier_hook(each, job.manifest) for each in versions):
-                problem = f"This pre-install hook needs {name}, which Helm creates after it, so a first install hangs."
-                yield (
-                    job.manifest,
-                    problem,
-                    f"Make {name} a pre-install hook of lower weight, or set {keys.PREFIX}unhook.",
-                )
+    for hook in (job.manifest for job in chart.hooks):
+        for name in dict.fromkeys(_required(_pod_of(hook))):
+            versions = chart.named.find(hook.namespace, name)
+            events = (event for event in _EARLIER_EVENTS if versions and event in _events(hook))
+            if event := next((e for e in events if not any(_is_there(each, hook, e) for each in versions)), None):
+                problem = f"This {event} hook needs {name}, which does not exist when Helm runs it, so it hangs."
+                yield hook, problem, f"Make {name} a {event} hook of lower weight."
 
 
 def _required(pod: Tree) -> Iterator[str]:
     yield f"ServiceAccount {text(pod, 'serviceAccountName') or text(pod, 'serviceAccount')}".removesuffix(" default")
+    for volume in sequence(pod, "volumes"):
+        yield f"PersistentVolumeClaim {text(volume, 'persistentVolumeClaim', 'claimName')}"
     mounted = {text(mount, "name") for _, each in all_containers(pod) for mount in sequence(each, "volumeMounts")}
     for path, value in walk(pod):
         kind = KIND_BY_FIELD.get(str(path[-1])) if path and dig(value, "optional") is not True else None
@@ -82,34 +103,55 @@ def _required(pod: Tree) -> Iterator[str]:
             yield f"{kind} {text(value, 'name') or text(value, 'secretName')}"
 
 
-def _is_earlier_hook(other: Manifest, hook: Manifest) -> bool:
+def _is_there(other: Manifest, hook: Manifest, event: str) -> bool:
     """Hooks run by weight, then by name, and then these kinds come before a Job."""
+    if not (events := _events(other)):
+        return event != "pre-install"
+    stays = "hook-succeeded" not in hook_events(other.annotations, keys.HELM_HOOK_DELETE_POLICY)
     order = [(rank(each.annotations, is_argo=False), each.name) for each in (other, hook)]
-    return "pre-install" in _events(other) and order[0] <= order[1]
+    return (event in events and order[0] <= order[1]) or (stays and any(e in events for e in _EARLIER_EVENTS[event]))
+
+
+def _comes_after_install(manifest: Manifest) -> bool:
+    return "post-install" in _events(manifest) and "pre-install" not in _events(manifest)
+
+
+def _migrations(chart: _Chart, gate: Tree) -> list[Job]:
+    """A container `wait-for-X` asks the database and names no Job. It means the one migration that is called X."""
+    found = re.fullmatch(r"wait-for-([\w-]*migrat[\w-]*)", text(gate, "name"))
+    jobs = [job for job in chart.jobs if "migrat" in job.old_name]
+    return jobs if found and len(jobs) == 1 and f"-{jobs[0].old_name}".endswith(f"-{found[1]}") else []
 
 
 def _workload_waits_on_hook(chart: _Chart) -> _Raised:
-    for workload in (each for each in chart.objects if each.is_a("apps", *_WORKLOADS) and not _events(each)):
-        awaited = [job for job in chart.awaited_by(workload) if job in chart.hooks]
-        late = [
-            job
-            for job in awaited
-            if "post-install" in _events(job.manifest) and "pre-install" not in _events(job.manifest)
-        ]
+    workloads = [each for each in chart.objects if each.is_a("apps", *_WORKLOADS) and not _events(each)]
+    for workload in (*workloads, *(job.manifest for job in chart.jobs if not _events(job.manifest))):
+        if dig(workload.value, "spec", "replicas") == 0:
+            continue
+        pod, is_job = _pod_of(workload), workload.kind == "Job"
+        # A container that may name a Job for any other reason, and be ready all the same, proves nothing.
+        gates = [each for each in sequence(pod, "initContainers") if dig(each, "restartPolicy") != "Always"]
+        named = chart.named_by(workload, {"containers": gates, "volumes": sequence(pod, "volumes")})
+        named = list(dict.fromkeys([*named, *(job for gate in gates for job in _migrations(chart, gate))]))
+        plain = {job.old_name for job in named if job not in chart.hooks}
+        late = [f"Job {j.old_name}" for j in named if j.old_name not in plain and _comes_after_install(j.manifest)]
+        remedy = f"set {keys.PREFIX}unhook on the hook" if late else "drop that object's hook annotation"
+        for name in dict.fromkeys(_required(pod)):
+            if (versions := chart.named.find(workload.namespace, name)) and all(map(_comes_after_install, versions)):
+                late.append(name)
         if late:
-            problem = (
-                f"It waits on the post-install hook {', '.join(job.old_name for job in late)}, which under --wait "
-                "Helm starts only once this is ready."
-            )
-            yield workload, problem, f"Install without --wait, or set {keys.PREFIX}unhook on the hook."
+            flag, goal = ("--wait-for-jobs", "has completed") if is_job else ("--wait", "is ready")
+            problem = f"It waits on {', '.join(late)}, but under {flag} Helm runs post-install hooks once it {goal}."
+            yield workload, problem, f"Install without {flag}, or {remedy}."
 
 
 def _hook_waits_on_renamed_job(chart: _Chart) -> _Raised:
-    for hook in chart.hooks:
-        for job in chart.awaited_by(hook.manifest):
+    pods = [each for each in chart.objects if each.is_a("", "Pod") and _events(each)]
+    for hook in (*(job.manifest for job in chart.hooks), *pods) if chart.settings.target == "helm" else ():
+        for job in chart.named_by(hook, _pod_of(hook)):
             if job.is_plain and job.naming != "keep":
                 problem = f"This hook names Job {job.old_name}, which is renamed. Under Helm 3 it cannot follow."
-                yield hook.manifest, problem, f"Use Helm 4, or set {keys.PREFIX}naming: keep on that Job."
+                yield hook, problem, f"Use Helm 4, or set {keys.PREFIX}naming: keep on that Job."
 
 
 def _logs_are_lost(chart: _Chart) -> _Raised:
@@ -130,27 +172,47 @@ def _logs_are_lost(chart: _Chart) -> _Raised:
 def _sidecar_hangs(chart: _Chart) -> _Raised:
     for job in chart.jobs:
         containers = sequence(job.pod, "containers")
-        if any(re.search(_STOPS_SIDECAR, script_of(container)) for container in containers):
+        files = (each.entries().values() for each in chart.inputs.of(job.pod, job.manifest.namespace))
+        scripts = [*map(script_of, containers), *(entry for entries in files for entry in entries)]
+        if job.pod.get("shareProcessNamespace") or any(re.search(_STOPS_SIDECAR, script) for script in scripts):
             continue
-        for container in containers:
-            name, runs_a_shell = container["name"], re.search(r"\b(ba)?sh\b", text(container, "command", 0))
-            is_proxy = re.search(_PROXIES, f"{name} {text(container, 'image')}") and not runs_a_shell
-            if is_proxy and len(containers) > 1 and name not in job.options.sidecars:
+        proxies = [container["name"] for container in containers if _is_proxy(container)]
+        for name in proxies if len(proxies) < len(containers) else ():
+            if name not in job.options.sidecars:
                 problem = f"Container {name} looks like a proxy that never exits, so the Job would never finish."
                 yield job.manifest, problem, f"Set {keys.PREFIX}sidecars: {name}."
+        metadata = mapping(job.spec, "template", "metadata")
+        said = mapping(metadata, "annotations") | mapping(metadata, "labels")
+        for native, (inject, yes) in _MESHES.items():
+            if said.get(inject) == yes and said.get(native) == "false":
+                problem = "Its pod asks for a mesh proxy that is no native sidecar, so the Job would never finish."
+                yield job.manifest, problem, f'Set {native}: "true" on the pod, or drop {inject}.'
+
+
+def _is_proxy(container: Tree) -> bool:
+    """By its image, unless it is told to run something else."""
+    program = text(container, "command", 0)
+    is_one = re.search(rf"(?:^|/)(?:{_PROXIES})(?:v2)?(?:[:@]|$)", text(container, "image"))
+    runs_it = not program or re.search(_PROXIES, program)
+    return bool(is_one and runs_it) and not re.search(_EXITS_AT_ONCE, script_of(container))
 
 
 def _name_has_version(chart: _Chart) -> _Raised:
-    for job in chart.jobs:
-        labels = mapping(job.manifest.value, "metadata", "labels")
-        version = re.search(r"-v?(\d+\.\d+\.\d+)", text(labels, "helm.sh/chart") or text(labels, "chart"))
-        if (
-            job.is_plain
-            and version
-            and (found := re.search(rf"[-.]v?{version[1].replace('.', '[-.]')}(?!\d)", job.stem))
-        ):
-            problem = f"Its name holds the chart's version, {version[1]}, so it runs again at every new version."
-            yield job.manifest, problem, f"Set {keys.STEM}: {job.stem[: found.start()]}."
+    everywhere = dict.fromkeys(filter(None, map(_chart_version, chart.objects)))
+    for job in (job for job in chart.jobs if job.is_plain and job.naming != "generate"):
+        for version in [own] if (own := _chart_version(job.manifest)) else everywhere:
+            if found := re.search(rf"[-.]v?{version.replace('.', '[-.]')}(?!\d)", job.stem):
+                problem = f"Its name holds the chart's version, {version}, so it runs again at every new version."
+                # What follows may tell two Jobs apart, unless it is the release's revision.
+                rest = re.sub(r"^-\d+$", "", job.stem[found.end() :])
+                yield job.manifest, problem, f"Set {keys.STEM}: {job.stem[: found.start()]}{rest}."
+                break
+
+
+def _chart_version(manifest: Manifest) -> str:
+    labels = mapping(manifest.value, "metadata", "labels")
+    found = re.search(r"-v?(\d+\.\d+\.\d+)", text(labels, "helm.sh/chart") or text(labels, "chart"))
+    return found[1] if found else ""
 
 
 CHECKS: dict[str, Callable[[_Chart], _Raised]] = {
