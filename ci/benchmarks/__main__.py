@@ -5,9 +5,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import render
+from benchmarks import cli, render
 
-BENCHMARKS = {"render": render.run}
+BENCHMARKS = {"render": render.run, "cli": cli.run}
 
 
 def main() -> int:
