@@ -1,4 +1,4 @@
-"""What `install`, `upgrade`, `plan` and `adopt` hand to Helm, and what they refuse. No cluster answers."""
+"""What the deploying and mending commands hand to Helm, and what they refuse, with no cluster."""
 
 import json
 import os
@@ -7,6 +7,14 @@ import sys
 from pathlib import Path
 
 import pytest
+
+from jobledger.api import mending
+from jobledger.api.reading import connect
+from jobledger.core import report
+from jobledger.core.ledger import Ledger
+from jobledger.kube.errors import Refused
+from tests.core.live_objects import at, config_map
+from tests.kube.server import refusal, serving
 
 # It stands in for Helm 3: it prints the arguments of a deploy, and exits 7.
 HELM = """#!/bin/sh
@@ -68,3 +76,19 @@ def test_helm_gets_its_flags_and_keeps_its_output_and_exit_code(jobledger):
 def test_mistakes_are_one_line_and_deploy_nothing(jobledger, command, code, message):
     result = jobledger(*command.split())
     assert (result.returncode, result.stdout, result.stderr) == (code, "", f"jobledger: {message}\n")
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        pytest.param(lambda client, entry: list(mending.litter(client, [entry])), id="prune"),
+        pytest.param(lambda client, entry: mending.rerun(client, entry), id="rerun"),
+        pytest.param(lambda client, entry: mending.adopt(client, "shop", "migrate", "h1", entry), id="adopt"),
+    ],
+)
+def test_a_resource_that_may_not_be_listed_does_not_pass_for_absent(act, tmp_path):
+    [entry] = report.entries(report.Survey(ledgers=[config_map(Ledger(epoch="e", owner="uid"))]), at(0))
+    with serving(tmp_path) as server:
+        server.answers = [refusal(403, "forbidden")]
+        with pytest.raises(Refused, match="cannot list managedjobs in shop: forbidden"):
+            act(connect(str(server.kubeconfig)), entry)

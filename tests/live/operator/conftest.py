@@ -14,6 +14,7 @@ import pytest
 
 from tests.live.harness import Cluster, Namespace
 from tests.live.operator.harness import Operator, create_namespaces, install_crds
+from tests.live.operator.plans import PlannedNamespace
 
 _POOL_SIZE = 8
 
@@ -34,7 +35,7 @@ class Pool:
             self.operator = Operator.serving(namespaces, self.helm_home)
             self.namespaces, self.taken = tuple(namespaces), 0
         self.taken += 1
-        return self.namespaces[self.taken - 1]
+        return PlannedNamespace(self.cluster, self.namespaces[self.taken - 1].name)
 
     def close(self) -> None:
         if not self.operator or os.environ.get("JOBLEDGER_TEST_KEEP"):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tests.live.harness import IMAGE, ROOT, Cluster, Executions, Helm, Namespace, Object, job, run, wait_for
+from tests.live.operator.plans import PlannedNamespace
 
 CHART = ROOT / "chart"
 CRD = "managedjobs.jobledger.dev"
@@ -132,7 +133,10 @@ def wait_for_state(ns: Namespace, name: str, state: str, timeout: float = 90, **
         return resource["status"]
 
     wanted = {"state": state, **fields}
-    return wait_for(status, timeout, until=lambda found: all(found.get(key) == wanted[key] for key in wanted))
+    reached = wait_for(status, timeout, until=lambda found: all(found.get(key) == wanted[key] for key in wanted))
+    if isinstance(ns, PlannedNamespace):
+        ns.check_plan(name, reached)
+    return reached
 
 
 def job_of(status: Object) -> str:
