@@ -4,8 +4,8 @@ import pytest
 
 from jobledger.core.objects import Job
 from jobledger.core.tree import Tree
+from jobledger.kube import store
 from jobledger.kube.store import Store
-from jobledger.operator import store
 
 
 def job(uid: str, version: int = 1, stem: str = "migrate", **rest: Tree) -> Tree:
