@@ -1,6 +1,7 @@
 """Settings and fixtures for every test."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,10 @@ settings.load_profile("jobledger")
 # Nothing that a test starts may find the developer's own cluster.
 os.environ["KUBECONFIG"] = os.environ.get("JOBLEDGER_TEST_KUBECONFIG") or os.devnull
 os.environ.pop("KUBERNETES_SERVICE_HOST", None)
+
+# A shell's background job starts with SIGINT ignored, and would pass that on to the commands that tests interrupt.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

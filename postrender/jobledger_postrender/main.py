@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from jobledger.core import keys
-from jobledger.core.errors import JobledgerError
+from jobledger.core.errors import JobledgerError, internal
 from jobledger_postrender.errors import UsageError
 
 
@@ -23,8 +23,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "jobledger-postr
     except Exception as error:
         if os.environ.get("JOBLEDGER_DEBUG"):
             raise
-        # Its text could quote a Secret.
-        return _fail(f"internal error ({type(error).__name__}); report it, with JOBLEDGER_DEBUG=1 set", 1)
+        return _fail(internal(error), 1)
     gc.freeze()  # Or Python looks once more on its way out.
     try:
         sys.stdout.buffer.writelines(pieces)

@@ -45,6 +45,10 @@ def rerun(client: Client, entry: Entry, *, job: str = "", force: bool = False) -
         raise JobledgerError(
             f"{entry.stem} runs on a schedule; start one run with kubectl create job --from=cronjob/NAME"
         )
+    if world.spec and world.spec.satisfied_by:
+        raise JobledgerError(
+            f"Service {world.spec.satisfied_by} stands in for {entry.stem}; remove satisfiedBy to run it"
+        )
     mending.check_idle(entry, "rerun")
     if world.resource and (current := world.ledger.current) and current.forced and current.is_due:
         return f"a rerun of {entry.stem} has been asked for already"

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import click
 
-from jobledger.core.errors import JobledgerError
+from jobledger.core.errors import JobledgerError, internal
 from jobledger.core.version import __version__
 
 # Each command's module, and its line in the help.
@@ -86,7 +86,7 @@ def _run() -> int:
     except Exception as error:
         if os.environ.get("JOBLEDGER_DEBUG"):
             raise
-        return _fail(f"internal error ({type(error).__name__}); report it, with JOBLEDGER_DEBUG=1 set", 1)
+        return _fail(internal(error), 1)
 
 
 def _fail(message: str, code: int) -> int:

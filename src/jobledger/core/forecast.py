@@ -4,8 +4,9 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from jobledger.core.engine import dependencies, epochs, turns
+from jobledger.core.engine import dependencies, epochs, repeats, turns
 from jobledger.core.engine.world import World
+from jobledger.core.ledger_format import timestamp
 from jobledger.core.objects import Job
 from jobledger.core.readiness import Readiness
 from jobledger.core.resources import ManagedJob
@@ -26,12 +27,16 @@ def of_resource(wanted: ManagedJob, world: World, now: datetime) -> Forecast:
     spec, live = wanted.spec, world.resource
     if spec is None:
         return Forecast("fail", wanted.problem)
-    meta = live.meta if live else replace(wanted.meta, uid="new")
-    world = replace(world, resource=replace(wanted, meta=meta, status=live.status if live else wanted.status))
+    if live:
+        generation = live.generation + (live.spec != spec)
+        world = replace(world, resource=replace(wanted, meta=live.meta, generation=generation, status=live.status))
+    else:
+        world = replace(world, resource=replace(wanted, meta=replace(wanted.meta, uid="new")))
     if trouble := epochs.missing_memory(world):
         return Forecast("fail", trouble.message)
     before = world.ledger.current if live else None
     ledger = turns.taken_up(epochs.settled(world, now), world, now)
+    running = ledger.in_flight
     assumed = {look_up.reference: Readiness("Ready") for look_up in dependencies.look_ups(ledger, world)}
     ledger = turns.advanced(ledger, replace(world, readiness=assumed), now)
     run = ledger.current
@@ -39,16 +44,20 @@ def of_resource(wanted: ManagedJob, world: World, now: datetime) -> Forecast:
     after = f", after {', '.join(f'{each.kind} {each.name}' for each in spec.after)}" if spec.after else ""
     if run.state is State.ERROR:
         return Forecast("fail", run.message)
+    if (found := repeats.series(run, spec)) and found.next_run:
+        return Forecast("schedule", f"unchanged, and repeats at {timestamp(found.next_run)}")
+    if found and found.is_complete:
+        return _unchanged(State.COMPLETED)
     if run.uid or (run.state.is_over and before and before.turn == run.turn):
         return _unchanged(run.state)
     if run.state.is_over:
         return Forecast("skip", run.message, stays_failed=not run.state.releases)
     if run.reason == "Ignored":
         return Forecast("skip", run.message)
+    if running and not ledger.in_flight:
+        return Forecast("replace", f"stops Job {running.job}{after}")
     if spec.schedule:
         return Forecast("schedule", spec.schedule + after)
-    if world.ledger.in_flight and not ledger.in_flight:
-        return Forecast("replace", f"stops Job {world.ledger.in_flight.job}{after}")
     if run.state is State.UPDATING:
         return Forecast("queue", run.message + after)
     is_changed = before and before.hash != run.hash

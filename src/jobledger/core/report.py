@@ -127,7 +127,9 @@ def _status(world: World, now: datetime) -> tuple[Status, Run | None]:
         message = "the operator has not seen this version; check that it runs and serves this namespace"
         return Status(state=State.PENDING, up_to_date=False, hash=resource.hash, reason="Unseen", message=message), None
     # Why a run has not been launched, only the operator knows. How a launched one is doing, we can see for ourselves.
-    if resource and (current is None or current.is_due or current.hash != resource.status.hash):
+    # But a status that tells of an end is from before a rerun that the operator has yet to see.
+    is_explained = resource and current and current.is_due and not (resource.status.state or State.PENDING).is_over
+    if resource and (current is None or is_explained or current.hash != resource.status.hash):
         return resource.status, current if current and current.hash == resource.status.hash else None
     if resource and current and _has_moved_on(resource.status, current):
         return resource.status, None

@@ -84,6 +84,8 @@ class Run(Record):
     turn: int = 0
     forced: bool = False
     """Asked for by name, so no policy skips it."""
+    token: str = ""
+    """The digest of the rerun token that asked for it, if one did."""
     event: str = ""
     repeats: bool = False
     """It is one of a series, so it does not decide its version's outcome alone."""

@@ -12,7 +12,7 @@ from jobledger.core.engine.rebuild import rebuilt
 from jobledger.core.engine.turns import remember_token, withdrawn
 from jobledger.core.engine.world import Refusal, World
 from jobledger.core.ledger import Ledger
-from jobledger.core.runs import State
+from jobledger.core.runs import Run, State
 
 
 def missing_memory(world: World) -> Refusal | None:
@@ -44,4 +44,7 @@ def settled(world: World, now: datetime) -> Ledger:
     done = dict.fromkeys(ledger.adopted, State.COMPLETED)
     ledger = replace(ledger, versions=done, created=bool(done), adopted=(), tokens=())
     ledger = remember_token(ledger, resource.spec.rerun)
+    if resource.hash in done and not resource.spec.is_endless:  # It is no revert, so `onRevert` has no say.
+        adopted = Run(hash=resource.hash, state=State.SKIPPED, reason="Adopted", message="it was marked as done")
+        return ledger.take_up(adopted.but(created_at=now, finished_at=now))
     return rebuilt(ledger, resource, world, now) if resource.epoch else ledger

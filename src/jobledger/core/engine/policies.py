@@ -54,8 +54,12 @@ def _lists(event: str, spec: Spec) -> bool:
 
 def _ignored(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     launched = ledger.last_launched
-    if spec.on_change != "Ignore" or not launched:
+    if spec.on_change != "Ignore":
         return None
+    if not launched:  # A version that was adopted has completed without a launch.
+        done = next((version for version, state in ledger.versions.items() if state is State.COMPLETED), None)
+        message = f"onChange is Ignore, and {done} has completed; {_REMEDY}"
+        return run.but(state=State.SKIPPED, reason=_IGNORED, message=message) if done else None
     is_whole = launched.repeats and ledger.versions.get(launched.hash) is State.COMPLETED
     if launched.repeats and not is_whole:  # The rest of that series can no longer run, so this one must.
         return None

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from jobledger.core import keys
 from jobledger.core.engine.world import World
+from jobledger.core.hashing import digest
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import Job
 from jobledger.core.outcome import outcome
@@ -44,7 +45,8 @@ def _with_status(ledger: Ledger, resource: ManagedJob, launched: list[Job], now:
     if not job and not state.is_over:
         token = resource.spec and resource.spec.rerun
         if token and all(each.meta.annotations.get(keys.RERUN) != token for each in launched):
-            return ledger.take_up(Run(hash=resource.hash, state=State.PENDING, forced=True, created_at=now))
+            asked = Run(hash=resource.hash, state=State.PENDING, forced=True, token=digest(token), created_at=now)
+            return ledger.take_up(asked)
         if not status.reconcile_status:
             return ledger
     is_behind = ledger.current and ledger.current.hash == resource.hash != status.hash

@@ -79,15 +79,17 @@ def _version_taken_up(ledger: Ledger, resource: ManagedJob, spec: Spec, now: dat
     forced, current = remembered is not ledger, ledger.current
     if not forced and current and current.hash == resource.hash and not policies.is_reopened(current, ledger, spec):
         return ledger
-    if spec.rerun and current and current.forced and not current.uid:
-        # The token has not had its run yet. An edit that keeps the token keeps the request.
-        forced = forced or digest(spec.rerun) in ledger.tokens[-1:]
+    token = digest(spec.rerun) if spec.rerun else ""
+    if token and current and current.token == token and current.forced and not current.uid:
+        # Unless a policy settled it, the token has not had its run. An edit that keeps the token keeps the request.
+        forced = forced or not current.state.releases
     ledger = withdrawn(remembered, f"{resource.hash} came first", now)
     if current and current.repeats and ledger.versions.get(current.hash) is State.PENDING:
         ledger = ledger.with_outcome(current.hash, State.SUPERSEDED)
     if not forced and (running := ledger.in_flight) and running.hash == resource.hash:
         return replace(ledger, current_turn=running.turn)
-    return ledger.take_up(Run(hash=resource.hash, state=State.PENDING, forced=forced, created_at=now))
+    run = Run(hash=resource.hash, state=State.PENDING, created_at=now)
+    return ledger.take_up(run.but(forced=True, token=token) if forced else run)
 
 
 def _decided(run: Run, now: datetime) -> Run:
