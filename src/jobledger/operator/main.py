@@ -1,5 +1,6 @@
 """`jobledger-operator`: wiring, and nothing else. It keeps no state, so it may be killed at any moment."""
 
+import gc
 import logging
 import signal
 import socket
@@ -43,6 +44,8 @@ def main(
 ) -> None:
     """Run ManagedJobs, and record hooks and rendered Jobs in their ledgers."""
     logs.configure(log_level)
+    # At the default of 700, half the time of a large list goes on searching its JSON for cycles that it cannot have.
+    gc.set_threshold(100_000)
     stopping, leading = threading.Event(), threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
