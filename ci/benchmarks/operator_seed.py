@@ -1,0 +1,74 @@
+"""Finished ManagedJobs, each with its ledger, Job and pod, made by the engine's own functions without running."""
+
+import uuid
+from datetime import UTC, datetime
+
+from jobledger.core import keys, names
+from jobledger.core.engine import launches, records
+from jobledger.core.engine.status import status_of
+from jobledger.core.engine.world import World
+from jobledger.core.ledger import Ledger
+from jobledger.core.ledger_format import timestamp
+from jobledger.core.objects import Job, Meta, Pod
+from jobledger.core.outcome import outcome
+from jobledger.core.resources import ManagedJob
+from jobledger.core.runs import Run, State
+from jobledger.core.tree import Tree
+from jobledger.kube import kinds, ledgers
+from jobledger.kube.client import Client
+
+_LOG = "".join(f"applied migration {number:04}_add_an_index_to_orders in 12 ms\n" for number in range(10))
+
+
+def managed_job(namespace: str, name: str) -> Tree:
+    container = {
+        "name": "main",
+        "image": "localhost/busybox:1",
+        "command": ["echo", "migrated"],
+        "env": [{"name": f"SETTING_{number}", "value": f"value {number} of {name}"} for number in range(8)],
+        "resources": {"limits": {"memory": "64Mi"}},
+    }
+    template = {"spec": {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}}}
+    metadata = {"namespace": namespace, "name": name, "labels": {keys.INSTANCE: "shop"}}
+    return {"metadata": metadata, "spec": {"jobTemplate": template}}
+
+
+def seed(client: Client, namespace: str, name: str) -> None:
+    now, epoch, body = datetime.now(UTC).replace(microsecond=0), str(uuid.uuid4()), managed_job(namespace, name)
+    body["metadata"]["annotations"] = {keys.EPOCH: epoch}
+    resource = ManagedJob.parse(client.create(kinds.MANAGED_JOB, body))
+    run = Run(hash=resource.hash, state=State.PENDING, created_at=now)
+    ledger = Ledger(epoch=epoch, owner=resource.meta.uid).take_up(run)
+
+    (launch,) = launches.steps(World(resource=resource, ledger=ledger), now)
+    created = _finished_job(client, launch.body, timestamp(now))
+    job, pod = Job.parse(created), Pod.parse(_finished_pod(client, created, timestamp(now)))
+    ledger, world = ledger.record(outcome(job, [pod], ledger.current)), World(jobs=(job,), pods=(pod,))
+    world = World(jobs=(job,), pods=(pod,), logs=dict.fromkeys(records.unread_logs(ledger, world), _LOG))
+    ledger = records.with_observations(ledger, world, now)
+
+    ledgers.write(client, ledgers.Stored(namespace, names.ledger_name(name), None, Ledger()), ledger, "shop")
+    client.patch(kinds.MANAGED_JOB, resource.meta, {"status": status_of(resource, ledger, now).as_json()}, "status")
+
+
+def _finished_job(client: Client, body: Tree, now: str) -> Tree:
+    """As the operator leaves one, except that the Job controller is told to keep away."""
+    metadata = body["metadata"]
+    del metadata["finalizers"], metadata["annotations"][keys.HELD], metadata["ownerReferences"][1:]
+    metadata["annotations"][keys.SEALED] = "true"
+    body["spec"]["managedBy"] = "example.com/benchmark"
+    condition = {"status": "True", "reason": "CompletionsReached", "lastTransitionTime": now}
+    conditions = [condition | {"type": kind} for kind in ("SuccessCriteriaMet", "Complete")]
+    status = {"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions}
+    return client.patch(kinds.JOB, Meta.parse(client.create(kinds.JOB, body)), {"status": status}, "status")
+
+
+def _finished_pod(client: Client, job: Tree, now: str) -> Tree:
+    meta, template = Meta.parse(job), job["spec"]["template"]
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": meta.name, "uid": meta.uid, "controller": True}
+    place = {"namespace": meta.namespace, "generateName": f"{meta.name}-", "ownerReferences": [owner]}
+    body = {"metadata": template["metadata"] | place, "spec": template["spec"] | {"schedulerName": "none"}}
+    ended = {"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": now, "finishedAt": now}}
+    containers = [{"name": each["name"], "state": ended} for each in template["spec"]["containers"]]
+    status = {"phase": "Succeeded", "startTime": now, "containerStatuses": containers}
+    return client.patch(kinds.POD, Meta.parse(client.create(kinds.POD, body)), {"status": status}, "status")
