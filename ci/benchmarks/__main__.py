@@ -5,9 +5,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import cli, render
+from benchmarks import cli, operator, render
 
-BENCHMARKS = {"render": render.run, "cli": cli.run}
+BENCHMARKS = {"render": render.run, "cli": cli.run, "operator": operator.run}
 
 
 def main() -> int:

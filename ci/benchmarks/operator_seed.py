@@ -37,7 +37,7 @@ def seed(client: Client, namespace: str, name: str) -> None:
     now, epoch, body = datetime.now(UTC).replace(microsecond=0), str(uuid.uuid4()), managed_job(namespace, name)
     body["metadata"]["annotations"] = {keys.EPOCH: epoch}
     resource = ManagedJob.parse(client.create(kinds.MANAGED_JOB, body))
-    run = Run(hash=resource.hash, state=State.PENDING, created_at=now)
+    run = Run(hash=resource.hash, state=State.PENDING, event="create", created_at=now)
     ledger = Ledger(epoch=epoch, owner=resource.meta.uid).take_up(run)
 
     (launch,) = launches.steps(World(resource=resource, ledger=ledger), now)
@@ -48,7 +48,8 @@ def seed(client: Client, namespace: str, name: str) -> None:
     ledger = records.with_observations(ledger, world, now)
 
     ledgers.write(client, ledgers.Stored(namespace, names.ledger_name(name), None, Ledger()), ledger, "shop")
-    client.patch(kinds.MANAGED_JOB, resource.meta, {"status": status_of(resource, ledger, now).as_json()}, "status")
+    status = status_of(World(namespace=namespace, resource=resource, ledger=ledger, jobs=(job,)), now)
+    client.patch(kinds.MANAGED_JOB, resource.meta, {"status": status.as_json()}, "status")
 
 
 def _finished_job(client: Client, body: Tree, now: str) -> Tree:

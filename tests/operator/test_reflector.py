@@ -21,10 +21,10 @@ def events(*each: tuple[str, Tree]) -> tuple[int, list[Tree]]:
 class Script:
     """Runs a reflector through some answers, and parks it before the watch after the last."""
 
-    def __init__(self, *answers: Any, seconds: int = 600) -> None:
+    def __init__(self, *answers: Any, seconds: int = 600, kind: kinds.Kind = kinds.JOB) -> None:
         self._answers, self._is_over, self.told = list(answers), False, list[str]()
         server = Server(lambda _: self._answers.pop(0))
-        Reflector(server.client(), kinds.JOB, "shop", {"labelSelector": "ours"}, self, seconds).start()
+        Reflector(server.client(), kind, "shop", {"labelSelector": "ours"}, self, seconds).start()
         eventually(lambda: self._is_over)
         self.requests = server.requests
         self.asked = [_sort_of(request) for request in server.requests]
@@ -47,7 +47,7 @@ class Script:
 def _sort_of(request: Request) -> str:
     assert request.query["labelSelector"] == "ours"
     if "watch" in request.query:
-        return f"watch {request.query['resourceVersion']}"
+        return f"watch {request.query.get('resourceVersion', 'anew')}"
     return f"list {request.query.get('continue', '')}".strip()
 
 
@@ -76,6 +76,21 @@ def test_it_lists_by_pages_and_then_watches_from_where_it_got_to() -> None:
 def test_it_lists_again_when_it_cannot_go_on(answer: Any) -> None:
     script = Script(listing(thing("a")), answer, listing(thing("b"), version="30"), events())
     assert (script.asked, script.told) == (["list", "watch 10", "list", "watch 30"], ["all: a", "all: b"])
+
+
+def test_an_expired_watch_of_events_costs_a_list_only_if_one_from_no_version_is_refused() -> None:
+    answers = [
+        listing(),
+        refusal(410),
+        events(("ADDED", thing("a", 3))),
+        refusal(410),
+        refusal(500),
+        listing(),
+        events(),
+    ]
+    script = Script(*answers, kind=kinds.EVENT)
+    assert script.asked == ["list", "watch 10", "watch anew", "watch 3", "watch anew", "list", "watch 10"]
+    assert script.told == ["all: ", "put a", "all: "]
 
 
 @pytest.mark.parametrize("answer", [refusal(429), refusal(500), refusal(403), HANG_UP], ids=str)

@@ -10,7 +10,7 @@ from typing import Protocol
 from jobledger.core.tree import Tree, text
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Refused
-from jobledger.kube.kinds import Kind
+from jobledger.kube.kinds import EVENT, Kind
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,7 @@ class Reflector:
         self._client, self._kind, self._namespace, self._selectors = client, kind, namespace, selectors
         self._sink, self._seconds = sink, seconds
         self._version = ""
+        self._must_list = True
 
     def start(self) -> None:
         threading.Thread(target=self._run, name=f"watch-{self._kind.plural}", daemon=True).start()
@@ -41,17 +42,20 @@ class Reflector:
         while True:
             began = time.monotonic()
             try:
-                if not self._version:
+                if self._must_list:
                     self._sink.replace(self._list())
                 self._sink.tidy()
                 self._watch()
             except ClusterError as error:
                 # 410: the version is too old. 504: too new, as after a restore of etcd.
-                if isinstance(error, Refused) and error.code in (410, 504):
+                if isinstance(error, Refused) and (error.code in (410, 504) or not self._version):
+                    # Events get no bookmarks, so their watch expires whenever all is quiet. One from no version
+                    # begins with those that exist, and spares an idle process the list.
+                    self._must_list = not (self._kind is EVENT and self._version)
                     self._version = ""
                 log.log(logging.INFO if getattr(error, "code", 0) == 410 else logging.WARNING, "%s", error)
             except Exception:
-                self._version = ""
+                self._must_list = True
                 log.exception("the watch of %s failed", self._kind.plural)
             # Whatever ends quickly, with or without an error, must not be repeated quickly.
             if time.monotonic() - began > _LONGEST_PAUSE:
@@ -65,7 +69,7 @@ class Reflector:
         for page in self._client.pages(self._kind, self._namespace, self._selectors):
             version = text(page, "metadata", "resourceVersion")
             yield from page["items"] or ()
-        self._version = version
+        self._version, self._must_list = version, False
 
     def _watch(self) -> None:
         seconds = round(self._seconds * random.uniform(0.75, 1))
