@@ -97,7 +97,7 @@ def test_at_every_write(life: Life, operator: Process, fault: type[faults.OnEver
 def test_on_every_watch(life: Life, operator: Process, fault: type[faults.OnWatches]) -> None:
     meddler = fault(operator)
     operator.start("--watch-seconds=2")
-    wait_for(lambda: meddler.watched == WATCHED)
+    wait_for(lambda: meddler.watched >= WATCHED)
     life.live()
     assert set(meddler.strikes) == WATCHED
 
