@@ -5,6 +5,7 @@ import sys
 from html import escape
 from pathlib import Path
 
+_COLUMNS = 136
 _CELL, _LINE, _MARGIN = 7.8, 18, 16
 _COLOURS = {"31": "#ff7b72", "32": "#7ee787", "33": "#e3b341", "36": "#79c0ff"}
 _COLOURED = re.compile(r"\x1b\[(3\d)m(.*?)\x1b\[0m")
@@ -16,8 +17,15 @@ def _markup(line: str) -> str:
     return _COLOURED.sub(lambda match: f'<tspan fill="{_COLOURS[match[1]]}">{match[2]}</tspan>', escape(line))
 
 
+def _wrapped(line: str) -> list[str]:
+    """As a terminal wraps it. A line with colour stays whole, so that no escape sequence is cut."""
+    if not line or _COLOURED.search(line):
+        return [line]
+    return [line[start : start + _COLUMNS] for start in range(0, len(line), _COLUMNS)]
+
+
 def picture(transcript: str) -> str:
-    lines = [line.rstrip() for line in transcript.strip().expandtabs(4).splitlines()]
+    lines = [row for line in transcript.strip().expandtabs(4).splitlines() for row in _wrapped(line.rstrip())]
     columns = max(len(_COLOURED.sub(r"\2", line)) for line in lines)
     width, height = round(columns * _CELL) + 2 * _MARGIN, len(lines) * _LINE + 2 * _MARGIN
     rows = (
