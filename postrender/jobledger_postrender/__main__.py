@@ -1,7 +1,5 @@
 """`python -m jobledger_postrender`."""
 
-import sys
+from jobledger_postrender.main import script
 
-from jobledger_postrender.main import main
-
-sys.exit(main())
+script()

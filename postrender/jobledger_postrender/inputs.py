@@ -3,6 +3,7 @@
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from hashlib import sha256
 from typing import NamedTuple
 
 from jobledger.core.containers import all_containers
@@ -91,10 +92,12 @@ def entries(value: Tree, keys: Collection[str] = ()) -> Iterator[tuple[Path, str
 
 @lru_cache(maxsize=256)
 def decoded(encoded: str) -> str:
+    """What is not text, such as an archive, is neither a script nor names a Job. Its digest stands for it."""
     try:
-        return a2b_base64(encoded).decode(errors="surrogateescape")
+        content = a2b_base64(encoded)
     except ValueError:
         return encoded
+    return "\0" + sha256(content).hexdigest() if b"\0" in content else content.decode(errors="surrogateescape")
 
 
 def encoded(content: str) -> str:

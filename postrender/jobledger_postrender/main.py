@@ -5,10 +5,19 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from jobledger.core import keys
 from jobledger.core.errors import JobledgerError, internal
 from jobledger_postrender.errors import UsageError
+
+
+def script() -> NoReturn:
+    """The executable. All is written by now, and dismantling the interpreter would add a twentieth to a render."""
+    code = main()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
 
 
 def main(arguments: Sequence[str] | None = None, program: str = "jobledger-postrender") -> int:
@@ -24,7 +33,6 @@ def main(arguments: Sequence[str] | None = None, program: str = "jobledger-postr
         if os.environ.get("JOBLEDGER_DEBUG"):
             raise
         return _fail(internal(error), 1)
-    gc.freeze()  # Or Python looks once more on its way out.
     try:
         sys.stdout.buffer.writelines(pieces)
         sys.stdout.buffer.flush()

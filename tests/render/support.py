@@ -18,7 +18,7 @@ TARGETS = ("helm", "argocd", "apply", "create")
 HOOK = {"helm.sh/hook": "pre-upgrade"}
 RECORD = ("--record", "--image=localhost/jobledger:dev")
 HASH = "h[0-9a-f]{10}"
-COMMAND = (sys.executable, "-c", "import sys, jobledger_postrender.main as m; sys.exit(m.main())")
+COMMAND = (sys.executable, "-m", "jobledger_postrender")
 
 
 class _Dumper(yaml.CSafeDumper):
