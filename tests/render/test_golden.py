@@ -63,6 +63,7 @@ def waiting(name: str, on: str) -> Object:
             [reader(), resource("ConfigMap", "files", data={"a": "x\ny\n"}, binaryData={"b": "/w=="})],
             "migrate-h1e9c578a12",
         ),
+        "an archive": ([reader(), resource("ConfigMap", "files", binaryData={"b": "AP8="})], "migrate-hd62955240d"),
         "Secret": (
             [reader(True, inputs="all"), resource("Secret", "files", stringData={"a": "x"})],
             "migrate-h94f996a7d9",

@@ -127,6 +127,7 @@ def test_configmap_entries_count_if_the_pod_sees_them(manifest, seen):
         "the last newline of a word": (config(a="x\n"), config(a="x"), True),
         "another namespace": (config("other/files"), config("other/files", a="2"), False),
         "the same namespace": (config("shop/files"), config("shop/files", a="2"), True),
+        "an archive": (config() | {"binaryData": {"c": "AP8="}}, config() | {"binaryData": {"c": "AP4="}}, True),
         "binaryData": (config(), config() | {"binaryData": {"c": "/w=="}}, True),
     },
 )
