@@ -3,12 +3,14 @@
 import subprocess
 import sys
 
-from ci.provision import conda, debian, environments
+from ci.provision import conda, debian, environments, peers
 
 try:
     environments.ensure_bootstrap()
     environments.ensure_venv()
     conda.ensure_packages(conda.TOOLS)
+    if "--quick" not in sys.argv:
+        peers.ensure_peers()
     if "--cluster" in sys.argv:
         conda.ensure_packages(conda.CLUSTER)
         debian.ensure_packages()

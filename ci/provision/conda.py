@@ -2,11 +2,13 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 from ci.provision.cache import CACHE, ROOT, ensure, link
 from ci.provision.environments import BOOTSTRAP
 
 KUBERNETES = "1.34.3"
+OLD_PYTHON, NEW_PYTHON = "3.11.17", "3.13.16"
 
 # (package, version): {name in bin/: name in the package}
 Packages = dict[tuple[str, str], dict[str, str]]
@@ -19,11 +21,26 @@ TOOLS: Packages = {
     ("shellcheck", "0.11.0"): {"shellcheck": "shellcheck"},
 }
 
+# The deployers that the full suite drives, and the benchmarks' peers.
+PEERS: Packages = {
+    ("argocd-cli", "3.4.3"): {"argocd": "argocd"},
+    ("flux", "2.8.8"): {"flux": "flux"},
+    ("go-yq", "4.53.2"): {"yq": "yq"},
+    ("helmfile", "1.5.2"): {"helmfile": "helmfile"},
+    ("python", OLD_PYTHON): {},
+    ("python", NEW_PYTHON): {},
+    ("redis-server", "8.8.0"): {"redis-server": "redis-server"},
+}
+
 CLUSTER: Packages = {
     ("kubernetes-server", KUBERNETES): {
         name: name for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet")
     },
 }
+
+
+def prefix_of(package: str, version: str) -> Path:
+    return CACHE / "conda" / f"{package}-{version}"
 
 
 def ensure_packages(packages: Packages) -> None:
@@ -32,7 +49,7 @@ def ensure_packages(packages: Packages) -> None:
 
 
 def _ensure_package(package: str, version: str, programs: dict[str, str]) -> None:
-    prefix = CACHE / "conda" / f"{package}-{version}"
+    prefix = prefix_of(package, version)
 
     def build() -> None:
         shutil.rmtree(prefix, ignore_errors=True)

@@ -27,9 +27,9 @@ def ensure_venv() -> None:
 
     def build() -> None:
         if not (VENV / "bin/python").exists():
-            _uv("venv", "--allow-existing", "--python", sys.executable, str(VENV))
+            uv("venv", "--allow-existing", "--python", sys.executable, str(VENV))
         # Not `sync`: whatever else a developer has put in .venv is theirs to keep.
-        _uv(
+        uv(
             *("pip", "install", "--python", str(VENV), "--compile-bytecode", "--editable", "."),
             *("--requirements", "requirements-dev.txt", "--build-constraints", "ci/requirements-build.txt"),
         )
@@ -57,7 +57,7 @@ def _pip(*arguments: str) -> None:
         raise SystemExit(f"{result.stdout}setup: pip {arguments[0]} failed")
 
 
-def _uv(*arguments: str) -> None:
+def uv(*arguments: str) -> None:
     subprocess.run([BIN / "uv", "--quiet", *arguments], cwd=ROOT, env=_pip_settings() | os.environ, check=True)
 
 

@@ -1,0 +1,23 @@
+"""Other people's Python programs that the tests drive. Their needs conflict, so each has an environment to itself."""
+
+from ci.provision import conda
+from ci.provision.cache import CACHE, ROOT, ensure
+from ci.provision.environments import uv
+
+
+def ensure_peers() -> None:
+    conda.ensure_packages(conda.PEERS)
+    # The oldest Ansible does not know the newest Python, nor the other way round.
+    old, new = (str(conda.prefix_of("python", each) / "bin/python") for each in (conda.OLD_PYTHON, conda.NEW_PYTHON))
+    for name, python in {"ansible-oldest": old, "ansible-newest": new, "awxkit": old}.items():
+        _ensure_peer(name, python)
+
+
+def _ensure_peer(name: str, python: str) -> None:
+    folder, requirements = CACHE / "peers" / name, ROOT / "ci/peers" / f"{name}.txt"
+
+    def build() -> None:
+        uv("venv", "--clear", "--python", python, str(folder))
+        uv("pip", "install", "--python", str(folder), "--requirements", str(requirements))
+
+    ensure(f"fetching {name}", folder, [python, requirements.read_text()], build)
