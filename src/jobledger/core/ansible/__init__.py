@@ -1,0 +1,1 @@
+"""Ansible: the AnsibleJob resource, and what the AWX runner and the callback report from their pods."""
