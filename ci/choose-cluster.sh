@@ -43,6 +43,13 @@ start_cluster() {
     "$JOBLEDGER_ROOT/ci/cluster" load "$JOBLEDGER_CLUSTER_DIR/image.tar"
 }
 
+# After start_cluster, for the tests that run playbooks. A given cluster must have the image already.
+load_ansible_image() {
+  [[ $cluster == embedded ]] || return 0
+  "$JOBLEDGER_ROOT/ci/ansible-image" "$JOBLEDGER_CLUSTER_DIR/ansible.tar" &&
+    "$JOBLEDGER_ROOT/ci/cluster" load "$JOBLEDGER_CLUSTER_DIR/ansible.tar"
+}
+
 stop_cluster() {
   [[ -z ${JOBLEDGER_CLUSTER_DIR-} ]] || "$JOBLEDGER_ROOT/ci/cluster" down
 }
