@@ -22,6 +22,8 @@ rbac:
   create: true
   # -- Let the built-in view, edit and admin roles cover jobledger's resources, as they cover Jobs.
   aggregate: true
+  # -- Let the operator give a pod access to its own record. AnsibleJobs and ansibleCallback need this.
+  ansible: true
 serviceAccount:
   create: true
   # -- Defaults to the release's full name.

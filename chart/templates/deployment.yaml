@@ -34,6 +34,7 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [jobledger-operator]
           args:
+            - {{ printf "--image=%s" (include "jobledger.image" .) | quote }}
             - --port={{ .Values.metrics.port }}
             - --workers={{ .Values.workers }}
             - --log-level={{ .Values.logLevel }}

@@ -12,9 +12,9 @@ metadata:
   {{- end }}
   labels: {{- include "jobledger.labels" $ | nindent 4 }}
 rules:
-  # The patch notes the epoch.
-  - {apiGroups: [jobledger.dev], resources: [managedjobs], verbs: [get, list, watch, patch]}
-  - {apiGroups: [jobledger.dev], resources: [managedjobs/status], verbs: [update]}
+  # The patch notes the epoch, and an AWX job's id.
+  - {apiGroups: [jobledger.dev], resources: [managedjobs, ansiblejobs], verbs: [get, list, watch, patch]}
+  - {apiGroups: [jobledger.dev], resources: [managedjobs/status, ansiblejobs/status], verbs: [update]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
   # Stand-ins.
   - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
@@ -29,6 +29,12 @@ rules:
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   # A missing volume or a refused pod shows only as an Event.
   - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
+  {{- if $.Values.rbac.ansible }}
+  # A pod's record, and its right to write that. Kubernetes lets nobody grant a right that they lack.
+  - {apiGroups: [""], resources: [configmaps], verbs: [delete]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [create]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [create]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

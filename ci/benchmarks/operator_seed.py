@@ -11,7 +11,7 @@ from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import timestamp
 from jobledger.core.objects import Job, Meta, Pod
 from jobledger.core.outcome import outcome
-from jobledger.core.resources import ManagedJob
+from jobledger.core.resources import Resource
 from jobledger.core.runs import Run, State
 from jobledger.core.tree import Tree
 from jobledger.kube import kinds, ledgers
@@ -36,7 +36,7 @@ def managed_job(namespace: str, name: str) -> Tree:
 def seed(client: Client, namespace: str, name: str) -> None:
     now, epoch, body = datetime.now(UTC).replace(microsecond=0), str(uuid.uuid4()), managed_job(namespace, name)
     body["metadata"]["annotations"] = {keys.EPOCH: epoch}
-    resource = ManagedJob.parse(client.create(kinds.MANAGED_JOB, body))
+    resource = Resource.parse(client.create(kinds.MANAGED_JOB, body))
     run = Run(hash=resource.hash, state=State.PENDING, event="create", created_at=now)
     ledger = Ledger(epoch=epoch, owner=resource.meta.uid).take_up(run)
 

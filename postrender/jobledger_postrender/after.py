@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jobledger.core import keys, names, sidecar
+from jobledger.core.access import account, grant, on_config_maps
 from jobledger.core.deployers import Target, is_hook
 from jobledger.core.patch import merge
 from jobledger.core.tree import Tree, dig, mapping, text
@@ -47,7 +48,7 @@ def order(stream: Stream, waiting: dict[Manifest, Options], settings: Settings) 
 
 def _is_awaitable(found: Manifest) -> bool:
     """Other APIs have kinds of the same names. A stand-in's stem means its ManagedJob."""
-    is_known = found.holds_a_job or found.is_a("apps", *AWAITED_KINDS) or found.is_a("", "Service")
+    is_known = found.holds_a_job or any(found.is_a(group, *AWAITED_KINDS) for group in ("apps", "", keys.GROUP))
     return is_known and text(found.value, "spec", "managedBy") != keys.OPERATOR
 
 
@@ -140,6 +141,6 @@ def _gate(workload: Manifest, awaited: list[_Awaited], access: injection.Access,
     injection.inject(workload, "gate", _POD, container, name)
     if not access.is_granted(workload.namespace, name):
         annotations = {key: workload.annotations[key] for key in _PLACEMENT if key in workload.annotations}
-        rule = injection.on_ledgers([names.ledger_name(stem) for stem in versions], "get", "list", "watch")
-        account = injection.account(mapping(workload.value, *_POD))
-        workload.companions += injection.grant(name, workload.namespace, annotations, [account], [rule])
+        rule = on_config_maps([names.ledger_name(stem) for stem in versions], "get", "list", "watch")
+        accounts = [account(mapping(workload.value, *_POD))]
+        workload.companions += grant(name, workload.namespace, annotations, accounts, [rule])

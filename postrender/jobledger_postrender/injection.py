@@ -1,14 +1,14 @@
-"""What the recorder and the gate share: a container of our image, its own token, and an account with a Role."""
+"""What the recorder and the gate share: a container of our image, with its own token and an account."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from jobledger.core import sidecar
+from jobledger.core.access import account
 from jobledger.core.patch import Operation, insert, merge
 from jobledger.core.tree import Path, Tree, dig, mapping, sequence, text
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.stream.split import Stream
 
-_RBAC = "rbac.authorization.k8s.io"
 _IMAGE_USER = 65532
 
 
@@ -40,10 +40,6 @@ def _default_accounts(found: Manifest) -> set[str]:
     return {namespace for *which, namespace in accounts if which == ["ServiceAccount", "default"]}
 
 
-def account(pod: Tree) -> str:
-    return text(pod, "serviceAccountName") or text(pod, "serviceAccount")
-
-
 def inject(manifest: Manifest, rule: str, pod: Path, container: Tree, own_account: str) -> None:
     """Put `container` first among the init containers. Its volume bears its name."""
 
@@ -52,7 +48,7 @@ def inject(manifest: Manifest, rule: str, pod: Path, container: Tree, own_accoun
 
     manifest.apply(rule, merge(now(), (), {} if account(now()) else {"serviceAccountName": own_account}), pod)
     manifest.apply(rule, _put_first(now(), "initContainers", container | _confinement(now(), container["name"])), pod)
-    manifest.apply(rule, _put_first(now(), "volumes", _volume(container["name"])), pod)
+    manifest.apply(rule, _put_first(now(), "volumes", sidecar.credentials_volume(container["name"])), pod)
 
 
 def _put_first(pod: Tree, field: str, item: Tree) -> Iterator[Operation]:
@@ -64,13 +60,7 @@ def _put_first(pod: Tree, field: str, item: Tree) -> Iterator[Operation]:
 
 
 def _confinement(pod: Tree, volume: str) -> Tree:
-    security: Tree = {
-        "allowPrivilegeEscalation": False,
-        "capabilities": {"drop": ["ALL"]},
-        "readOnlyRootFilesystem": True,
-        "runAsNonRoot": True,
-        "seccompProfile": {"type": "RuntimeDefault"},
-    }
+    security = sidecar.confinement()
     # Any user but root will do, and some clusters insist on choosing it.
     if dig(pod, "securityContext", "runAsUser") == 0:
         security["runAsUser"] = _IMAGE_USER
@@ -79,30 +69,3 @@ def _confinement(pod: Tree, volume: str) -> Tree:
         "resources": {"requests": {"cpu": "50m", "memory": "48Mi"}, "limits": {"cpu": "500m", "memory": "128Mi"}},
         "securityContext": security,
     }
-
-
-def _volume(name: str) -> Tree:
-    """A token of its own, since many charts turn automounting off."""
-    namespace = {"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}
-    sources = [
-        {"serviceAccountToken": {"path": "token"}},
-        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
-        {"downwardAPI": {"items": [namespace]}},
-    ]
-    return {"name": name, "projected": {"sources": sources}}
-
-
-def grant(name: str, namespace: str, annotations: Tree, accounts: Iterable[str], rules: list[Tree]) -> list[Tree]:
-    """A Role for these accounts. The account of that name, if it is among them, is created too."""
-    place = {"namespace": namespace} if namespace else {}
-    metadata = {"name": name, **place} | ({"annotations": annotations} if annotations else {})
-    # With no namespace, a subject is in the binding's own.
-    subjects = [{"kind": "ServiceAccount", "name": each, **place} for each in sorted(set(accounts))]
-    own = [{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata} for s in subjects if s["name"] == name]
-    role = {"apiVersion": f"{_RBAC}/v1", "kind": "Role", "metadata": metadata, "rules": rules}
-    binding = {"apiVersion": f"{_RBAC}/v1", "kind": "RoleBinding", "metadata": metadata}
-    return [*own, role, binding | {"roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": name}, "subjects": subjects}]
-
-
-def on_ledgers(ledgers: list[str], *verbs: str) -> Tree:
-    return {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ledgers, "verbs": list(verbs)}

@@ -10,7 +10,7 @@ from jobledger_postrender.errors import suggestion
 from jobledger_postrender.manifest import Manifest
 
 # In the order in which a bare name is tried.
-AWAITED_KINDS = ("ManagedJob", "Job", "StatefulSet", "Deployment", "Service")
+AWAITED_KINDS = ("ManagedJob", "AnsibleJob", "Job", "StatefulSet", "Deployment", "Service")
 GATED_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 
 Naming = Literal["hash", "generate", "keep"]

@@ -4,6 +4,7 @@ import json
 import re
 
 from jobledger.core import keys, names, sidecar
+from jobledger.core.access import account, grant, on_config_maps
 from jobledger.core.containers import POD, all_containers, keep_last_words
 from jobledger.core.deployers import hook_events
 from jobledger.core.tree import Tree, text
@@ -30,12 +31,10 @@ def record(stream: Stream, hooks: list[Job], settings: Settings) -> None:
         if not access.is_granted(namespace, name := names.recorder_access_name(stem)):
             rules = [
                 {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]},
-                injection.on_ledgers([names.ledger_name(stem)], "get", "create", "patch", "update"),
+                on_config_maps([names.ledger_name(stem)], "get", "create", "patch", "update"),
             ]
-            accounts = (injection.account(job.pod) for job in jobs)
-            jobs[0].manifest.companions += injection.grant(
-                name, namespace, _earlier_hook(jobs, settings), accounts, rules
-            )
+            accounts = (account(job.pod) for job in jobs)
+            jobs[0].manifest.companions += grant(name, namespace, _earlier_hook(jobs, settings), accounts, rules)
 
 
 def _container(job: Job, settings: Settings) -> Tree:

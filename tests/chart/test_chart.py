@@ -58,8 +58,9 @@ def test_the_crds_are_fresh():
     assert (CHART / "templates/crds.yaml").read_text() == crds.template(), "run ci/generate"
 
 
-def test_every_field_of_the_crd_is_described():
-    (crd,) = of_kind(render(), "CustomResourceDefinition")
+@pytest.mark.parametrize("kind", ["ManagedJob", "AnsibleJob"])
+def test_every_field_of_the_crd_is_described(kind):
+    (crd,) = (each for each in of_kind(render(), "CustomResourceDefinition") if each["spec"]["names"]["kind"] == kind)
     top = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
     fields = [(path, node) for path, node in walk([top["spec"], top["status"]]) if path[-2:-1] == ("properties",)]
     assert fields
@@ -143,7 +144,7 @@ def test_listed_namespaces_get_the_same_rights_and_the_cluster_none():
 
 
 def test_it_has_no_right_to_secrets_and_deletes_only_jobs_and_cronjobs():
-    granted = rights(render())["*"]
+    granted = rights(render("rbac.ansible=false"))["*"]
     resources = {resource.partition("/")[0] for resource, _ in granted}
     assert not resources & {"secrets", "*", "serviceaccounts", "roles", "rolebindings"}
     assert {resource for resource, verb in granted if verb in ("delete", "deletecollection", "*")} == {
@@ -151,6 +152,14 @@ def test_it_has_no_right_to_secrets_and_deletes_only_jobs_and_cronjobs():
         "cronjobs",
     }
     assert {verb for resource, verb in granted if resource.startswith("pods")} == {"get", "list", "watch"}
+
+
+def test_ansible_adds_only_the_rights_to_give_a_pod_its_record():
+    added = rights(render())["*"] - rights(render("rbac.ansible=false"))["*"]
+    assert added == {
+        ("configmaps", "delete"),
+        *((kind, "create") for kind in ("serviceaccounts", "roles", "rolebindings")),
+    }
 
 
 def test_rbac_election_and_the_account_can_be_turned_off():

@@ -119,7 +119,7 @@ def test_the_number_of_requests_does_not_grow_with_the_jobs(cli: Terminal) -> No
         assert len(json.loads(cli("status", "-o", "json")[1])) == count
         return len(cli.server.requests)
 
-    assert [requests(count) for count in (0, 10, 1000)] == [7, 12, 12]
+    assert [requests(count) for count in (0, 10, 1000)] == [8, 13, 13]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from jobledger.core.cron import SHAPE, parse_schedule, parse_zone
 from jobledger.core.durations import parse_duration
-from jobledger.core.resources import Repeat
+from jobledger.core.specs import Repeat
 from tests.render.support import table
 
 TUESDAY = "2030-01-01T00:00Z"

@@ -19,7 +19,8 @@ from jobledger.core.engine.world import Action, LookUp, Refusal, Step, WakeAt, W
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import CronJob, Job, Owner, Pod
 from jobledger.core.readiness import Reference, readiness
-from jobledger.core.resources import ManagedJob, Status
+from jobledger.core.resources import Resource
+from jobledger.core.status import Status
 from jobledger.core.tree import Tree, text
 from tests.core.live_objects import RUNNING, START, config_map, exited
 
@@ -161,7 +162,7 @@ class Model:
         world = World(
             namespace="shop",
             cron_job=CronJob.parse(self.cron_job) if self.cron_job else None,
-            resource=ManagedJob.parse(self.resource) if self.resource else None,
+            resource=Resource.parse(self.resource) if self.resource else None,
             ledger=self.ledger,
             ledger_name=f"jobledger.{STEM}",
             ledger_uid=metadata.get("uid", ""),
@@ -190,13 +191,11 @@ class Model:
                     raise Conflict
                 old = self.config_map or self._created(config_map(ledger))
                 self.config_map = self._written(old | {"data": ledger_format.data_of(ledger)})
-            case engine.NoteEpoch(epoch):
-                _check(self.resource, view.world.resource)
-                self.resource = self._written(
-                    _merged(self.resource, {"metadata": {"annotations": {keys.EPOCH: epoch}}})
-                )
-            case engine.WriteStatus(status):
-                _check(self.resource, view.world.resource)
+            case engine.PatchResource(resource, patch):
+                _check(self.resource, resource)
+                self.resource = self._written(_merged(self.resource, patch))
+            case engine.WriteStatus(resource, status):
+                _check(self.resource, resource)
                 self.resource = self._written(self.resource | {"status": status.as_json()})
             case engine.CreateJob(body):
                 if taken := self.jobs.get(body["metadata"]["name"]):
@@ -249,7 +248,7 @@ class Model:
 
     @property
     def status(self) -> Status:
-        return ManagedJob.parse(self.resource).status
+        return Resource.parse(self.resource).status
 
     @property
     def live_pods(self) -> list[Pod]:
@@ -272,7 +271,7 @@ class Model:
         return _merged(tree, {"metadata": {"resourceVersion": str(next(self._serial))}})
 
 
-def _check(current: Tree | None, seen: Job | ManagedJob) -> None:
+def _check(current: Tree | None, seen: Job | Resource) -> None:
     if current is None or current["metadata"]["resourceVersion"] != seen.meta.version:
         raise Conflict
 

@@ -4,7 +4,7 @@ import pytest
 
 from jobledger.core import forecast, ledger_format, mending, report
 from jobledger.core.engine.world import Refusal
-from jobledger.core.resources import ManagedJob
+from jobledger.core.resources import Resource
 from tests.engine.model import Model, config_map
 
 THRICE = {"repeat": {"period": "10m", "iterations": 3}}
@@ -38,7 +38,7 @@ def ask_for_rerun(model):
 def plan(model, version, **spec):
     wanted = Model()
     wanted.apply(version, **spec)
-    return forecast.of_resource(ManagedJob.parse(wanted.resource), model.view().world, model.now)
+    return forecast.of_resource(Resource.parse(wanted.resource), model.view().world, model.now)
 
 
 @pytest.mark.parametrize("token", [{}, {"rerun": "old"}], ids=["no token", "an old token"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jobledger.core.resources import ManagedJob
+from jobledger.core.resources import Resource
 from jobledger_postrender.arguments import parse_arguments
 from jobledger_postrender.errors import UsageError
 from tests.render.support import (
@@ -122,7 +122,7 @@ def entry(kind, name, version=None):
 )
 def test_what_a_managed_job_waits_for(others, after, expected):
     seed = one(rendered([*others, waiter(after)], *FLAGS), "ManagedJob", "seed")
-    assert (seed["spec"]["after"], ManagedJob.parse(seed).problem) == (expected, "")
+    assert (seed["spec"]["after"], Resource.parse(seed).problem) == (expected, "")
 
 
 def test_a_job_whose_namespace_is_unsaid_is_not_hidden_by_a_namesake():
@@ -208,7 +208,7 @@ def test_refusals(given, flags, message):
 def test_policies_reach_the_spec_and_leave_the_hash(chosen, fields, has_stand_in):
     managed, *stand_in = rendered([job(annotations=options(**chosen))], *FLAGS)
     assert managed["spec"] == rendered([job()], *FLAGS)[0]["spec"] | fields
-    assert (ManagedJob.parse(managed).problem, bool(stand_in)) == ("", has_stand_in)
+    assert (Resource.parse(managed).problem, bool(stand_in)) == ("", has_stand_in)
 
 
 def test_a_flag_for_all_jobs_passes_over_hooks_and_cron_jobs():

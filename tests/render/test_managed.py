@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from jobledger.core.resources import ManagedJob
+from jobledger.core.resources import Resource
 from tests.render.support import (
     HOOK,
     TARGETS,
@@ -50,7 +50,7 @@ def test_a_plain_job_becomes_a_resource_and_a_stand_in(target):
     assert (managed["kind"], name_of(managed), managed["metadata"]["namespace"]) == ("ManagedJob", "migrate", "shop")
     assert managed["spec"]["hash"] == hash_of(stand_in) == hash_of(default)
     assert template_of(managed)["spec"]["ttlSecondsAfterFinished"] == 5
-    assert ManagedJob.parse(managed).problem == ""
+    assert Resource.parse(managed).problem == ""
     assert (name_of(stand_in), stand_in["metadata"]["namespace"]) == (name_of(default) + "-m", "shop")
     assert (stand_in["spec"]["managedBy"], stand_in["spec"]["completions"]) == ("jobledger.dev/operator", 1)
     assert "ttlSecondsAfterFinished" not in stand_in["spec"]
@@ -222,7 +222,7 @@ def test_pods_that_no_label_can_reach_are_refused(given, cause):
 def test_a_hand_written_resource_gets_the_hash_that_the_operator_would_give_it():
     given = hand_written(job(pod_metadata={"labels": {"helm.sh/chart": "shop-1"}}), onChange="Replace")
     managed, stand_in, web = rendered([given, deployment(shell("kubectl wait job/migrate"))], "--on-change=Ignore")
-    assert managed["spec"]["hash"] == hash_of(stand_in) == ManagedJob.parse(given).hash
+    assert managed["spec"]["hash"] == hash_of(stand_in) == Resource.parse(given).hash
     assert managed["spec"]["onChange"] == "Replace"
     assert main_of(web)["command"][-1] == f"kubectl wait job/{name_of(stand_in)}"
 

@@ -15,7 +15,7 @@ from jobledger.core.forecast import Forecast
 from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.objects import Job, moment
 from jobledger.core.report import Entry, Survey
-from jobledger.core.resources import ManagedJob
+from jobledger.core.resources import Resource
 from jobledger.core.runs import Run, State
 from jobledger.core.tree import Tree, mapping, sequence, text
 from jobledger.kube import kinds, ledgers
@@ -89,7 +89,7 @@ class Planner:
         world = entry.world if entry else World(namespace=namespace, ledger_name=names.ledger_name(stem))
         kind, version, causes = manifest.kind, text(manifest.annotations, keys.HASH), []
         if kind == "ManagedJob":
-            wanted = ManagedJob.parse(manifest.value)
+            wanted = Resource.parse(manifest.value)
             expected, version = self._of_resource(wanted, world), wanted.hash
             if not world.resource or world.resource.hash != version:
                 causes = self.causes(manifest, newest_job(world))
@@ -108,7 +108,7 @@ class Planner:
             causes = ["no field or ConfigMap differs: a rerun token, an option or a Secret has changed"]
         return Planned(namespace, stem, kind, manifest.name, version, expected, causes)
 
-    def _of_resource(self, wanted: ManagedJob, world: World) -> Forecast:
+    def _of_resource(self, wanted: Resource, world: World) -> Forecast:
         check_in_sight(self._client, world)
         try:
             ledgers.read(self._client, world.namespace, names.ledger_name(wanted.meta.name))
@@ -121,12 +121,13 @@ class Planner:
             return forecast.of_entering(expected, earlier, prunes=self._prunes)
         return expected
 
-    def _refusal(self, wanted: ManagedJob, namespace: str) -> str:
+    def _refusal(self, wanted: Resource, namespace: str) -> str:
         """Why the API server would not take the operator's Job. Its own words would quote values."""
         if wanted.spec is None or wanted.spec.satisfied_by:
             return ""
         name = names.run_name(wanted.meta.name, "dry-run", wanted.spec.job_template.spec)
-        job = job_for(wanted, wanted.spec, Run(hash=wanted.hash, state=State.PENDING, event="create"), name)
+        run = Run(hash=wanted.hash, state=State.PENDING, event="create")
+        job = job_for(wanted, wanted.spec, run, name, World(namespace=namespace))
         try:
             self._tried(job, namespace, name)
         except Refused as error:
@@ -182,10 +183,11 @@ class Planner:
 
 
 def check_in_sight(client: Client, world: World) -> None:
-    """A survey passes over ManagedJobs that it may not list. Raises Refused if the ledger says that there is one."""
+    """A survey passes over resources that it may not list. Raises Refused if the ledger says that there is one."""
     if world.ledger.owner and not world.resource:
         try:
-            client.exists(kinds.MANAGED_JOB, world.namespace, "")
+            for kind in kinds.RESOURCES:
+                client.exists(kind, world.namespace, "")
         except Refused as error:
             if error.code != 404:
                 raise

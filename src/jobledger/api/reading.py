@@ -96,7 +96,7 @@ def follow(
     yield (first := look())
     changes = None
     while (left := until - time.monotonic()) > 0:
-        changes = changes or survey.Changes(client, namespace, with_resources=any(e.world.resource for e in first))
+        changes = changes or survey.Changes(client, namespace, {e.kind for e in first if e.world.resource})
         changes.wait(min(seconds, left))
         time.sleep(_SETTLE_SECONDS)  # Changes come in bursts.
         try:

@@ -33,10 +33,11 @@ def wait_for_stem(client: Client, stem: str, version: str | None, timeout: float
                 raise
             continue
         if entry.kind == "ManagedJob" and not entry.world.resource:
-            # Its ledger speaks of an installation that is over, unless we may not list ManagedJobs. That raises.
-            client.list_at_once(kinds.MANAGED_JOB, entry.namespace, fields=f"metadata.name={entry.stem}")
+            # Its ledger speaks of an installation that is over, unless we may not list its kind. That raises.
+            for kind in kinds.RESOURCES:
+                client.list_at_once(kind, entry.namespace, fields=f"metadata.name={entry.stem}")
             if not version:
-                raise NotFound(f"ManagedJob {entry.stem} was deleted; deploy it again, or see jobledger history")
+                raise NotFound(f"the resource {entry.stem} was deleted; deploy it again, or see jobledger history")
             continue
         # With no operator to record it, an older Job of the stem would take a vanished one's place.
         if run and run.uid and not entry.world.ledger.run_of(run.uid) and not _has_successor(entry, run):

@@ -9,7 +9,7 @@ from jobledger.core.engine.world import World
 from jobledger.core.ledger_format import timestamp
 from jobledger.core.objects import Job
 from jobledger.core.readiness import Readiness
-from jobledger.core.resources import ManagedJob
+from jobledger.core.resources import Resource
 from jobledger.core.runs import State
 
 Action = Literal["run", "queue", "replace", "schedule", "skip", "fail"]
@@ -22,7 +22,7 @@ class Forecast(NamedTuple):
     """It is skipped, but as a failure, and a deploy that waits will fail with it."""
 
 
-def of_resource(wanted: ManagedJob, world: World, now: datetime) -> Forecast:
+def of_resource(wanted: Resource, world: World, now: datetime) -> Forecast:
     """What the operator will make of the resource, taking all that it waits for as ready."""
     spec, live = wanted.spec, world.resource
     if spec is None:

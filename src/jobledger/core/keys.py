@@ -16,6 +16,13 @@ HELD = PREFIX + "held"
 SEALED = PREFIX + "sealed"
 STOPPED = PREFIX + "stopped"
 APPLIED = PREFIX + "applied"
+LABELLED = PREFIX + "labelled"
+"""The value of `TOWER_JOB_ID`, if it was the operator that set that label."""
+
+# Annotations on an AWX runner's Job, and on its pod.
+CANCEL_ON_DELETE = PREFIX + "cancel-on-delete"
+RUNNER = PREFIX + "runner"
+REQUEST = PREFIX + "request"
 
 # Options that the operator reads too.
 CONTAINER_NAME = PREFIX + "container-name"
@@ -32,6 +39,8 @@ OPERATOR = PREFIX + "operator"
 # Labels. `STEM` is also a label, on a managed run and its pods.
 VERSION = PREFIX + "version"
 LEDGER = PREFIX + "ledger"
+RECORD = PREFIX + "record"
+TOWER_JOB_ID = "tower_job_id"
 INSTANCE = "app.kubernetes.io/instance"
 JOB_NAME = "batch.kubernetes.io/job-name"
 JOB_NAME_LABELS = ("job-name", JOB_NAME)

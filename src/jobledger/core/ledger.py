@@ -41,6 +41,8 @@ class Ledger:
     """Whether anything has succeeded in this epoch, which ends the `create` event."""
     adopted: tuple[str, ...] = ()
     """Versions that the next epoch is to take as completed."""
+    attached: str = ""
+    """The `tower_job_id` that has had its run, so that the next one launches."""
 
     @property
     def latest(self) -> Run | None:
@@ -104,7 +106,7 @@ class Ledger:
         later = (o for o in same if o.turn > run.turn and (o.uid or (o.forced and not o.state.is_over)))
         if not run.hash or run.epoch != self.epoch or any(later):
             return self.versions
-        if run.repeats and not (run.decides and run.state is State.COMPLETED):
+        if run.repeats and not (run.decides and run.counts):
             return self.versions
         completed = [other.uid for other in same if other.state is State.COMPLETED]
         if completed == [run.uid] and run.state is not State.COMPLETED:

@@ -33,6 +33,7 @@ class _Memory(Record):
     tokens: tuple[str, ...] = ()
     created: bool = False
     adopted: tuple[str, ...] = ()
+    attached: str = ""
 
 
 @cache

@@ -41,3 +41,7 @@ def recorder_access_name(stem: str) -> str:
 
 def ledger_name(stem: str, *, cron: bool = False) -> str:
     return shorten(f"jobledger-cron.{stem}" if cron else f"jobledger.{stem}", OBJECT_NAME_LIMIT)
+
+
+def record_name(stem: str) -> str:
+    return f"jobledger-record.{stem}"

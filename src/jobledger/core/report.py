@@ -14,11 +14,12 @@ from jobledger.core.engine.status import status_of
 from jobledger.core.engine.world import World
 from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.objects import CronJob, Job, Meta, Notice, Pod
-from jobledger.core.resources import ManagedJob
+from jobledger.core.resources import Resource, by_claim
 from jobledger.core.runs import Run, State
 from jobledger.core.status import Status
 from jobledger.core.tree import Tree
 
+EntryKind = Literal["ManagedJob", "AnsibleJob", "Job", "Hook", "CronJob"]
 Place = tuple[str, str]
 """A namespace and a ledger's name."""
 
@@ -36,11 +37,11 @@ class Survey(NamedTuple):
 
 @dataclass(frozen=True)
 class Entry:
-    """One ManagedJob, Job, hook or CronJob, or the ledger of one that is gone."""
+    """One resource, Job, hook or CronJob, or the ledger of one that is gone."""
 
     namespace: str
     stem: str
-    kind: Literal["ManagedJob", "Job", "Hook", "CronJob"]
+    kind: EntryKind
     release: str
     status: Status
     run: Run | None
@@ -75,7 +76,9 @@ def entries(survey: Survey, now: datetime) -> list[Entry]:
     for job in map(Job.parse, survey.jobs):
         jobs[job.meta.namespace, job.ledger_name].append(job)
     ledgers = {place_of("ConfigMap", tree): tree for tree in survey.ledgers}
-    resources = {place_of("ManagedJob", tree): tree for tree in survey.resources}
+    resources = defaultdict(list)
+    for resource in map(Resource.parse, survey.resources):
+        resources[resource.meta.namespace, names.ledger_name(resource.meta.name)].append(resource)
     cron_jobs = {place_of("CronJob", tree): tree for tree in survey.cron_jobs}
 
     def entry(place: Place) -> Entry | None:
@@ -84,13 +87,12 @@ def entries(survey: Survey, now: datetime) -> list[Entry]:
         world = World(
             namespace=place[0],
             ledger_name=place[1],
-            resource=ManagedJob.parse(resources[place]) if place in resources else None,
             cron_job=CronJob.parse(cron_jobs[place]) if place in cron_jobs else None,
             jobs=tuple(jobs[place]),
             pods=own_pods,
             notices=tuple(notice for uid in uids for notice in notices.get(uid, ())),
         )
-        return _entry(world, ledgers.get(place), now)
+        return _entry(world, resources.get(place, []), ledgers.get(place), now)
 
     found = filter(None, map(entry, {*ledgers, *resources, *cron_jobs, *jobs}))
     return sorted(found, key=lambda each: (each.namespace, each.stem, each.kind))
@@ -105,10 +107,12 @@ def place_of(kind: str, tree: Tree) -> Place:
     return meta.namespace, meta.name if kind == "ConfigMap" else names.ledger_name(stem, cron=is_cron)
 
 
-def _entry(world: World, config_map: Tree | None, now: datetime) -> Entry | None:
+def _entry(world: World, resources: list[Resource], config_map: Tree | None, now: datetime) -> Entry | None:
     stored = Meta.parse(config_map) if config_map else None
+    world = replace(world, resource=next(iter(resources), None))
     try:
         ledger = ledger_format.parse(config_map) if config_map else world.ledger
+        world = replace(world, resource=next(iter(by_claim(resources, ledger)), None))
         world = replace(world, ledger=with_observations(ledger, world, now, every_job=True))
         status, run = _status(world, now)
     except UnusableLedger as error:
@@ -143,8 +147,10 @@ def _has_moved_on(status: Status, run: Run) -> bool:
     return run.state.is_over and is_under_way and not (status.k8s_job and status.k8s_job.uid == run.uid)
 
 
-def _kind(world: World, run: Run | None) -> Literal["ManagedJob", "Job", "Hook", "CronJob"]:
-    if world.resource or (run and run.epoch):
+def _kind(world: World, run: Run | None) -> EntryKind:
+    if world.resource:
+        return world.resource.kind
+    if run and run.epoch:
         return "ManagedJob"
     if not world.ledger_name.startswith("jobledger."):
         return "CronJob"

@@ -94,6 +94,8 @@ class Run(Record):
     continues: bool = False
     """It is not the first of its series, so the policies have had their say."""
     earlier_successes: int = 0
+    troubled: bool = False
+    """Its playbook had a failed, unreachable or rescued host."""
     refused_generation: int | None = None
     retry_at: AwareDatetime | None = None
     """When to try again after a refusal. None if only an edit can help."""
@@ -107,6 +109,11 @@ class Run(Record):
     def is_stalled(self) -> bool:
         """Whether it has come to nothing, and only a person can change that."""
         return self.retry_at is None if self.state is State.ERROR else self.state.is_over and not self.state.releases
+
+    @property
+    def counts(self) -> bool:
+        """Whether it is one of the successes that a series asks for."""
+        return self.state is State.COMPLETED and not self.troubled
 
     def is_same(self, other: "Run") -> bool:
         return self.turn == other.turn if self.turn and other.turn else self.uid == other.uid != ""

@@ -1,22 +1,14 @@
-"""A status, as a ManagedJob holds it and as the CLI gives it for any Job. Docstrings go into the CRD."""
+"""A status, as a resource holds it and as the CLI gives it for any Job. Docstrings go into the CRDs."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import AwareDatetime, ConfigDict, Field
 
 from jobledger.core import readiness
-from jobledger.core.runs import State
-from jobledger.core.tree import Tree
-
-
-class Model(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel, populate_by_name=True, frozen=True, use_attribute_docstrings=True
-    )
-
-    def as_json(self) -> Tree:
-        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+from jobledger.core.ansible.plays import PlayStatus
+from jobledger.core.ansible.progress import AwxStatus, RunnerEnvironment
+from jobledger.core.model import Model
+from jobledger.core.runs import Run, State
 
 
 class DependencyStatus(Model):
@@ -54,6 +46,21 @@ class K8sJob(Model):
     """The Job's UID."""
     message: str = ""
     """Whether it is running or has ended, and where to look."""
+    env: RunnerEnvironment | None = None
+    """For an AnsibleJob, what its runner was given."""
+
+    @classmethod
+    def of(cls, run: Run, namespace: str) -> Self:
+        if run.finished_at:
+            says_it = run.message.startswith(run.state) or not run.state.is_over
+            how = run.message if says_it else f"{run.state}, {run.message}"
+            message = f"Job {run.job} has ended: {how}; see: jobledger status -n {namespace}"
+        elif run.state is State.RUNNING:
+            retries = run.message.removeprefix("running")
+            message = f"Job {run.job} is already running{retries}; see: kubectl logs -n {namespace} -f job/{run.job}"
+        else:
+            message = f"Job {run.job} was created: {run.message}; see: kubectl describe -n {namespace} job/{run.job}"
+        return cls(namespaced_name=f"{namespace}/{run.job}", uid=run.uid, message=message)
 
 
 class Condition(Model):
@@ -71,7 +78,7 @@ class Condition(Model):
     """The generation that the condition describes."""
 
 
-class Status(Model):
+class Status(AwxStatus, PlayStatus):
     observed_generation: int = -1
     """The generation that this status describes."""
     state: State | None = None

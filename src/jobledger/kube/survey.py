@@ -1,7 +1,7 @@
 """Listing all that bears on Jobs, in a fixed number of requests, and hearing when any of it changes."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from jobledger.core import keys
 from jobledger.core.objects import Notice
@@ -18,7 +18,7 @@ _WATCH_SECONDS = 40
 def survey(client: Client, namespace: str | None) -> Survey:
     return Survey(
         ledgers=client.list_at_once(kinds.CONFIG_MAP, namespace, keys.LEDGER),
-        resources=_if_allowed(client, kinds.MANAGED_JOB, namespace),
+        resources=[each for kind in kinds.RESOURCES for each in _if_allowed(client, kind, namespace)],
         cron_jobs=_if_allowed(client, kinds.CRON_JOB, namespace),
         jobs=client.list_at_once(kinds.JOB, namespace),
         pods=client.list_at_once(kinds.POD, namespace, keys.JOB_NAME),
@@ -32,7 +32,7 @@ def selected(client: Client, namespace: str | None, labels: str) -> set[Place]:
     """The stems that have an object with these labels."""
     found = [(kinds.JOB, client.list_at_once(kinds.JOB, namespace, labels))]
     found += [(kinds.CONFIG_MAP, client.list_at_once(kinds.CONFIG_MAP, namespace, f"{keys.LEDGER},{labels}"))]
-    found += [(kind, _if_allowed(client, kind, namespace, labels)) for kind in (kinds.MANAGED_JOB, kinds.CRON_JOB)]
+    found += [(kind, _if_allowed(client, kind, namespace, labels)) for kind in (*kinds.RESOURCES, kinds.CRON_JOB)]
     return {place_of(kind.kind, tree) for kind, trees in found for tree in trees}
 
 
@@ -51,10 +51,10 @@ def _if_allowed(
 class Changes:
     """Tells that something in a survey may have changed."""
 
-    def __init__(self, client: Client, namespace: str | None, *, with_resources: bool) -> None:
+    def __init__(self, client: Client, namespace: str | None, resources: Iterable[str]) -> None:
         self._changed = threading.Event()
         watched = [(kinds.JOB, ""), (kinds.POD, keys.JOB_NAME), (kinds.CONFIG_MAP, keys.LEDGER)]
-        for kind, labels in [*watched, *[(kinds.MANAGED_JOB, "")] * with_resources]:
+        for kind, labels in [*watched, *((kinds.BY_NAME[name], "") for name in resources)]:
             Reflector(client, kind, namespace, {"labelSelector": labels}, self, _WATCH_SECONDS).start()
 
     def wait(self, seconds: float) -> None:

@@ -2,17 +2,18 @@
 
 import logging
 import time
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import assert_never
 
-from jobledger.core import keys
+from jobledger.core.ansible.record import PodRecord
 from jobledger.core.engine import world as engine
 from jobledger.core.engine.world import Action, Refusal, World
 from jobledger.core.excerpts import TAIL_LINES
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import CronJob, Job, Meta
-from jobledger.core.resources import ManagedJob
+from jobledger.core.resources import Resource
 from jobledger.core.status import Status
 from jobledger.core.tree import Tree, text
 from jobledger.kube import kinds, ledgers
@@ -51,8 +52,19 @@ class Actor:
                 self._log("delete CronJob")
             case engine.WriteLedger(ledger):
                 self._write_ledger(ledger)
-            case engine.NoteEpoch(epoch):
-                self._patch_resource({"metadata": {"annotations": {keys.EPOCH: epoch}}})
+            case engine.PatchResource(resource, patch):
+                written = self._client.patch(kinds.BY_NAME[resource.kind], resource.meta, patch)
+                self.world = replace(self.world, resource=Resource.parse(written))
+            case engine.CreateRecord(body):
+                self._create_record(body)
+            case engine.PatchRecord(record, patch):
+                written = self._client.patch(kinds.CONFIG_MAP, record.meta, patch)
+                self.world = replace(self.world, record=PodRecord.parse(written))
+            case engine.DeleteRecord(record):
+                self._client.delete(kinds.CONFIG_MAP, record.meta)
+                self.world = replace(self.world, record=None)
+            case engine.Provide(objects):
+                self._provide(objects)
             case engine.CreateJob(body):
                 self._create_job(body)
             case engine.PatchJob(purpose, job, patch):
@@ -64,8 +76,8 @@ class Actor:
                 self._log(f"delete Job ({purpose})", job=job.meta.name)
             case engine.MirrorOutcome(stand_in, status):
                 self._saw(self._client.patch(kinds.JOB, stand_in.meta, {"status": status}, "status"))
-            case engine.WriteStatus(status):
-                self._write_status(status, now)
+            case engine.WriteStatus(resource, status):
+                self._write_status(resource, status, now)
             case _:
                 assert_never(action)
 
@@ -123,6 +135,21 @@ class Actor:
                 return
             self._note_refusal(error)
 
+    def _create_record(self, body: Tree) -> None:
+        try:
+            self.world = replace(self.world, record=PodRecord.parse(self._client.create(kinds.CONFIG_MAP, body)))
+        except Refused as error:  # If another replica was quicker, the next try finds its record.
+            self._note_refusal(error)
+
+    def _provide(self, objects: tuple[Tree, ...]) -> None:
+        try:
+            for body in objects:
+                with suppress(Conflict):
+                    self._client.create(kinds.BY_NAME[body["kind"]], body)
+            self.world = replace(self.world, is_provided=True)
+        except Refused as error:
+            self._note_refusal(error)
+
     def _apply_cron_job(self, body: Tree) -> None:
         exists = self.world.cron_job is not None
         try:
@@ -139,12 +166,13 @@ class Actor:
             raise error
         self.world = replace(self.world, launch_refusal=_refusal(error))
 
-    def _write_status(self, status: Status, now: datetime) -> None:
-        resource = self._resource
+    def _write_status(self, resource: Resource, status: Status, now: datetime) -> None:
         meta = resource.meta
         body = {"metadata": {"namespace": meta.namespace, "name": meta.name, "resourceVersion": meta.version}}
-        written = self._client.replace(kinds.MANAGED_JOB, body | {"status": status.as_json()}, "status")
-        self.world = replace(self.world, resource=replace(resource, meta=Meta.parse(written), status=status))
+        written = self._client.replace(kinds.BY_NAME[resource.kind], body | {"status": status.as_json()}, "status")
+        after = replace(resource, meta=Meta.parse(written), status=status)
+        is_namesake = resource is self.world.namesake
+        self.world = replace(self.world, namesake=after) if is_namesake else replace(self.world, resource=after)
         try:
             events.announce(self._client, resource, status, now)
         except ClusterError as error:  # An Event is a courtesy, so one that fails is dropped.
@@ -152,15 +180,6 @@ class Actor:
             # A namespace loses its pods first, and our Role in it later. This may be our only warning.
             if _is_closing(error):
                 self.world = replace(self.world, ledger_refusal=Refusal("NamespaceTerminating", str(error)))
-
-    def _patch_resource(self, patch: Tree) -> None:
-        written = self._client.patch(kinds.MANAGED_JOB, self._resource.meta, patch)
-        self.world = replace(self.world, resource=replace(self._resource, meta=Meta.parse(written)))
-
-    @property
-    def _resource(self) -> ManagedJob:
-        assert self.world.resource, "the engine acts only on a resource that it was shown"
-        return self.world.resource
 
     def _saw(self, tree: Tree) -> None:
         job = Job.parse(tree)

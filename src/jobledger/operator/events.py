@@ -4,7 +4,7 @@ from datetime import datetime
 
 from jobledger.core import keys
 from jobledger.core.ledger_format import timestamp
-from jobledger.core.resources import KIND, ManagedJob
+from jobledger.core.resources import Resource
 from jobledger.core.runs import State
 from jobledger.core.status import Status
 from jobledger.kube import kinds
@@ -13,13 +13,13 @@ from jobledger.kube.client import Client
 _WARNINGS = (State.FAILING, State.ERROR, State.FAILED, State.LOST)
 
 
-def announce(client: Client, resource: ManagedJob, status: Status, now: datetime) -> None:
+def announce(client: Client, resource: Resource, status: Status, now: datetime) -> None:
     if status.state is None or (status.state, status.hash) == (resource.status.state, resource.status.hash):
         return
     meta = resource.meta
     about = {
         "apiVersion": keys.API_VERSION,
-        "kind": KIND,
+        "kind": resource.kind,
         "namespace": meta.namespace,
         "name": meta.name,
         "uid": meta.uid,

@@ -14,9 +14,6 @@ from jobledger.kube.client import Client
 from jobledger.kube.reflector import Reflector
 from jobledger.operator.queue import Key, Queue
 
-_KINDS = {
-    kind.kind: kind for kind in (kinds.MANAGED_JOB, kinds.JOB, kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.SERVICE)
-}
 _SERVICE_NAME = "kubernetes.io/service-name"
 
 
@@ -60,7 +57,7 @@ class Interests:
 
     def look_up(self, key: Key, reference: Reference) -> Readiness:
         """It asks to be woken before it reads, so no change falls between the two."""
-        kind, slices = _KINDS[reference.kind], []
+        kind, slices = kinds.BY_NAME[reference.kind], []
         self._bell(kind).ask(key, reference.name)
         if kind is kinds.SERVICE:
             self._bell(kinds.ENDPOINT_SLICE).ask(key, reference.name)

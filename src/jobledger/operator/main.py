@@ -27,6 +27,7 @@ _LEASE_REQUEST_SECONDS = 3
 @click.command(context_settings={"show_default": True})
 @click.option("--namespace", "namespaces", multiple=True, help="A namespace to serve; repeatable. Default: all.")
 @click.option("--lease", default="", help="The Lease to contend for, in our own namespace. Default: no election.")
+@click.option("--image", default="", help="This release's image, for the runners of AnsibleJobs.")
 @click.option("--port", default=8080, help="The port for probes and metrics; 0 for none.")
 @click.option("--workers", default=8, type=click.IntRange(1, 24), help="How many stems are reconciled at a time.")
 @click.option("--watch-seconds", default=40, type=click.IntRange(2), help="How long a silent watch is trusted.")
@@ -36,13 +37,14 @@ _LEASE_REQUEST_SECONDS = 3
 def main(
     namespaces: tuple[str, ...],
     lease: str,
+    image: str,
     port: int,
     workers: int,
     watch_seconds: int,
     log_level: str,
     kubeconfig: str | None,
 ) -> None:
-    """Run ManagedJobs, and record hooks and rendered Jobs in their ledgers."""
+    """Run ManagedJobs and AnsibleJobs, and record hooks and rendered Jobs in their ledgers."""
     logs.configure(log_level)
     # At the default of 700, half the time of a large list goes on searching its JSON for cycles that it cannot have.
     gc.set_threshold(100_000)
@@ -55,7 +57,7 @@ def main(
         log.error("%s", error)
         sys.exit(1)
     client, queue = Client(connection), Queue()
-    mirrors: dict[str | None, Mirror] = {scope: Mirror(scope, queue) for scope in namespaces or (None,)}
+    mirrors: dict[str | None, Mirror] = {scope: Mirror(scope, queue, image) for scope in namespaces or (None,)}
     reconciler = Reconciler(client, queue, mirrors)
     threads = [threading.Thread(target=reconciler.work, args=(leading,), daemon=True) for _ in range(workers)]
     log.info("starting", extra={"fields": {"version": __version__, "namespaces": list(namespaces) or "all"}})

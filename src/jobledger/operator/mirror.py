@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from jobledger.core import keys, ledger_format, names
+from jobledger.core.ansible.record import PodRecord
 from jobledger.core.engine.world import Refusal, World
 from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.objects import CronJob, Job, Meta, Notice, Pod
-from jobledger.core.resources import ManagedJob
+from jobledger.core.resources import Resource, by_claim
 from jobledger.core.tree import Tree, mapping, text
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
@@ -48,6 +49,10 @@ def _of_ledger(found: Packed) -> Key:
     return Key(found.meta.namespace, found.meta.name)
 
 
+def _of_record(found: Packed) -> Key:
+    return Key(found.meta.namespace, names.ledger_name(found.meta.name.partition(".")[2]))
+
+
 def _of_job(job: Job) -> Key:
     return Key(job.meta.namespace, job.ledger_name)
 
@@ -57,18 +62,23 @@ def _of_cron_job(found: CronJob) -> Key:
 
 
 class Mirror:
-    def __init__(self, namespace: str | None, queue: Queue) -> None:
-        self._namespace, self._queue = namespace, queue
+    def __init__(self, namespace: str | None, queue: Queue, image: str = "") -> None:
+        self._namespace, self._queue, self._image = namespace, queue, image
         self.is_synced = False
         synced = self._on_sync
-        self._resources = Store(Packed.parse, _of_resource, self._enqueue(_of_resource), synced)
+        self._resources = {
+            kind: Store(Packed.parse, _of_resource, self._enqueue(_of_resource), synced) for kind in kinds.RESOURCES
+        }
+        self._records = Store(Packed.parse, _of_record, self._enqueue(_of_record), synced)
         self._ledgers = Store(Packed.parse, _of_ledger, self._enqueue(_of_ledger), synced)
+        self._stores = [*self._resources.values(), self._ledgers]
         self._jobs = Store(Job.parse, _of_job, self._on_job, synced, remembers=True)
         self._cron_jobs = Store(CronJob.parse, _of_cron_job, self._enqueue(_of_cron_job), synced)
         self._pods = Store(Pod.parse, _job_name, self._on_pod, synced, remembers=True)
         self._notices = {reason: Store(Notice.parse, _subject, self._on_notice, synced) for reason in Notice.REASONS}
         self._watches: list[tuple[kinds.Kind, dict[str, str], Store[Any, Any]]] = [
-            (kinds.MANAGED_JOB, {}, self._resources),
+            *((kind, {}, store) for kind, store in self._resources.items()),
+            (kinds.CONFIG_MAP, {"labelSelector": keys.RECORD}, self._records),
             (kinds.CONFIG_MAP, {"labelSelector": keys.LEDGER}, self._ledgers),
             (kinds.JOB, {}, self._jobs),
             (kinds.CRON_JOB, {"labelSelector": keys.STEM}, self._cron_jobs),
@@ -85,11 +95,12 @@ class Mirror:
         return self._jobs.group(key)
 
     def world(self, key: Key) -> World:
-        resources, ledgers = self._resources.group(key), self._ledgers.group(key)
-        return self.world_around(key, resources[-1].tree if resources else None, ledgers[-1].tree if ledgers else None)
+        resources = [found[-1].tree for store in self._resources.values() if (found := store.group(key))]
+        ledgers = self._ledgers.group(key)
+        return self.world_around(key, resources, ledgers[-1].tree if ledgers else None)
 
-    def world_around(self, key: Key, resource: Tree | None, config_map: Tree | None) -> World:
-        """A resource and a ledger, from wherever, with the Jobs, pods and warnings that the watches have seen."""
+    def world_around(self, key: Key, resources: list[Tree], config_map: Tree | None) -> World:
+        """Resources and a ledger, from wherever, with all else that the watches have seen of their stem."""
         ledger, refusal = Ledger(), None
         try:
             ledger = ledger_format.parse(config_map) if config_map else ledger
@@ -102,11 +113,15 @@ class Mirror:
         uids = [job.meta.uid for job in jobs] + [pod.meta.uid for pod in pods]
         # One that leaves while this runs is still present here. Its departure brings another pass.
         deleted = [meta.uid for meta in (*(job.meta for job in jobs), *(pod.meta for pod in pods)) if meta.deleted]
-        parsed = ManagedJob.parse(resource) if resource else None
+        claims = iter(by_claim((each for each in map(Resource.parse, resources) if not each.meta.deleted), ledger))
+        records = [each for each in self._records.group(key) if each.meta.name == names.record_name(key.stem)]
         return World(
             namespace=key.namespace,
             cron_job=next((each for each in self._cron_jobs.group(key) if each.is_ours), None),
-            resource=parsed if parsed and not parsed.meta.deleted else None,
+            resource=next(claims, None),
+            namesake=next(claims, None),
+            record=PodRecord.parse(records[-1].tree) if records else None,
+            image=self._image,
             ledger=ledger,
             ledger_name=key.ledger,
             ledger_uid=text(config_map, "metadata", "uid"),
@@ -120,7 +135,7 @@ class Mirror:
     def _on_sync(self) -> None:
         if all(store.is_synced for _, _, store in self._watches):
             self.is_synced = True
-            stems = list({*self._resources.groups(), *self._ledgers.groups(), *self._jobs.groups()})
+            stems = list({*(key for store in self._stores for key in store.groups()), *self._jobs.groups()})
             random.shuffle(stems)  # An operator that keeps being killed must not always leave the same ones out.
             for key in stems:
                 self._queue.add(key, urgent=False)
@@ -132,7 +147,7 @@ class Mirror:
         """Other people's Jobs stay out of the queue, which nothing empties on a replica that stands by."""
         key = _of_job(job)
         is_ours = job.is_recorded or job.is_stand_in or job.epoch
-        if self.is_synced and (is_ours or self._resources.group(key) or self._ledgers.group(key)):
+        if self.is_synced and (is_ours or any(store.group(key) for store in self._stores)):
             self._queue.add(key)
 
     def _on_pod(self, pod: Pod) -> None:

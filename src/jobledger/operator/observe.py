@@ -9,7 +9,8 @@ Stand-ins are read even earlier. Writing to one needs no write to the ledger, so
 from collections.abc import Iterator
 from dataclasses import replace
 
-from jobledger.core import keys
+from jobledger.core import keys, names
+from jobledger.core.ansible.record import PodRecord
 from jobledger.core.engine.schedules import cron_job_name
 from jobledger.core.engine.world import World
 from jobledger.core.ledger import Ledger
@@ -25,11 +26,11 @@ from jobledger.operator.queue import Key
 def observe(client: Client, mirror: Mirror, key: Key) -> tuple[World, Tree | None]:
     """The world, and the ConfigMap that its ledger came from."""
     stand_ins = _stand_ins(client, mirror, key)
-    config_map, resource = _ledger_and_resource(client, key)
-    if not config_map and text(resource, "metadata", "annotations", keys.EPOCH):
+    config_map, resources = _ledger_and_resources(client, key)
+    if not config_map and any(text(each, "metadata", "annotations", keys.EPOCH) for each in resources):
         # The epoch is noted after the ledger is created, and both may have happened between the two reads.
-        config_map, resource = _ledger_and_resource(client, key)
-    world = mirror.world_around(key, resource, config_map)
+        config_map, resources = _ledger_and_resources(client, key)
+    world = mirror.world_around(key, resources, config_map)
     world = replace(world, jobs=(*(job for job in world.jobs if not job.is_stand_in), *stand_ins))
     if world.cron_job or (world.spec and world.spec.schedule) or (world.resource and world.resource.status.schedule):
         found = client.get(kinds.CRON_JOB, key.namespace, cron_job_name(key.stem))
@@ -40,12 +41,17 @@ def observe(client: Client, mirror: Mirror, key: Key) -> tuple[World, Tree | Non
         world = _with_pods(
             world, uid, [Pod.parse(pod) for pod in client.list(kinds.POD, key.namespace, f"{keys.JOB_UID}={uid}")]
         )
+    if world.record or (world.resource and world.resource.reports):
+        # It is read last: a pod writes it before ending, so it is no older than any verdict above.
+        found = client.get(kinds.CONFIG_MAP, key.namespace, names.record_name(key.stem))
+        world = replace(world, record=PodRecord.parse(found))
     return world, config_map
 
 
-def _ledger_and_resource(client: Client, key: Key) -> tuple[Tree | None, Tree | None]:
+def _ledger_and_resources(client: Client, key: Key) -> tuple[Tree | None, list[Tree]]:
     config_map = client.get(kinds.CONFIG_MAP, key.namespace, key.ledger)
-    return config_map, None if key.is_cron else client.get(kinds.MANAGED_JOB, key.namespace, key.stem)
+    found = [] if key.is_cron else [client.get(kind, key.namespace, key.stem) for kind in kinds.RESOURCES]
+    return config_map, list(filter(None, found))
 
 
 def _job(client: Client, key: Key, name: str) -> Job | None:

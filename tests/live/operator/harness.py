@@ -19,7 +19,7 @@ def install_crds(cluster: Cluster) -> None:
     """A server-side apply, so any number of test processes may do this at once."""
     crds = run("helm4", "template", CHART, "--show-only", "templates/crds.yaml").stdout
     wait_for(lambda: cluster.kubectl("apply", "--server-side", "--force-conflicts", "--filename", "-", stdin=crds))
-    wait_for(lambda: cluster.kubectl("get", "managedjobs", "--namespace", "default"))
+    wait_for(lambda: cluster.kubectl("get", "managedjobs,ansiblejobs", "--namespace", "default"))
 
 
 def create_namespaces(cluster: Cluster, names: Sequence[str]) -> list[Namespace]:

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from jobledger.core import keys
+from jobledger.core.ansible import record
 from jobledger.core.engine.jobs import owned_by, owned_by_ledger
-from jobledger.core.engine.world import DeleteJob, PatchJob, Step, WakeAt, World
+from jobledger.core.engine.world import DeleteJob, PatchJob, PatchRecord, Step, WakeAt, World
 from jobledger.core.objects import Job, Owner, Pod
 from jobledger.core.runs import Run, State
 from jobledger.core.tree import Tree
@@ -41,6 +42,8 @@ def _unsealed(job: Job, run: Run | None, world: World, now: datetime) -> Iterato
         yield PatchJob(
             "protect", job, {"metadata": {"ownerReferences": [_cron_owner(starter), owned_by_ledger(world)]}}
         )
+    elif run and _is_unwanted_runner(job, run, world) and (cancel := _cancel(run, world)) is not None:
+        yield from cancel
     elif run and run.state is State.SUPERSEDED:
         yield DeleteJob("replace", job)
     elif run and job.is_held:
@@ -54,6 +57,23 @@ def _unsealed(job: Job, run: Run | None, world: World, now: datetime) -> Iterato
         yield DeleteJob("discard", job)
 
 
+def _is_unwanted_runner(job: Job, run: Run, world: World) -> bool:
+    is_orphan = world.resource is None or job.epoch != world.ledger.epoch
+    is_unwanted = run.state is State.SUPERSEDED or (is_orphan and keys.CANCEL_ON_DELETE in job.meta.annotations)
+    return is_unwanted and keys.RUNNER in job.meta.annotations
+
+
+def _cancel(run: Run, world: World) -> list[Step] | None:
+    """Stopping a runner would leave its AWX job running, so it is asked to cancel that, and left to end.
+
+    None if it has launched nothing. Having been asked, it never will.
+    """
+    name = record.name_of(run)
+    if world.record and not world.record.cancels(name):
+        return [PatchRecord(world.record, {"data": {record.CANCEL: name}})]
+    return [] if world.record and world.record.progress(name) else None
+
+
 def _can_never_be_claimed(job: Job, world: World) -> bool:
     """A turn beyond the ledger's means only that this view of the ledger is old."""
     run = world.ledger.run_in_turn(job.turn)
@@ -65,7 +85,7 @@ def _seal(job: Job, world: World) -> Step:
     if world.resource is None:
         return DeleteJob("clean up", job)
     starter = job.meta.owner("CronJob") if world.cron_job else None
-    owner = _cron_owner(starter) if starter else owned_by(world.resource.meta)
+    owner = _cron_owner(starter) if starter else owned_by(world.resource)
     metadata = {"annotations": {keys.SEALED: "true"}, "ownerReferences": [owner]}
     return PatchJob("seal", job, {"metadata": metadata | _without_finalizer(job), "spec": {"suspend": True}})
 
@@ -82,7 +102,7 @@ def _history(sealed: list[Job], world: World) -> Iterator[Step]:
     yield from (DeleteJob("prune", job) for job in sealed[resource.spec.history_limit :])
     for job in sealed[: resource.spec.history_limit]:
         if not job.meta.owners:  # As after a restore.
-            yield PatchJob("adopt", job, {"metadata": {"ownerReferences": [owned_by(resource.meta)]}})
+            yield PatchJob("adopt", job, {"metadata": {"ownerReferences": [owned_by(resource)]}})
 
 
 def _start_deadline(job: Job, run: Run, world: World, now: datetime) -> Iterator[Step]:

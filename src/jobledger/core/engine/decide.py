@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from jobledger.core.engine import care, dependencies, epochs, launches, records, schedules, stand_ins, turns
-from jobledger.core.engine.status import status_of, troubled_status
-from jobledger.core.engine.world import (
-    ApplyCronJob,
-    CreateJob,
-    NoteEpoch,
-    Refusal,
-    Step,
-    WakeAt,
-    World,
-    WriteLedger,
-    WriteStatus,
+from jobledger.core import keys
+from jobledger.core.engine import (
+    care,
+    dependencies,
+    epochs,
+    equipment,
+    launches,
+    records,
+    reports,
+    schedules,
+    stand_ins,
+    turns,
 )
+from jobledger.core.engine.status import status_of, troubled_status
+from jobledger.core.engine.world import PatchResource, Refusal, Step, WakeAt, World, WriteLedger, WriteStatus
+from jobledger.core.resources import Resource
 from jobledger.core.status import Status
 
 
@@ -25,7 +28,8 @@ def decide(world: World, now: datetime) -> list[Step]:
     if trouble := world.ledger_refusal or epochs.missing_memory(world):
         return list(_without_a_ledger(world, trouble, now))
 
-    ledger = turns.taken_up(records.with_observations(epochs.settled(world, now), world, now), world, now)
+    ledger = reports.with_attachment(records.with_observations(epochs.settled(world, now), world, now), world)
+    ledger = turns.taken_up(ledger, world, now)
     unknown: list[Step] = [*records.unread_logs(ledger, world), *dependencies.look_ups(ledger, world)]
     if unknown:
         return unknown
@@ -33,14 +37,16 @@ def decide(world: World, now: datetime) -> list[Step]:
     if ledger != world.ledger:
         return [WriteLedger(ledger)]
     if resource and ledger.owner == resource.meta.uid and resource.epoch != ledger.epoch:
-        return [NoteEpoch(ledger.epoch)]
+        return [PatchResource(resource, {"metadata": {"annotations": {keys.EPOCH: ledger.epoch}}})]
 
     launch = list(launches.steps(world, now))
-    if any(isinstance(step, CreateJob | ApplyCronJob) for step in launch):
+    if not all(isinstance(step, WakeAt) for step in launch):
         return launch
+    upkeep = [*care.steps(world, now), *schedules.steps(world), *equipment.surplus(world), *_decline(world, now)]
+    report = list(_report(resource, status_of(world, now))) if resource else []
+    labels = [] if any(isinstance(step, WriteStatus) for step in report) else reports.steps(world)
     # Stand-ins come last: the deployer returns on seeing one end, and should find everything else in place.
-    report = _report(world, status_of(world, now)) if resource else ()
-    return [*launch, *care.steps(world, now), *schedules.steps(world), *report, *stand_ins.steps(world, now)]
+    return [*launch, *upkeep, *report, *labels, *stand_ins.steps(world, now)]
 
 
 def _without_a_ledger(world: World, trouble: Refusal, now: datetime) -> Iterator[Step]:
@@ -48,11 +54,17 @@ def _without_a_ledger(world: World, trouble: Refusal, now: datetime) -> Iterator
     if trouble.reason == "NamespaceTerminating":
         yield from care.let_go(world, all_doomed=True)
     elif world.resource:
-        yield from _report(world, troubled_status(world.resource, trouble, now))
+        yield from _report(world.resource, troubled_status(world.resource, trouble, now))
 
 
-def _report(world: World, status: Status) -> Iterator[Step]:
-    if world.resource and status != world.resource.status:
-        yield WriteStatus(status)
+def _decline(world: World, now: datetime) -> Iterator[Step]:
+    if world.resource and world.namesake:
+        message = f"{world.resource.kind} {world.resource.meta.name} has this name and its ledger; rename one of them"
+        yield from _report(world.namesake, troubled_status(world.namesake, Refusal("NameTaken", message, False), now))
+
+
+def _report(resource: Resource, status: Status) -> Iterator[Step]:
+    if status != resource.status:
+        yield WriteStatus(resource, status)
     if status.next_run:
         yield WakeAt(status.next_run)

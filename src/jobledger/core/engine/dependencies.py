@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from jobledger.core.engine.world import LookUp, World
 from jobledger.core.ledger import Ledger
 from jobledger.core.readiness import Readiness, Reference
-from jobledger.core.resources import KIND, Dependency, Spec
 from jobledger.core.runs import Run, State
+from jobledger.core.specs import Dependency, Spec
 from jobledger.core.status import DependencyStatus
 
 _PHRASES = {"Cycle": "in a cycle", "Failed": "failed", "Missing": "missing", "NotReady": "not ready"}
@@ -53,7 +53,8 @@ def _judged(dependency: Dependency, world: World) -> Readiness:
     found = world.readiness[start]
     if start.kind == "Service":
         return _through_aliases(start, world)
-    if world.resource and (way := next(_ways(start, Reference(KIND, world.resource.meta.name), world), None)):
+    own = world.resource and Reference(world.resource.kind, world.resource.meta.name)
+    if own and (way := next(_ways(start, own, world), None)):
         return Readiness("Cycle", " -> ".join(each.name for each in (way[-1], *way)))
     if dependency.hash and found.hash and found.hash != dependency.hash:
         return Readiness("NotReady", f"at version {found.hash}, not {dependency.hash}")

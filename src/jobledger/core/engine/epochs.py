@@ -42,7 +42,7 @@ def settled(world: World, now: datetime) -> Ledger:
     turns = max([ledger.turns, *(job.turn for job in world.jobs)])
     ledger = replace(ledger, epoch=resource.epoch or uid, owner=uid, turns=turns, current_turn=0)
     done = dict.fromkeys(ledger.adopted, State.COMPLETED)
-    ledger = replace(ledger, versions=done, created=bool(done), adopted=(), tokens=())
+    ledger = replace(ledger, versions=done, created=bool(done), adopted=(), tokens=(), attached="")
     ledger = remember_token(ledger, resource.spec.rerun)
     if resource.hash in done and not resource.spec.is_endless:  # It is no revert, so `onRevert` has no say.
         adopted = Run(hash=resource.hash, state=State.SKIPPED, reason="Adopted", message="it was marked as done")

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from jobledger.core import keys, names, patch
 from jobledger.core.containers import POD, all_containers
+from jobledger.core.engine.equipment import equipped
 from jobledger.core.engine.world import World
 from jobledger.core.hashing import digest
-from jobledger.core.objects import Meta
-from jobledger.core.resources import KIND, ManagedJob, Spec
+from jobledger.core.resources import Resource
 from jobledger.core.runs import Run
+from jobledger.core.specs import Spec
 from jobledger.core.tree import Tree, mapping, sequence, text
 from jobledger.core.version import __version__
 from jobledger.core.versions import run_spec
@@ -17,26 +18,26 @@ from jobledger.core.versions import run_spec
 _OURS = (keys.EPOCH, keys.TURN, keys.HELD, keys.SEALED, keys.STOPPED)
 
 
-def held_job(resource: ManagedJob, spec: Spec, run: Run, world: World) -> Tree:
+def held_job(resource: Resource, spec: Spec, run: Run, world: World) -> Tree:
     """Suspended, under a name that only this turn has."""
     prefix = text(spec.job_template.metadata, "generateName").rstrip("-.") or resource.meta.name
     name = names.run_name(prefix, digest([run.epoch, run.turn, run.hash])[1:9], spec.job_template.spec)
-    job = job_for(resource, spec, run, name)
+    job = job_for(resource, spec, run, name, world)
     held = {keys.TURN: str(run.turn), keys.HELD: "suspend" if job["spec"].get("suspend") else "resume"}
     held |= {keys.RERUN: spec.rerun} if spec.rerun else {}
     metadata = {
         "namespace": resource.meta.namespace,
         "name": name,
         "annotations": job["metadata"]["annotations"] | held,
-        "ownerReferences": [owned_by(resource.meta), owned_by_ledger(world)],
+        "ownerReferences": [owned_by(resource), owned_by_ledger(world)],
         "finalizers": [keys.FINALIZER],
     }
     return {"metadata": job["metadata"] | metadata, "spec": job["spec"] | {"suspend": True}}
 
 
-def job_for(resource: ManagedJob, spec: Spec, run: Run, name: str) -> Tree:
+def job_for(resource: Resource, spec: Spec, run: Run, name: str, world: World) -> Tree:
     template, stem = spec.job_template.as_json(), resource.meta.name
-    job_spec = run_spec(template, name)
+    job_spec = equipped(run_spec(template, name), resource, world, name)
     if isinstance(job_spec.get("template"), dict):
         job_spec = patch.apply(job_spec, patch.merge(job_spec, ("template", "metadata", "labels"), {keys.STEM: stem}))
         job_spec = patch.apply(job_spec, _tell_event(job_spec, run.event))
@@ -50,9 +51,9 @@ def job_for(resource: ManagedJob, spec: Spec, run: Run, name: str) -> Tree:
     return {"metadata": metadata, "spec": job_spec}
 
 
-def owned_by(resource: Meta) -> Tree:
-    place = {"apiVersion": keys.API_VERSION, "kind": KIND, "name": resource.name, "uid": resource.uid}
-    return place | {"controller": True}
+def owned_by(resource: Resource) -> Tree:
+    place = {"apiVersion": keys.API_VERSION, "kind": resource.kind, "name": resource.meta.name}
+    return place | {"uid": resource.meta.uid, "controller": True}
 
 
 def owned_by_ledger(world: World) -> Tree:

@@ -8,7 +8,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from jobledger.core.engine import schedules
+from jobledger.core.engine import equipment, schedules
 from jobledger.core.engine.jobs import held_job
 from jobledger.core.engine.world import CreateJob, Step, WakeAt, World
 from jobledger.core.objects import Job
@@ -53,7 +53,7 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
     elif run.retry_at and (now < run.retry_at or world.launch_refusal):
         yield WakeAt(run.retry_at)
     elif run.state is State.PENDING or run.retry_at:
-        yield (
+        yield equipment.missing(resource, spec, world) or (
             schedules.apply(resource, spec, run, world)
             if spec.schedule
             else CreateJob(held_job(resource, spec, run, world))

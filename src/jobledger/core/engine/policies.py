@@ -1,8 +1,8 @@
 """The policies that settle a version without running it: `onChange: Ignore`, `onRevert` and `events`."""
 
 from jobledger.core.ledger import Ledger
-from jobledger.core.resources import Event, Spec
 from jobledger.core.runs import SATISFIED, SCHEDULED, Run, State
+from jobledger.core.specs import Event, Spec
 
 _REMEDY = "set a new rerun token to run it"
 _IGNORED, _ALREADY_COMPLETED, _REVERTED = "Ignored", "AlreadyCompleted", "Reverted"

@@ -4,17 +4,18 @@ from dataclasses import replace
 from datetime import datetime
 
 from jobledger.core import keys
+from jobledger.core.engine.reports import explained
 from jobledger.core.engine.world import World
 from jobledger.core.hashing import digest
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import Job
 from jobledger.core.outcome import outcome
-from jobledger.core.resources import ManagedJob
+from jobledger.core.resources import Resource
 from jobledger.core.runs import Run, State
 from jobledger.core.status import Status
 
 
-def rebuilt(ledger: Ledger, resource: ManagedJob, world: World, now: datetime) -> Ledger:
+def rebuilt(ledger: Ledger, resource: Resource, world: World, now: datetime) -> Ledger:
     status = resource.status
     ledger = replace(ledger, created=bool(status.create_event_succeeded))
     own = [job for job in world.jobs if job.epoch == ledger.epoch and job.is_recorded and not job.is_held]
@@ -24,7 +25,8 @@ def rebuilt(ledger: Ledger, resource: ManagedJob, world: World, now: datetime) -
     launched = [job for job in own if job.turn]
     for job in sorted(launched, key=lambda job: job.turn):
         run = outcome(job, world.pods_of(job), Run(state=State.PENDING, epoch=ledger.epoch, turn=job.turn))
-        ledger = replace(ledger, current_turn=job.turn).with_outcome(run.hash, State.PENDING).record(run)
+        ledger = replace(ledger, current_turn=job.turn).with_outcome(run.hash, State.PENDING)
+        ledger = ledger.record(explained(run, world))
     if not status.schedule:
         ledger = _with_status(ledger, resource, launched, now)
     if resource.spec and "create" not in (resource.spec.events or ("create",)):
@@ -32,15 +34,15 @@ def rebuilt(ledger: Ledger, resource: ManagedJob, world: World, now: datetime) -
     last, count = ledger.current, status.reconcile_status
     if last and count and last.hash == status.hash:
         is_shown = status.k8s_job and status.k8s_job.uid == last.uid
-        is_counted = is_shown and last.state is State.COMPLETED and (status.next_run or status.state is last.state)
+        is_counted = is_shown and last.counts and (status.next_run or status.state is last.state)
         earlier = count.completed_iterations - bool(is_counted)
         last = last.but(repeats=True, continues=earlier > 0, earlier_successes=earlier)
-        is_whole = earlier + (last.state is State.COMPLETED) >= (count.total_iterations or 1)
+        is_whole = earlier + last.counts >= (count.total_iterations or 1)
         return ledger.record(last).with_outcome(last.hash, State.COMPLETED if is_whole else State.PENDING)
     return ledger
 
 
-def _with_status(ledger: Ledger, resource: ManagedJob, launched: list[Job], now: datetime) -> Ledger:
+def _with_status(ledger: Ledger, resource: Resource, launched: list[Job], now: datetime) -> Ledger:
     status, job, state = resource.status, resource.status.k8s_job, _state_of_run(resource.status)
     if not job and not state.is_over:
         token = resource.spec and resource.spec.rerun
@@ -67,7 +69,7 @@ def _with_status(ledger: Ledger, resource: ManagedJob, launched: list[Job], now:
     return ledger.take_up(run)
 
 
-def _past_creation(ledger: Ledger, resource: ManagedJob, now: datetime) -> Ledger:
+def _past_creation(ledger: Ledger, resource: Resource, now: datetime) -> Ledger:
     """Work that does not list `create` skips the first version that a ledger sees. This one is not the first."""
     if (run := ledger.current) is None:
         return ledger.take_up(Run(hash=resource.hash, state=State.PENDING, event="update", created_at=now))

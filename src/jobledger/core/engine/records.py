@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from jobledger.core.attempts import LONG_AGO
+from jobledger.core.engine.reports import explained
 from jobledger.core.engine.world import ReadLog, World
 from jobledger.core.excerpts import tail
 from jobledger.core.ledger import Ledger
@@ -19,6 +20,7 @@ def with_observations(ledger: Ledger, world: World, now: datetime, *, every_job:
             run = outcome(job, world.pods_of(job), known, world.notices)
             if job.is_scheduled:
                 run = run.but(epoch=job.epoch)
+            run = explained(run, world)
             if known and _stands(known, run):
                 run = known.but(attempts=run.attempts, failures=run.failures, successes=run.successes)
             ledger = ledger.record(run.but(attempts=tuple(_with_log(a, world) for a in run.attempts)))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from jobledger.core.durations import parse_duration
 from jobledger.core.ledger import Ledger
-from jobledger.core.resources import Spec
 from jobledger.core.runs import Run, State
+from jobledger.core.specs import Spec
 
 
 class Series(NamedTuple):
@@ -24,7 +24,7 @@ def series(run: Run, spec: Spec) -> Series | None:
     """Where the series stands that `run` is the latest of."""
     if spec.repeat is None or run.state is State.SKIPPED or (run.state.is_over and not run.uid):
         return None
-    found = Series(run.earlier_successes + (run.state is State.COMPLETED), spec.repeat.total, None)
+    found = Series(run.earlier_successes + run.counts, spec.repeat.total, None)
     if run.state.is_over and not found.is_complete and (ended := run.finished_at or run.created_at):
         return found._replace(next_run=ended + parse_duration(spec.repeat.period))
     return found

@@ -6,8 +6,9 @@ from jobledger.core import keys, names
 from jobledger.core.engine.jobs import job_for, owned_by
 from jobledger.core.engine.world import ApplyCronJob, DeleteCronJob, Step, World
 from jobledger.core.hashing import digest
-from jobledger.core.resources import ManagedJob, Spec
+from jobledger.core.resources import Resource
 from jobledger.core.runs import Run
+from jobledger.core.specs import Spec
 from jobledger.core.tree import Tree
 
 # Ends the digest in `keys.APPLIED` while it is the resource that suspends the schedule.
@@ -29,12 +30,12 @@ def is_in_force(run: Run, world: World) -> bool:
 def is_in_place(run: Run, world: World) -> bool:
     if not (world.resource and world.spec and world.spec.schedule and world.cron_job):
         return False
-    wanted: str = _cron_job(world.resource, world.spec, run)["metadata"]["annotations"][keys.APPLIED]
+    wanted: str = _cron_job(world.resource, world.spec, run, world)["metadata"]["annotations"][keys.APPLIED]
     return world.cron_job.meta.annotations.get(keys.APPLIED) == wanted
 
 
-def apply(resource: ManagedJob, spec: Spec, run: Run, world: World) -> ApplyCronJob:
-    body = _cron_job(resource, spec, run)
+def apply(resource: Resource, spec: Spec, run: Run, world: World) -> ApplyCronJob:
+    body = _cron_job(resource, spec, run, world)
     if world.cron_job:
         body["metadata"]["resourceVersion"] = world.cron_job.meta.version
         # Unless the resource says, a suspension by hand stands.
@@ -53,9 +54,9 @@ def steps(world: World) -> Iterator[Step]:
         yield DeleteCronJob(world.cron_job)
 
 
-def _cron_job(resource: ManagedJob, spec: Spec, run: Run) -> Tree:
+def _cron_job(resource: Resource, spec: Spec, run: Run, world: World) -> Tree:
     name = cron_job_name(resource.meta.name)
-    template = job_for(resource, spec, run, name)
+    template = job_for(resource, spec, run, name, world)
     # The CronJob removes a Job past its limit at once, perhaps before we have seen it end.
     kept = max(spec.history_limit, 1)
     cron_spec = {
@@ -73,6 +74,6 @@ def _cron_job(resource: ManagedJob, spec: Spec, run: Run) -> Tree:
         "name": name,
         "labels": template["metadata"]["labels"],
         "annotations": stamp | {keys.APPLIED: digest([cron_spec, resource.meta.uid]) + _SUSPENDED * bool(spec.suspend)},
-        "ownerReferences": [owned_by(resource.meta)],
+        "ownerReferences": [owned_by(resource)],
     }
     return {"metadata": metadata, "spec": cron_spec}

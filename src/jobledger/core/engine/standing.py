@@ -34,6 +34,8 @@ def standing(world: World, now: datetime) -> Standing | None:
     if found.next_run:
         state = State.PENDING if run.state is State.COMPLETED else State.FAILING
         message = f"{found.done} of {found.total} runs done, the next at {timestamp(found.next_run)}; {run.message}"
+        if run.state is State.COMPLETED and not run.counts:
+            message += ", but does not count: a host failed, was unreachable or was rescued"
         run = run.but(state=state, reason="Repeating" if state is State.PENDING else run.reason, message=message)
     elif found.is_complete and run.is_stalled and run.uid:  # The count was lowered after a failure.
         message = f"{found.done} of {found.total} runs done, though this last one is {run.state}"

@@ -1,4 +1,4 @@
-"""The one function that gives a status, for a ManagedJob, a plain Job or a CronJob.
+"""The one function that gives a status, for a resource, a plain Job or a CronJob.
 
 It is a view of the ledger and of what is live. It describes the work, never the reconciler.
 """
@@ -6,13 +6,13 @@ It is a view of the ledger and of what is live. It describes the work, never the
 import re
 from datetime import datetime
 
-from jobledger.core.engine import dependencies
+from jobledger.core.engine import dependencies, reports
 from jobledger.core.engine.launches import is_unfinished
 from jobledger.core.engine.messages import messages
 from jobledger.core.engine.repeats import Series
 from jobledger.core.engine.standing import Standing, standing
 from jobledger.core.engine.world import Refusal, World
-from jobledger.core.resources import ManagedJob
+from jobledger.core.resources import Resource
 from jobledger.core.runs import SATISFIED, Run, State
 from jobledger.core.status import Condition, DependencyStatus, K8sJob, ReconcileStatus, Status
 
@@ -28,11 +28,11 @@ def status_of(world: World, now: datetime) -> Status:
     active = [job for job in world.present_jobs if is_unfinished(job)]
     pods = [pod for job in active for pod in world.pods_of(job) if not pod.has_ended and not pod.meta.deleted]
     said = messages(run, pods, world)
-    job = _k8s_job(run, world.namespace) if run.uid else None
+    job = K8sJob.of(run, world.namespace) if run.uid else None
     message = job.message if job and not (found.series and found.next_run and not found.is_endless) else run.message
     launched = [each for each in ledger.runs if each.uid and each.epoch == ledger.epoch]
     others = [each for each in launched if each.uid != run.uid and not each.state.is_over] if found.is_endless else []
-    return Status(
+    status = Status(
         observed_generation=resource.generation if resource else -1,
         state=run.state,
         ready=(found.last_ended or run).state.releases,
@@ -60,12 +60,13 @@ def status_of(world: World, now: datetime) -> Status:
         reconcile_status=_count(found.series) if found.series else None,
         conditions=_conditions(resource, _health(found), run.reason or run.state, message, now) if resource else (),
     )
+    return reports.reported(status, run, world)
 
 
-def troubled_status(resource: ManagedJob, trouble: Refusal, now: datetime) -> Status:
+def troubled_status(resource: Resource, trouble: Refusal, now: datetime) -> Status:
     """The status while nothing can be decided. It names no hash, so that nobody takes it for an outcome."""
     health = "Reconciling" if trouble.can_pass else "Stalled"
-    return Status(
+    status = Status(
         observed_generation=resource.generation,
         state=State.ERROR,
         ready=False,
@@ -75,6 +76,7 @@ def troubled_status(resource: ManagedJob, trouble: Refusal, now: datetime) -> St
         error_messages=(trouble.message,),
         conditions=_conditions(resource, health, trouble.reason, trouble.message, now),
     )
+    return reports.troubled(status, resource, trouble)
 
 
 def _dependencies(run: Run, world: World) -> tuple[DependencyStatus, ...]:
@@ -97,20 +99,6 @@ def _count(series: Series) -> ReconcileStatus:
     return ReconcileStatus(completed_iterations=series.done, total_iterations=series.total, msg=words)
 
 
-def _k8s_job(run: Run, namespace: str) -> K8sJob:
-    if run.finished_at:
-        how = (
-            run.message if run.message.startswith(run.state) or not run.state.is_over else f"{run.state}, {run.message}"
-        )
-        message = f"Job {run.job} has ended: {how}; see: jobledger status -n {namespace}"
-    elif run.state is State.RUNNING:
-        retries = run.message.removeprefix("running")
-        message = f"Job {run.job} is already running{retries}; see: kubectl logs -n {namespace} -f job/{run.job}"
-    else:
-        message = f"Job {run.job} was created: {run.message}; see: kubectl describe -n {namespace} job/{run.job}"
-    return K8sJob(namespaced_name=f"{namespace}/{run.job}", uid=run.uid, message=message)
-
-
 def _health(found: Standing) -> str:
     """Which condition holds. Deployers wait for Ready, so endless work has it between runs and during them."""
     run = found.run
@@ -122,7 +110,7 @@ def _health(found: Standing) -> str:
     return "Ready" if run.state.releases or is_scheduled else "Reconciling"
 
 
-def _conditions(resource: ManagedJob, health: str, reason: str, message: str, now: datetime) -> tuple[Condition, ...]:
+def _conditions(resource: Resource, health: str, reason: str, message: str, now: datetime) -> tuple[Condition, ...]:
     since = {(str(each.type), str(each.status)): each.last_transition_time for each in resource.status.conditions}
     return tuple(
         Condition.model_validate(

@@ -7,8 +7,9 @@ from jobledger.core.engine import dependencies, launches, policies, repeats, sch
 from jobledger.core.engine.world import World
 from jobledger.core.hashing import digest
 from jobledger.core.ledger import Ledger
-from jobledger.core.resources import ManagedJob, Spec
+from jobledger.core.resources import Resource
 from jobledger.core.runs import SATISFIED, SCHEDULED, Run, State
+from jobledger.core.specs import Spec
 
 TOKENS_KEPT = 500
 
@@ -74,7 +75,7 @@ def _without_surplus(ledger: Ledger, spec: Spec, now: datetime) -> Ledger:
     return ledger
 
 
-def _version_taken_up(ledger: Ledger, resource: ManagedJob, spec: Spec, now: datetime) -> Ledger:
+def _version_taken_up(ledger: Ledger, resource: Resource, spec: Spec, now: datetime) -> Ledger:
     remembered = remember_token(ledger, spec.rerun)
     forced, current = remembered is not ledger, ledger.current
     if not forced and current and current.hash == resource.hash and not policies.is_reopened(current, ledger, spec):

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from jobledger.core.ansible.record import PodRecord
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import CronJob, Job, Notice, Pod
 from jobledger.core.readiness import Readiness, Reference
-from jobledger.core.resources import ManagedJob, Spec
+from jobledger.core.resources import Resource
+from jobledger.core.specs import Spec
 from jobledger.core.status import Status
 from jobledger.core.tree import Tree
 
@@ -31,8 +33,13 @@ class ReadLog(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class World:
     namespace: str = ""
-    resource: ManagedJob | None = None
+    resource: Resource | None = None
+    namesake: Resource | None = None
+    """A resource of the other kind, which came too late for the name."""
     cron_job: CronJob | None = None
+    record: PodRecord | None = None
+    image: str = ""
+    """Ours, for the AWX runner."""
     ledger: Ledger = field(default_factory=Ledger)
     ledger_name: str = ""
     ledger_uid: str = ""
@@ -46,6 +53,7 @@ class World:
     # What this pass has learnt by acting.
     logs: Mapping[ReadLog, str] = field(default_factory=dict)
     readiness: Mapping[Reference, Readiness] = field(default_factory=dict)
+    is_provided: bool = False
     launch_refusal: Refusal | None = None
     ledger_refusal: Refusal | None = None
 
@@ -79,8 +87,28 @@ class WriteLedger(NamedTuple):
     ledger: Ledger
 
 
-class NoteEpoch(NamedTuple):
-    epoch: str
+class PatchResource(NamedTuple):
+    resource: Resource
+    patch: Tree
+
+
+class CreateRecord(NamedTuple):
+    body: Tree
+
+
+class PatchRecord(NamedTuple):
+    record: PodRecord
+    patch: Tree
+
+
+class DeleteRecord(NamedTuple):
+    record: PodRecord
+
+
+class Provide(NamedTuple):
+    """Create those of these objects that do not exist."""
+
+    objects: tuple[Tree, ...]
 
 
 class CreateJob(NamedTuple):
@@ -104,6 +132,7 @@ class MirrorOutcome(NamedTuple):
 
 
 class WriteStatus(NamedTuple):
+    resource: Resource
     status: Status
 
 
@@ -111,7 +140,11 @@ Action = (
     ReadLog
     | LookUp
     | WriteLedger
-    | NoteEpoch
+    | PatchResource
+    | CreateRecord
+    | PatchRecord
+    | DeleteRecord
+    | Provide
     | CreateJob
     | PatchJob
     | DeleteJob

@@ -1,0 +1,160 @@
+"""AWX's API, as far as one launch needs it. The same serves the controller behind an AAP gateway."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from jobledger.core.ansible.progress import AwxJob, Intent
+from jobledger.core.ansible.request import Launch, Template
+from jobledger.core.tree import Tree, dig, mapping, sequence, text
+from jobledger_hooks.awx import prompts
+from jobledger_hooks.awx.transport import AwxError, Denied, NoAnswer, Transport
+
+_PAGES = {"job": "playbook", "workflow_job": "workflow"}
+_DEEPEST_WORKFLOW = 10
+
+
+class Prepared(NamedTuple):
+    intent: Intent
+    payload: Tree
+    variables: list[str]
+    """The names of those that it sends or that the survey has."""
+
+
+class Controller:
+    def __init__(self, transport: Transport) -> None:
+        self._http, self.scrubbed = transport, transport.scrubbed
+        index = transport.get("api/")
+        gateway = text(index, "apis", "controller")
+        self._is_gateway = bool(gateway)
+        self._root = text(transport.get(gateway) if gateway else index, "current_version")
+        if not self._root:
+            raise AwxError(f"{transport.url}/api/ names no API version; check that the Secret's host is AWX")
+
+    def prepare(self, template: Template, launch: Launch, marker: str) -> Prepared:
+        """Look everything up, and refuse what the template would refuse or ignore. Nothing is launched."""
+        within = {"organization__name": launch.organization} if launch.organization else {}
+        found = self._one(f"{template.kind}_templates", str(template), template.name, within)
+        path, near = f"{self._root}{template.kind}_templates/{found['id']}/", dig(found, "organization")
+        offer = self._http.get(f"{path}launch/")
+        questions = sequence(self._http.get(f"{path}survey_spec/"), "spec") if offer.get("survey_enabled") else []
+        survey = [text(question, "variable") for question in questions]
+        inventory = launch.inventory and self._one("inventories", "inventory", launch.inventory, {}, near)["id"]
+        names = filter(None, map(str.strip, launch.labels.split(",")))
+        labels = [self._one("labels", "label", name, {}, near)["id"] for name in names]
+        wanted = prompts.payload(launch, inventory or None, labels)
+        if objections := list(prompts.objections(wanted, offer, survey)):
+            raise AwxError(f"{template} was not launched, since {'; and '.join(objections)}")
+        variables = [*mapping(wanted, "extra_vars"), *survey]
+        # What it does not ask for is its default already, and a workflow would refuse even that.
+        wanted = {
+            name: value for name, value in wanted.items() if name == "extra_vars" or prompts.asks_for(offer, name)
+        }
+        if prompts.asks_for(offer, "extra_vars"):
+            wanted["extra_vars"] = mapping(wanted, "extra_vars") | {prompts.MARKER: marker}
+        else:
+            wanted["extra_vars"] = {k: v for k, v in mapping(wanted, "extra_vars").items() if k in survey}
+        newest = [
+            dig(self._http.get(where, query | {"order_by": "-id", "page_size": 1}), "results", 0, "id") or 0
+            for where, query in self._lists(template, found["id"])
+        ]
+        is_marked = prompts.MARKER in wanted["extra_vars"]
+        intent = Intent(template=found["id"], newest_job=max(newest), marker=marker, is_marked=is_marked)
+        return Prepared(intent, wanted, variables)
+
+    def launch(self, template: Template, prepared: Prepared) -> tuple[AwxJob, list[str]]:
+        """The job, and the fields that it ignores after all: the template may have been edited a moment ago."""
+        path = f"{self._root}{template.kind}_templates/{prepared.intent.template}/launch/"
+        try:
+            answer = self._http.post(path, prepared.payload)
+        except Denied as error:
+            raise AwxError(f"{template} was not launched: {self._complaint(error, prepared.variables)}") from None
+        return _job(answer), list(mapping(answer, "ignored_fields"))
+
+    def launched_since(self, template: Template, intent: Intent) -> list[tuple[AwxJob, bool]]:
+        """The jobs that may be this launch's, each with whether it bears the marker. AWX cannot filter on that."""
+        since = {"id__gt": intent.newest_job, "launch_type": "manual", "order_by": "id"}
+        rows = (
+            row
+            for path, query in self._lists(template, intent.template)
+            for row in self._http.rows(path, query | since)
+        )
+        return [(_job(row), _marker_of(row) == intent.marker) for row in rows]
+
+    def find(self, number: str) -> AwxJob:
+        """Jobs of all types share one series of ids."""
+        rows = self._http.rows(f"{self._root}unified_jobs/", {"id": number}) if number.isdecimal() else ()
+        for row in rows:
+            if str(row.get("id")) == number:
+                return _job(row)
+        remedy = "to launch a new one, remove that label and rerun"
+        raise AwxError(f"the label tower_job_id names job {number}, which AWX does not show; {remedy}")
+
+    def detail(self, job: AwxJob) -> Tree:
+        return self._http.get(self._path(job))
+
+    def cancel(self, job: AwxJob) -> None:
+        """Raises Denied if the job has ended meanwhile, too."""
+        self._http.post(f"{self._path(job)}cancel/", {})
+
+    def page(self, job: AwxJob) -> str:
+        place = f"jobs/{_PAGES.get(job.type, job.type)}/{job.id}"
+        return f"{self._http.url}/execution/{place}/output" if self._is_gateway else f"{self._http.url}/#/{place}"
+
+    def playbook_jobs(self, job: AwxJob, depth: int = 0) -> Iterator[AwxJob]:
+        """Those that have hosts: the job itself, or a workflow's children."""
+        if job.type == "job":
+            yield job
+        elif job.type == "workflow_job" and depth < _DEEPEST_WORKFLOW:
+            for node in self._http.rows(f"{self._path(job)}workflow_nodes/"):
+                if child := mapping(node, "summary_fields", "job"):
+                    yield from self.playbook_jobs(_job(child), depth + 1)
+
+    def has_changed_a_host(self, job: AwxJob) -> bool:
+        """A job's own counts hide the changes on hosts that failed later."""
+        return any(row.get("changed") for row in self._http.rows(f"{self._path(job)}job_host_summaries/"))
+
+    def _path(self, job: AwxJob) -> str:
+        return f"{self._root}{job.type}s/{job.id}/"
+
+    def _lists(self, template: Template, number: int) -> list[tuple[str, Tree]]:
+        """Where a template's jobs are listed. A sliced job template gives workflow jobs."""
+        lists = ("workflow_jobs", "jobs") if template.kind == "job" else ("workflow_jobs",)
+        return [(f"{self._root}{name}/", {f"{template.kind}_template": number}) for name in lists]
+
+    def _one(self, collection: str, what: str, name: str, within: Tree, organization: object = None) -> Tree:
+        """Names are unique only within an organization. Among namesakes, the template's own is meant."""
+        what = what if name in what else f"{what} {name!r}"
+        rows = list(self._http.rows(f"{self._root}{collection}/", {"name": name} | within))
+        rows = [row for row in rows if organization and row.get("organization") == organization] or rows
+        if not rows:
+            raise AwxError(f"AWX has no {what} that the token may see; check the name, the organization and the roles")
+        if len(rows) > 1:
+            owners = sorted(text(row, "summary_fields", "organization", "name") or "none" for row in rows)
+            raise AwxError(f"AWX has a {what} in several organizations ({', '.join(owners[:10])}); set organization")
+        return rows[0]
+
+    def _complaint(self, error: Denied, variables: list[str]) -> str:
+        said = []
+        for field, complaints in error.body.items() if error.code == 400 else ():
+            words = " ".join(map(str, complaints)) if isinstance(complaints, list) else str(complaints)
+            if field in ("extra_vars", "variables_needed_to_start"):  # These quote values, in ways of their own.
+                named = [name for name in dict.fromkeys(variables) if f"'{name}'" in words]
+                said.append(f"it refuses the value of {', '.join(named) or 'a variable'}; check it against the survey")
+            else:
+                said.append(self.scrubbed(f"{field}: {words}"))
+        return "; ".join(said) or str(error)
+
+
+def _job(row: Tree) -> AwxJob:
+    try:
+        return AwxJob.model_validate({"id": row.get("id"), "type": row.get("type")})
+    except ValueError:
+        raise NoAnswer("AWX answered with something that is not a job") from None
+
+
+def _marker_of(row: Tree) -> str:
+    with suppress(ValueError):
+        return text(json.loads(text(row, "extra_vars")), prompts.MARKER)
+    return ""

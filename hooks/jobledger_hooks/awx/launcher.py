@@ -1,0 +1,228 @@
+"""One run, step by step. Each step starts from the stored progress, so any pod can take over at any point.
+
+AWX has no idempotency key. So the intent to launch is stored before the POST, and whoever finds an intent with
+no job looks for that job, and never posts again.
+"""
+
+import signal
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, TypeVar, get_args
+
+from jobledger.core.ansible.progress import ACTIVE, AnsibleJobResult, AwxJob, Intent, JobStatus, Progress
+from jobledger.core.ansible.request import Request, Template
+from jobledger.core.durations import parse_duration
+from jobledger.core.excerpts import one_line
+from jobledger.core.tree import Tree, text
+from jobledger_hooks.awx.controller import Controller
+from jobledger_hooks.awx.journal import Clock, Journal, Overtaken
+from jobledger_hooks.awx.transport import AwxError, Denied, NoAnswer, Transport
+
+T = TypeVar("T")
+
+# How many seconds to bear with silence before a launch, and with anything once there may be a job.
+_PATIENCE_BEFORE, _PATIENCE_AFTER = 15, 1800
+_LATE_COMMIT_SECONDS = 60
+_SUMMARY_SECONDS = 30
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 10
+_STOPPED = {
+    "Canceled": "it is no longer wanted",
+    "DeadlineExceeded": "its deadline passed",
+    "FieldsIgnored": "it ignores a field",
+}
+_REASONS = {"successful": "Completed", "failed": "AwxJobFailed", "error": "AwxJobError", "canceled": "Canceled"}
+
+
+class Launcher:
+    def __init__(
+        self, request: Request, connect: Callable[[], Transport], journal: Journal, attach: str, clock: Clock = time
+    ) -> None:
+        self._request, self._attach = request, attach
+        self._connect, self._journal, self._clock = connect, journal, clock
+
+    def run(self) -> Progress:
+        fresh = Progress(run=self._journal.run, began=datetime.fromtimestamp(self._clock.time(), UTC))
+        progress = self._journal.load() or fresh
+        while not progress.is_over:
+            try:
+                progress = self._saved(self._step(progress), progress)
+            except Overtaken:
+                progress = self._journal.load() or fresh
+        return progress
+
+    def _step(self, progress: Progress) -> Progress:
+        try:
+            if progress.job:
+                return self._follow(progress, progress.job)
+            if progress.intent:
+                return self._recover(progress, progress.intent)
+            if self._attach:
+                return self._with_job(progress, self._patiently(lambda: self._awx.find(self._attach), _PATIENCE_BEFORE))
+            return self._launch(progress)
+        except AwxError as error:
+            if progress.job or progress.intent:
+                return _unknown(progress, str(error))
+            return _ended(progress, "error", "LaunchFailed", str(error))
+
+    def _launch(self, progress: Progress) -> Progress:
+        if reason := self._reason_to_stop(progress):
+            return _ended(progress, "canceled", reason, f"nothing was launched, since {_STOPPED[reason]}")
+        template, marker = self._template(progress), uuid.uuid4().hex
+        prepared = self._patiently(lambda: self._awx.prepare(template, self._request, marker), _PATIENCE_BEFORE)
+        intended = _but(progress, intent=prepared.intent, message=f"launching {template}")
+        with _undisturbed():
+            self._saved(intended, progress, unless_cancelled=True)
+            try:
+                job, ignored = self._awx.launch(template, prepared)
+            except NoAnswer as error:
+                if not error.was_sent:
+                    raise
+                print(error, flush=True)
+                return intended
+            launched = _but(self._with_job(intended, job), stopping="FieldsIgnored" if ignored else "")
+            return self._saved(launched, intended)
+
+    def _recover(self, progress: Progress, intent: Intent) -> Progress:
+        """A POST that got no answer may still be committed, a little later."""
+        template, give_up = self._template(progress), self._clock.time() + _LATE_COMMIT_SECONDS
+        while True:
+            found = self._patiently(lambda: self._awx.launched_since(template, intent), _PATIENCE_AFTER)
+            if marked := [job for job, is_ours in found if is_ours]:
+                return self._with_job(progress, marked[0])
+            if self._journal.load() != progress:  # The pod that posted is still alive, and has heard.
+                raise Overtaken(progress.run)
+            if self._clock.time() > give_up or (found and not intent.is_marked):
+                break
+            self._clock.sleep(2)
+        others = "" if intent.is_marked else ", ".join(str(job.id) for job, _ in found[:5])
+        if others:
+            remedy = "to follow one, put its id in the label tower_job_id and rerun"
+            return _unknown(progress, f"{template} may have been launched as job {others}; {remedy}")
+        return _unknown(
+            progress, f"the launch of {template} got no answer, and AWX shows no job of it; check, and rerun"
+        )
+
+    def _follow(self, progress: Progress, job: AwxJob) -> Progress:
+        detail = self._patiently(lambda: self._detail(job), _PATIENCE_AFTER)
+        status, why = detail["status"], self._awx.scrubbed(text(detail, "job_explanation"))
+        times = {name: text(detail, name)[:64] or None for name in ("started", "finished")}
+        result = progress.result.model_copy(update={"status": status, **times})
+        words = f"AWX job {job.id} is {status}" + (f" ({why})" if why else "")
+        if status not in ACTIVE:
+            return self._concluded(progress, job, result.model_copy(update={"elapsed": _elapsed(detail)}), words)
+        stopping = progress.stopping or self._reason_to_stop(progress)
+        if stopping:
+            with suppress(AwxError):  # It is asked again for as long as it runs.
+                self._awx.cancel(job)
+            words += f", and is being cancelled since {_STOPPED[stopping]}"
+        current = _but(progress, result=result, stopping=stopping, message=f"{words}; see {result.url}")
+        if current == progress:
+            age = self._clock.time() - progress.began.timestamp()
+            self._clock.sleep(min(max(age / 20, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+            self._journal.refresh()
+        return current
+
+    def _concluded(self, progress: Progress, job: AwxJob, result: AnsibleJobResult, words: str) -> Progress:
+        changed, status = progress.changed or self._has_changed(job), result.status
+        if progress.stopping == "FieldsIgnored":  # Whatever it did, it is not what was asked for.
+            status, words = "error", f"{words}, and ignored a field that its template had offered to take"
+        elif status == "successful" and not self._attach and progress.succeeded + 1 < len(self._request.templates):
+            return Progress(
+                run=progress.run, began=progress.began, succeeded=progress.succeeded + 1, changed=bool(changed)
+            )
+        elif status == "canceled" and progress.stopping:
+            words += f", since {_STOPPED[progress.stopping]}"
+        reason = progress.stopping if progress.stopping and status != "successful" else _REASONS[status]
+        progress = _but(progress, result=result.model_copy(update={"changed": changed}))
+        return _ended(progress, status, reason, f"{words}; see {result.url}")
+
+    def _has_changed(self, job: AwxJob) -> bool | None:
+        """Summaries lag behind the status, and for ever if AWX has lost an event. None if they cannot be read."""
+        give_up = self._clock.time() + _SUMMARY_SECONDS
+
+        def look() -> bool:
+            for each in self._awx.playbook_jobs(job):
+                while not self._awx.detail(each).get("event_processing_finished") and self._clock.time() < give_up:
+                    self._clock.sleep(_SHORTEST_PAUSE)
+                if self._awx.has_changed_a_host(each):
+                    return True
+            return False
+
+        with suppress(AwxError):
+            return self._patiently(look, _PATIENCE_BEFORE)
+        return None
+
+    def _detail(self, job: AwxJob) -> Tree:
+        try:
+            detail = self._awx.detail(job)
+        except Denied as error:  # A token may be replaced, but a deleted job will not come back.
+            raise error if error.code == 404 else NoAnswer(str(error)) from None
+        if detail.get("status") not in get_args(JobStatus):
+            raise NoAnswer(f"AWX gives job {job.id} no status that is known")
+        return detail
+
+    def _reason_to_stop(self, progress: Progress) -> str:
+        deadline = self._request.deadline
+        if deadline and self._clock.time() > (progress.began + parse_duration(deadline)).timestamp():
+            return "DeadlineExceeded"
+        return "Canceled" if self._journal.is_cancelled else ""
+
+    def _with_job(self, progress: Progress, job: AwxJob) -> Progress:
+        result = AnsibleJobResult(status="pending", url=self._awx.page(job))
+        return _but(progress, job=job, result=result, message=f"AWX job {job.id} is pending; see {result.url}")
+
+    def _template(self, progress: Progress) -> Template:
+        return self._request.templates[progress.succeeded]
+
+    @cached_property
+    def _awx(self) -> Controller:
+        return Controller(self._connect())
+
+    def _patiently(self, read: Callable[[], T], seconds: float) -> T:
+        give_up, pause = self._clock.time() + seconds, _SHORTEST_PAUSE
+        while True:
+            try:
+                return read()
+            except NoAnswer as error:
+                if self._clock.time() + pause > give_up:
+                    raise
+                print(error, flush=True)
+                self._clock.sleep(pause)
+                pause = min(pause * 2, _LONGEST_PAUSE)
+
+    def _saved(self, progress: Progress, before: Progress, *, unless_cancelled: bool = False) -> Progress:
+        if progress != before:
+            self._journal.save(progress, unless_cancelled=unless_cancelled)
+        return progress
+
+
+def _but(progress: Progress, **changes: Any) -> Progress:
+    changes |= {"message": one_line(changes["message"])} if "message" in changes else {}
+    return progress.model_copy(update=changes)
+
+
+def _ended(progress: Progress, status: JobStatus, reason: str, message: str) -> Progress:
+    result = progress.result.model_copy(update={"status": status, "failed": status != "successful"})
+    return _but(progress, result=result, reason=reason, message=message)
+
+
+def _unknown(progress: Progress, why: str) -> Progress:
+    return _ended(progress, "error", "OutcomeUnknown", f"the outcome is unknown: {why}")
+
+
+def _elapsed(detail: Tree) -> str | None:
+    return str(seconds) if isinstance(seconds := detail.get("elapsed"), int | float) else None
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """An eviction that comes during a launch waits until the job's id is stored."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

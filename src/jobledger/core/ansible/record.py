@@ -1,0 +1,66 @@
+"""A stem's record: the one ConfigMap that its pods may write, and so the only way from a pod into a status.
+
+It is not the memory. What it says goes into the ledger and the status, and it is deleted with the resource.
+"""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import ValidationError
+
+from jobledger.core import keys
+from jobledger.core.ansible.plays import Play
+from jobledger.core.ansible.progress import Progress
+from jobledger.core.objects import Meta
+from jobledger.core.runs import Run
+from jobledger.core.tree import Tree, mapping
+
+PLAY = "play.json"
+AWX = "awx.json"
+CANCEL = "cancel"
+"""Here the operator names a run whose AWX job is no longer wanted."""
+
+# Someone may start a Job from the CronJob while another runs, and must not make that one forget its launch.
+_RUNS_KEPT = 10
+
+
+@dataclass(frozen=True, slots=True)
+class PodRecord:
+    meta: Meta
+    data: Mapping[str, str]
+
+    @classmethod
+    def parse(cls, config_map: Tree | None) -> Self | None:
+        """None unless it is a record. Anyone may have a ConfigMap of that name."""
+        is_ours = config_map and keys.RECORD in mapping(config_map, "metadata", "labels")
+        return cls(Meta.parse(config_map), mapping(config_map, "data")) if config_map and is_ours else None
+
+    def play(self, run: Run) -> Play | None:
+        return Play.parse(self.data[PLAY], run.uid) if PLAY in self.data and run.uid else None
+
+    def progress(self, name: str) -> Progress | None:
+        return next((each for each in self.all_progress if each.run == name), None)
+
+    @property
+    def all_progress(self) -> list[Progress]:
+        """Oldest first. A pod wrote it, so it may be anything."""
+        with suppress(ValidationError, ValueError, TypeError, RecursionError):
+            return [Progress.model_validate(each) for each in json.loads(self.data.get(AWX, "[]"))]
+        return []
+
+    def with_progress(self, progress: Progress) -> Tree:
+        """The patch that stores it."""
+        kept = [*(each for each in self.all_progress if each.run != progress.run), progress][-_RUNS_KEPT:]
+        stored = [each.model_dump(mode="json", by_alias=True, exclude_defaults=True) for each in kept]
+        return {"data": {AWX: json.dumps(stored)}}
+
+    def cancels(self, name: str) -> bool:
+        return self.data.get(CANCEL) == name
+
+
+def name_of(run: Run) -> str:
+    """What a run goes by in the record. Only the names that the operator derives are never used twice."""
+    return run.job if run.turn else run.uid
