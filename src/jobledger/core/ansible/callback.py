@@ -11,12 +11,12 @@ from jobledger.core.containers import all_containers
 from jobledger.core.tree import Tree, sequence
 
 VOLUME = "jobledger-callback"
-FOLDERS = ("/usr/share/ansible/plugins/callback/jobledger", "/usr/share/ansible/plugins/vars/jobledger")
+FOLDERS = ("/usr/share/ansible/plugins/callback/jobledger", "/usr/share/ansible/plugins/become/jobledger")
 
 _ENTRY = "plugin_utils/mounted.py"
 _MODULES = (
     "callback/status.py",
-    *(f"plugin_utils/{name}.py" for name in ("entries", "redact", "report", "stores", "tally", "writer")),
+    *(f"plugin_utils/{name}.py" for name in ("channel", "entries", "redact", "report", "stores", "tally", "writer")),
 )
 # Ansible takes every file that it sees for a plugin, but does not look into hidden folders.
 _PLACES = {_ENTRY: "jobledger.py"} | {module: f".plugins/{module}" for module in _MODULES}

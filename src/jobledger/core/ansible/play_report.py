@@ -1,4 +1,7 @@
-"""The report that the callback leaves in a record. A pod wrote it, so every part is checked and bounded."""
+"""The report that the callback leaves in a record. A pod wrote it, so every part is checked and bounded.
+
+The callback has masked it already, so that the record holds no more than the status does.
+"""
 
 import json
 import math
@@ -10,7 +13,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from jobledger.core.errors import printable
 from jobledger.core.model import Model
-from jobledger.core.redact import redact
 
 Outcome = Literal["Successful", "Failed", "Unreachable", "Rescued", "Ignored", "Skipped"]
 Counted = Literal["ok", "changed", "failures", "unreachable", "skipped", "ignored", "rescued"]
@@ -24,7 +26,7 @@ _DEPTH = 8
 
 
 def _text(value: Any) -> Any:
-    return printable(redact(value[:_TEXT_LENGTH])) if isinstance(value, str) else value
+    return printable(value[:_TEXT_LENGTH]) if isinstance(value, str) else value
 
 
 def _name(value: Any) -> Any:

@@ -1,16 +1,16 @@
-"""The callback: turns Ansible's events into a tally, and has that written."""
+"""The callback: turns Ansible's results into entries, and sends them to the writer."""
 
 import atexit
 import os
+import time
 from collections.abc import Mapping
 from typing import Any
 
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.callback import CallbackBase
 
-from ..plugin_utils import entries, report, stores
-from ..plugin_utils.tally import Tally
-from ..plugin_utils.writer import Writer
+from ..plugin_utils import entries
+from ..plugin_utils.channel import Channel
 
 DOCUMENTATION = """
 name: status
@@ -39,7 +39,9 @@ options:
     env: [{name: JOBLEDGER_CREDENTIALS}]
 """
 
-_HOSTNAME = "kubernetes.io/hostname"
+# Ansible has deprecated variables with names like the first.
+_HOSTNAMES = ("kubernetes.io/hostname", "kubernetes_io_hostname")
+_FROM_OPERATOR = {"record": "JOBLEDGER_RECORD", "job": "JOBLEDGER_JOB_UID", "pod": "JOBLEDGER_POD"}
 _REPORTER = "JOBLEDGER_REPORTING_PID"
 
 
@@ -52,30 +54,26 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._tally = Tally()
-        self._writer: Writer | None = None
+        self._channel: Channel | None = None
         self._items: dict[tuple[str, str], list[entries.Tree]] = {}
 
     def v2_playbook_on_start(self, playbook: Any) -> None:
-        if self._writer:
+        if self._channel:
             return
         self.disabled = True
         # It may be both mounted and enabled by name. One of the two reports.
         if os.environ.get(_REPORTER) == str(os.getpid()):
             return
-        if path := self.get_option("file"):
-            self._store: stores.Store = stores.File(path)
-        elif record := os.environ.get("JOBLEDGER_RECORD"):
-            self._store = stores.Record(record, self.get_option("credentials"))
-        else:
+        settings = {option: self.get_option(option) for option in ("file", "credentials")}
+        settings |= {setting: os.environ.get(variable, "") for setting, variable in _FROM_OPERATOR.items()}
+        if not settings["file"] and not settings["record"]:
             self._display.warning("jobledger: there is nowhere to report to; set JOBLEDGER_REPORT_FILE")
             return
-        os.environ[_REPORTER] = str(os.getpid())
         self._quiet = set(self.get_option("quiet_modules"))
-        self._writer = Writer(self._write)
-        self._writer.touch()
-        # Ansible sends no stats after an error in a later play.
-        atexit.register(self._close)
+        self._channel = Channel(settings | {"started": time.time()})
+        os.environ[_REPORTER] = str(os.getpid())
+        # Not at the stats: Ansible sends them for each playbook that it was given, and none after an error.
+        atexit.register(self._close, self._channel)
         self.disabled = False
 
     def v2_runner_on_ok(self, result: Any) -> None:
@@ -101,9 +99,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self._note_item("Failed", result)
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
-        self._tally.finish({host: stats.summarize(host) for host in stats.processed})
-        if self._writer:
-            self._writer.touch()
+        self._send(recap={host: stats.summarize(host) for host in stats.processed})
 
     def _note_item(self, status: str, result: Any) -> None:
         host, task = _parts(result)
@@ -112,18 +108,18 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def _note(self, status: str, result: Any) -> None:
         host, task = _parts(result)
         items = self._items.pop((host.name, task._uuid), None)
-        self._tally.count(host.name, str(host.vars.get(_HOSTNAME) or host.name), status, result.is_changed())
         variables = task.get_vars()
-        if self._is_listed(status, task, variables) and self._tally.has_room(status):
+        listed = None
+        if self._is_listed(status, task, variables):
             values = _values(result)
             entry = entries.entry(status, values)
             if items:
                 entry = entries.with_items(entry, items)
             if "cr_status_vars" in variables and "censored" not in values:
                 entry = entries.with_vars(entry, values, variables["cr_status_vars"])
-            self._tally.add(host.name, entries.name(_task_name(task, is_hidden="censored" in values)), entry)
-        if self._writer:
-            self._writer.touch()
+            listed = {"name": _task_name(task, is_hidden="censored" in values), "result": entry}
+        shown_as = str(next(filter(None, map(host.vars.get, _HOSTNAMES)), host.name))
+        self._send(host=host.name, shown_as=shown_as, status=status, is_changed=result.is_changed(), task=listed)
 
     def _is_listed(self, status: str, task: Any, variables: Mapping[str, Any]) -> bool:
         if status not in ("Successful", "Skipped") or "cr_status_vars" in variables:
@@ -133,14 +129,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         names = {task.action, task.action.rpartition(".")[2], task.resolved_action}
         return self._quiet.isdisjoint(names | {"local_action"} if "local_action" in _written(task) else names)
 
-    def _write(self) -> None:
-        job, pod = os.environ.get("JOBLEDGER_JOB_UID", ""), os.environ.get("JOBLEDGER_POD", "")
-        self._store.update(lambda stored: report.updated(stored, self._tally.as_run(), job=job, pod=pod))
+    def _send(self, **event: Any) -> None:
+        if self._channel:
+            self._channel.send(event)
 
-    def _close(self) -> None:
-        # Ansible's workers are forks, and inherit the duty without the thread.
-        if os.environ.get(_REPORTER) == str(os.getpid()) and self._writer and (problem := self._writer.close()):
-            self._display.warning(f"jobledger: the report in {self._store} is not up to date: {problem}")
+    def _close(self, channel: Channel) -> None:
+        # Ansible's workers are forks, and inherit this call.
+        if os.environ.get(_REPORTER) == str(os.getpid()) and (problem := channel.close()):
+            self._display.warning(f"jobledger: the report is not up to date: {problem}")
 
 
 def _parts(result: Any) -> tuple[Any, Any]:
@@ -161,4 +157,7 @@ def _written(task: Any) -> Mapping[str, Any]:
 
 def _task_name(task: Any, *, is_hidden: bool) -> str:
     """Under no_log, before templating, which could put a secret into it."""
-    return str((_written(task).get("name") or task.action) if is_hidden else task.get_name())
+    if is_hidden or task.no_log:
+        return entries.name(str(_written(task).get("name") or task.action))
+    # Apart, or the task after a role called `secret` would be taken for one.
+    return " : ".join(map(entries.name, task.get_name().split(" : ", 1)))

@@ -1,7 +1,8 @@
 """The callback's entry in a wired pod, where it is mounted as `jobledger.py` beside the collection's `.plugins`.
 
 Ansible finds it in the default path for callbacks, and needs no setting to enable it. Where that path has been
-replaced, as ansible-runner does, Ansible still finds it in the default path for vars plugins, which load earlier.
+replaced, as ansible-runner does, it is still found in the default path for become plugins: ansible-playbook imports
+all of those before it looks for callbacks.
 """
 
 import importlib
@@ -10,8 +11,9 @@ import sys
 from types import ModuleType
 from typing import Any
 
+from ansible.errors import AnsibleError
+from ansible.plugins.become import BecomeBase
 from ansible.plugins.loader import callback_loader
-from ansible.plugins.vars import BaseVarsPlugin
 
 _FOLDER = os.path.dirname(__file__)
 _PACKAGE = "jobledger_mounted"
@@ -23,14 +25,14 @@ _status = importlib.import_module(f"{_PACKAGE}.callback.status")
 DOCUMENTATION = _status.DOCUMENTATION
 CallbackModule = _status.CallbackModule
 
-if ".vars." in __name__:
+if ".become." in __name__:
     callback_loader.add_directory(_FOLDER)
 
 
-class VarsModule(BaseVarsPlugin):  # type: ignore[misc]
-    """Being imported was all that it had to do. Nobody enables it, so it is never asked."""
+class BecomeModule(BecomeBase):  # type: ignore[misc]
+    """Only here so that Ansible takes the file for a plugin of that kind, and does not warn."""
 
-    REQUIRES_ENABLED = True
+    name = "jobledger"
 
-    def get_vars(self, loader: Any, path: str, entities: Any) -> dict[str, Any]:
-        return {}
+    def build_become_command(self, cmd: str, shell: Any) -> str:
+        raise AnsibleError("jobledger is not a become method")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 KEY = "play.json"
-TIMEOUT = 5
+TIMEOUT = 3
 
 _CONFLICTS = 5
 
@@ -34,7 +34,6 @@ class File:
         return str(self._path)
 
     def update(self, change: Callable[[str], str]) -> None:
-        # Unlike flock's, this lock is not inherited by the workers that Ansible forks meanwhile.
         with open(f"{self._path}.lock", "w") as lock:
             fcntl.lockf(lock, fcntl.LOCK_EX)
             draft = Path(f"{self._path}.new")
@@ -47,7 +46,6 @@ class Record:
 
     def __init__(self, name: str, credentials: str) -> None:
         self._name, self._credentials = name, Path(credentials)
-        # Here and not on the writer's thread, where a fork could catch OpenSSL holding the locks of its set-up.
         self._tls = ssl.create_default_context(cafile=self._credentials / "ca.crt")
         self._address = os.environ["KUBERNETES_SERVICE_HOST"], int(os.environ["KUBERNETES_SERVICE_PORT"])
         namespace = (self._credentials / "namespace").read_text().strip()

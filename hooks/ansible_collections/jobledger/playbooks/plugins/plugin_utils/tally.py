@@ -1,4 +1,4 @@
-"""What one ansible-playbook process has done so far. The play's thread adds to it while the writer's reads it."""
+"""What one ansible-playbook process has done so far. One thread adds to it while another reads it."""
 
 import threading
 import time
@@ -30,32 +30,29 @@ class _Host:
 
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, started: float) -> None:
         self._lock = threading.Lock()
-        self._head: Tree = {"id": uuid.uuid4().hex, "started": time.time()}
+        self._head: Tree = {"id": uuid.uuid4().hex, "started": started}
         self._hosts: dict[str, _Host] = {}
         self._seen: Counter[str] = Counter()
 
-    def count(self, host: str, shown_as: str, status: str, is_changed: bool) -> None:
+    def add(self, host: str, shown_as: str, status: str, is_changed: bool, task: Tree | None) -> None:
+        """Count a result. One that is to be listed too comes with its `task`: a name and a result."""
         with self._lock:
             if host not in self._hosts:
                 self._hosts[host] = _Host(shown_as)
-            counts = self._hosts[host].counts
-            counts.update(_COUNTED[status])
-            counts["changed"] += is_changed and "ok" in _COUNTED[status]
-
-    def has_room(self, status: str) -> bool:
-        """Whether to `add` a result. If not, it is counted as omitted."""
-        with self._lock:
-            self._seen[status] += 1
-            return status in _FAILURES or self._seen[status] <= _HELD
-
-    def add(self, host: str, name: str, result: Tree) -> None:
-        with self._lock:
+            # A process may run several playbooks, and each has its recap.
+            self._head.pop("finished", None)
             known = self._hosts[host]
-            known.names[name] += 1
-            nth = {"nth": known.names[name]} if known.names[name] > 1 else {}
-            known.tasks.append({"name": name, **nth, "result": result})
+            known.counts.update(_COUNTED[status])
+            known.counts["changed"] += is_changed and "ok" in _COUNTED[status]
+            if not task:
+                return
+            self._seen[status] += 1
+            if status in _FAILURES or self._seen[status] <= _HELD:
+                known.names[task["name"]] += 1
+                nth = known.names[task["name"]]
+                known.tasks.append(task | {"nth": nth} if nth > 1 else task)
 
     def finish(self, recap: Mapping[str, Mapping[str, int]]) -> None:
         """Take Ansible's own counts. Only they tell that failures were rescued: a host's first, as others end it."""
@@ -63,7 +60,8 @@ class Tally:
             for host, counts in recap.items():
                 known = self._hosts.setdefault(host, _Host(host))
                 known.counts = Counter(counts)
-                failed = [index for index, task in enumerate(known.tasks) if task["result"]["status"] == "Failed"]
+                statuses = (task["result"]["status"] for task in known.tasks)
+                failed = [index for index, status in enumerate(statuses) if status in ("Failed", "Rescued")]
                 for index in failed[: known.counts["rescued"]]:
                     task = known.tasks[index]
                     known.tasks[index] = task | {"result": excused(task["result"], "Rescued")}

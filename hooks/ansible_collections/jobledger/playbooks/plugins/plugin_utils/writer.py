@@ -1,40 +1,45 @@
-"""Writing off the play's thread, at a bounded rate. Nothing that goes wrong here reaches the play."""
+"""The process that tallies a play's events, one JSON object to a line of its input, and writes at a bounded rate."""
 
+import json
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable
 
+from . import report, stores
+from .tally import Tally
+
 INTERVAL = 2.0
-PATIENCE = 5.0
-"""How long the last write may hold up the process."""
+PATIENCE = 4.0
+"""How long the last write may take."""
 
 _RETRY = 0.5
-# A large report is written less often, to leave the interpreter to the play for all but a hundredth of the time.
+# A large report is written less often, to leave the processor to the play.
 _REST_PER_WORK = 100
+_LONGEST_REST = 30.0
 
 
-class Writer:
+class Pacer:
+    """Calls `write` on a thread of its own: soon after each `touch`, and again after a failure."""
+
     def __init__(self, write: Callable[[], None]) -> None:
         self._write = write
         self._is_stale = threading.Event()
         self._is_closing = threading.Event()
-        self._deadline = 0.0
         self._problem = "no answer in time"
-        self._thread = threading.Thread(target=self._run, name="jobledger", daemon=True)
+        self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def touch(self) -> None:
-        """Ask for a write, when the next is due."""
-        if not self._is_stale.is_set():
-            self._is_stale.set()
+        self._is_stale.set()
 
     def close(self) -> str | None:
         """Write for the last time. Returns what kept that from happening."""
-        self._deadline = time.monotonic() + PATIENCE
         self._is_closing.set()
         self._is_stale.set()
         self._thread.join(PATIENCE)
-        return self._problem or None
+        return self._problem if self._thread.is_alive() else None
 
     def _run(self) -> None:
         while self._is_stale.wait():
@@ -44,12 +49,9 @@ class Writer:
             began = time.thread_time()
             if not self._attempt():
                 self._is_stale.set()
-            self._is_closing.wait(max(INTERVAL, (time.thread_time() - began) * _REST_PER_WORK))
+            self._is_closing.wait(max(INTERVAL, min(_LONGEST_REST, (time.thread_time() - began) * _REST_PER_WORK)))
         while not self._attempt():
-            if time.monotonic() + _RETRY > self._deadline:
-                return
             time.sleep(_RETRY)
-        self._problem = ""
 
     def _attempt(self) -> bool:
         try:
@@ -58,3 +60,28 @@ class Writer:
             self._problem = str(error) or type(error).__name__
             return False
         return True
+
+
+def main(file: str | None, record: str, credentials: str, job: str, pod: str, started: float) -> str | None:
+    store: stores.Store = stores.File(file) if file else stores.Record(record, credentials)
+    tally = Tally(started)
+    pacer = Pacer(lambda: store.update(lambda stored: report.updated(stored, tally.as_run(), job=job, pod=pod)))
+    pacer.touch()
+    for line in sys.stdin.buffer:
+        # A play that is killed may leave half a line.
+        if not line.endswith(b"\n") or not (event := json.loads(line)):
+            break
+        if "recap" in event:
+            tally.finish(event["recap"])
+        else:
+            tally.add(**event)
+        pacer.touch()
+    problem = pacer.close()
+    return problem and f"{store}: {problem}"
+
+
+if __name__ == "__main__":
+    if problem := main(**json.loads(sys.argv[1])):
+        print(problem, file=sys.stderr, flush=True)
+    # The pacer's thread may still be waiting for an answer.
+    os._exit(bool(problem))
