@@ -42,8 +42,7 @@ class Api:
     def add_named(self, collection: str, name: str, organization: str = "Ops") -> int:
         number = len(self.named[collection]) + 1
         row = {"id": number, "name": name, "url": f"{self.root}{collection}/{number}/"}
-        owner = {"_organization__name": organization, "summary_fields": {"organization": {"name": organization}}}
-        self.named[collection].append(row | owner)
+        self.named[collection].append(row | views.belonging_to(organization))
         return number
 
     def start(self, template: Template, user: int = 5, launch_type: str = "manual", **fields: Any) -> Job:

@@ -6,6 +6,7 @@ from typing import Any
 Json = dict[str, Any]
 
 ACTIVE = ("new", "pending", "waiting", "running")
+ORGANIZATIONS = ("Ops", "Dev", "Lab")
 STARTED, FINISHED = "2026-01-02T03:04:05.123456Z", "2026-01-02T03:04:09.323456Z"
 
 

@@ -3,9 +3,18 @@
 import json
 
 from tests.awx import prompts
-from tests.awx.model import FINISHED, STARTED, Job, Json, Template
+from tests.awx.model import FINISHED, ORGANIZATIONS, STARTED, Job, Json, Template
 
 _COUNTS = ("ok", "changed", "failures", "dark", "skipped", "ignored", "rescued")
+
+
+def belonging_to(organization: str) -> Json:
+    summary = {"id": ORGANIZATIONS.index(organization) + 1, "name": organization}
+    return {
+        "organization": summary["id"],
+        "summary_fields": {"organization": summary},
+        "_organization__name": organization,
+    }
 
 
 def template(root: str, it: Template) -> Json:
@@ -17,8 +26,7 @@ def template(root: str, it: Template) -> Json:
         "url": url,
         "name": it.name,
         "related": {name: f"{url}{name}/" for name in ("launch", "survey_spec", *lists)},
-        "summary_fields": {"organization": {"name": it.organization}},
-        "_organization__name": it.organization,
+        **belonging_to(it.organization),
         "survey_enabled": bool(it.survey),
         **({} if it.workflow else {"job_slice_count": it.slices}),
         **_values(it, {}),

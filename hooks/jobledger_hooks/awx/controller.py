@@ -35,7 +35,7 @@ class Controller:
     def prepare(self, template: Template, launch: Launch, marker: str) -> Prepared:
         """Look everything up, and refuse what the template would refuse or ignore. Nothing is launched."""
         within = {"organization__name": launch.organization} if launch.organization else {}
-        found = self._one(f"{template.kind}_templates", str(template), template.name, within)
+        found = self._one(f"{template.kind}_templates", template.noun, template.name, within)
         path, near = f"{self._root}{template.kind}_templates/{found['id']}/", dig(found, "organization")
         offer = self._http.get(f"{path}launch/")
         questions = sequence(self._http.get(f"{path}survey_spec/"), "spec") if offer.get("survey_enabled") else []
@@ -75,6 +75,8 @@ class Controller:
     def launched_since(self, template: Template, intent: Intent) -> list[tuple[AwxJob, bool]]:
         """The jobs that may be this launch's, each with whether it bears the marker. AWX cannot filter on that."""
         since = {"id__gt": intent.newest_job, "launch_type": "manual", "order_by": "id"}
+        if not intent.is_marked and (user := dig(self._http.get(f"{self._root}me/"), "results", 0, "id")):
+            since["created_by"] = user
         rows = (
             row
             for path, query in self._lists(template, intent.template)
@@ -111,6 +113,9 @@ class Controller:
                 if child := mapping(node, "summary_fields", "job"):
                     yield from self.playbook_jobs(_job(child), depth + 1)
 
+    def is_processed(self, job: AwxJob) -> bool:
+        return bool(self.detail(job).get("event_processing_finished"))
+
     def has_changed_a_host(self, job: AwxJob) -> bool:
         """A job's own counts hide the changes on hosts that failed later."""
         return any(row.get("changed") for row in self._http.rows(f"{self._path(job)}job_host_summaries/"))
@@ -123,16 +128,17 @@ class Controller:
         lists = ("workflow_jobs", "jobs") if template.kind == "job" else ("workflow_jobs",)
         return [(f"{self._root}{name}/", {f"{template.kind}_template": number}) for name in lists]
 
-    def _one(self, collection: str, what: str, name: str, within: Tree, organization: object = None) -> Tree:
+    def _one(self, collection: str, noun: str, name: str, within: Tree, organization: object = None) -> Tree:
         """Names are unique only within an organization. Among namesakes, the template's own is meant."""
-        what = what if name in what else f"{what} {name!r}"
+        what = f"{noun} {name!r}"
         rows = list(self._http.rows(f"{self._root}{collection}/", {"name": name} | within))
         rows = [row for row in rows if organization and row.get("organization") == organization] or rows
         if not rows:
             raise AwxError(f"AWX has no {what} that the token may see; check the name, the organization and the roles")
         if len(rows) > 1:
             owners = sorted(text(row, "summary_fields", "organization", "name") or "none" for row in rows)
-            raise AwxError(f"AWX has a {what} in several organizations ({', '.join(owners[:10])}); set organization")
+            remedy = "set organization" if collection.endswith("templates") else "rename one"
+            raise AwxError(f"AWX has the {what} in several organizations ({', '.join(owners[:10])}); {remedy}")
         return rows[0]
 
     def _complaint(self, error: Denied, variables: list[str]) -> str:

@@ -27,10 +27,13 @@ class Journal:
     def __init__(self, client: Client, record: str, run: str, clock: Clock = time) -> None:
         self._client, self._name, self.run, self._clock = client, record, run, clock
         self._progress: Progress | None = None
-        self.is_cancelled = False
+        self.is_cancelled = self.is_damaged = False
 
     def load(self) -> Progress | None:
-        self._progress = self._read().progress(self.run)
+        """What this pod knows, it never forgets: a record that has been emptied must not bring a second launch."""
+        record = self._read()
+        self._progress = record.progress(self.run) or self._progress
+        self.is_damaged = record.is_damaged and not self._progress
         return self._progress
 
     def refresh(self) -> None:
@@ -43,7 +46,7 @@ class Journal:
     def save(self, progress: Progress, *, unless_cancelled: bool = False) -> None:
         give_up = self._clock.time() + _PATIENCE_SECONDS
         while (stored := (record := self._read()).progress(self.run)) != progress:
-            if stored != self._progress or (unless_cancelled and self.is_cancelled):
+            if stored not in (None, self._progress) or (unless_cancelled and self.is_cancelled):
                 raise Overtaken(self.run)
             try:
                 self._client.patch(kinds.CONFIG_MAP, record.meta, record.with_progress(progress))

@@ -60,6 +60,8 @@ class Launcher:
                 return self._follow(progress, progress.job)
             if progress.intent:
                 return self._recover(progress, progress.intent)
+            if self._journal.is_damaged:
+                return _unknown(progress, "its record is damaged, and may have told of a launch; check AWX, and rerun")
             if self._attach:
                 return self._with_job(progress, self._patiently(lambda: self._awx.find(self._attach), _PATIENCE_BEFORE))
             return self._launch(progress)
@@ -90,7 +92,7 @@ class Launcher:
         """A POST that got no answer may still be committed, a little later."""
         template, give_up = self._template(progress), self._clock.time() + _LATE_COMMIT_SECONDS
         while True:
-            found = self._patiently(lambda: self._awx.launched_since(template, intent), _PATIENCE_AFTER)
+            found = self._doggedly(lambda: self._awx.launched_since(template, intent))
             if marked := [job for job, is_ours in found if is_ours]:
                 return self._with_job(progress, marked[0])
             if self._journal.load() != progress:  # The pod that posted is still alive, and has heard.
@@ -107,7 +109,7 @@ class Launcher:
         )
 
     def _follow(self, progress: Progress, job: AwxJob) -> Progress:
-        detail = self._patiently(lambda: self._detail(job), _PATIENCE_AFTER)
+        detail = self._doggedly(lambda: self._detail(job))
         status, why = detail["status"], self._awx.scrubbed(text(detail, "job_explanation"))
         times = {name: text(detail, name)[:64] or None for name in ("started", "finished")}
         result = progress.result.model_copy(update={"status": status, **times})
@@ -141,26 +143,25 @@ class Launcher:
         return _ended(progress, status, reason, f"{words}; see {result.url}")
 
     def _has_changed(self, job: AwxJob) -> bool | None:
-        """Summaries lag behind the status, and for ever if AWX has lost an event. None if they cannot be read."""
+        """Summaries lag behind the status, and for ever if AWX has lost an event. None if they do not tell."""
         give_up = self._clock.time() + _SUMMARY_SECONDS
 
-        def look() -> bool:
+        def look() -> bool | None:
+            is_whole = True
             for each in self._awx.playbook_jobs(job):
-                while not self._awx.detail(each).get("event_processing_finished") and self._clock.time() < give_up:
+                while not (is_processed := self._awx.is_processed(each)) and self._clock.time() < give_up:
                     self._clock.sleep(_SHORTEST_PAUSE)
                 if self._awx.has_changed_a_host(each):
                     return True
-            return False
+                is_whole &= is_processed
+            return False if is_whole else None
 
         with suppress(AwxError):
             return self._patiently(look, _PATIENCE_BEFORE)
         return None
 
     def _detail(self, job: AwxJob) -> Tree:
-        try:
-            detail = self._awx.detail(job)
-        except Denied as error:  # A token may be replaced, but a deleted job will not come back.
-            raise error if error.code == 404 else NoAnswer(str(error)) from None
+        detail = self._awx.detail(job)
         if detail.get("status") not in get_args(JobStatus):
             raise NoAnswer(f"AWX gives job {job.id} no status that is known")
         return detail
@@ -193,6 +194,18 @@ class Launcher:
                 print(error, flush=True)
                 self._clock.sleep(pause)
                 pause = min(pause * 2, _LONGEST_PAUSE)
+
+    def _doggedly(self, read: Callable[[], T]) -> T:
+        """A token may be replaced, and an ingress says all sorts during an upgrade. A deleted job stays deleted."""
+
+        def attempt() -> T:
+            try:
+                return read()
+            except AwxError as error:
+                is_deleted = isinstance(error, Denied) and error.code == 404 and "detail" in error.body
+                raise error if is_deleted else NoAnswer(str(error)) from None
+
+        return self._patiently(attempt, _PATIENCE_AFTER)
 
     def _saved(self, progress: Progress, before: Progress, *, unless_cancelled: bool = False) -> Progress:
         if progress != before:

@@ -24,7 +24,10 @@ def asks_for(offer: Tree, field: str) -> bool:
 
 
 def objections(wanted: Tree, offer: Tree, survey: Collection[str]) -> Iterator[str]:
-    """Why it must not be launched. They name fields and variables, never values."""
+    """Why it must not be launched. They name fields and variables, never values.
+
+    No colon follows a name: after one such as `db_password`, the next word would be masked.
+    """
     variables, defaults = mapping(wanted, "extra_vars"), mapping(offer, "defaults")
     for field, value in wanted.items():
         if asks_for(offer, field):
@@ -32,15 +35,15 @@ def objections(wanted: Tree, offer: Tree, survey: Collection[str]) -> Iterator[s
         if field == "extra_vars":
             own = _variables(defaults.get(field))
             if lost := [name for name in value if name not in survey and (name not in own or own[name] != value[name])]:
-                yield f"it would ignore the extra_vars {', '.join(lost)}: turn on Prompt on launch for Variables"
+                yield f"it would ignore the extra_vars {', '.join(lost)} (turn on Prompt on launch for Variables)"
         elif not _is_default(field, value, defaults):
-            yield f"it would ignore {field}: turn on Prompt on launch for that, or remove it"
+            yield f"it would ignore {field} (turn on Prompt on launch for that, or remove it)"
     if unanswered := [name for name in sequence(offer, "variables_needed_to_start") if name not in variables]:
-        yield f"its survey needs {', '.join(map(str, unanswered))}: add that to extra_vars"
+        yield f"its survey needs {', '.join(map(str, unanswered))} (add that to extra_vars)"
     if offer.get("inventory_needed_to_start") and "inventory" not in wanted:
-        yield "it needs an inventory: name one"
+        yield "it needs an inventory (name one)"
     if passwords := sequence(offer, "passwords_needed_to_start"):
-        yield f"it asks for {', '.join(map(str, passwords))}: store that in its credential"
+        yield f"it asks for {', '.join(map(str, passwords))} (store that in its credential)"
 
 
 def _is_default(field: str, value: object, defaults: Tree) -> bool:

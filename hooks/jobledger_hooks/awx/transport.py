@@ -75,14 +75,15 @@ class Transport:
 
     def scrubbed(self, said: str) -> str:
         """AWX's words, which may quote what we sent."""
-        for secret in sorted(filter(None, self._secrets), key=len, reverse=True):
+        spellings = {spelling for each in self._secrets for spelling in _spellings(each)} if said else ()
+        for secret in sorted(spellings, key=len, reverse=True):
             # A short value would match within every other word.
             pattern = re.escape(secret) if len(secret) > 3 else rf"(?<!\w){re.escape(secret)}(?!\w)"
             said = re.sub(pattern, MASK, said)
         return one_line(said)
 
     def _call(self, method: str, path: str, body: Tree | None) -> Tree:
-        action, url = f"{method} {self.scrubbed(path.partition('?')[0])}", urljoin(f"{self.url}/", path)
+        action, url = f"{method} {one_line(path.partition('?')[0])}", urljoin(f"{self.url}/", path)
         for _ in range(_MOST_REDIRECTS):
             if _origin(_parsed(url, "link")) != self._origin:
                 elsewhere = self.scrubbed(_origin(_parsed(url, "link")))
@@ -152,6 +153,12 @@ class Transport:
         if not isinstance(value, dict):
             raise NoAnswer(f"{action} did not give JSON; check that {self.url} is AWX")
         return value
+
+
+def _spellings(secret: str) -> Iterator[str]:
+    """As it is, and as JSON and Python would quote it."""
+    quoted = (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret))
+    return filter(None, (secret, *(each[1:-1] for each in quoted)))
 
 
 def _content(file: Path) -> str:

@@ -19,7 +19,7 @@ class AnsibleJobResult(Model):
     url: _Short = ""
     """The job's page in AWX. Empty if there is no job."""
     changed: bool | None = None
-    """Whether the job changed any host. Absent until it has ended."""
+    """Whether the job changed any host. Absent until it has ended, and if AWX does not tell."""
     failed: bool = False
     """Whether it failed, met an error or was cancelled."""
     elapsed: _Short | None = None

@@ -51,6 +51,10 @@ class PodRecord:
             return [Progress.model_validate(each) for each in json.loads(self.data.get(AWX, "[]"))]
         return []
 
+    @property
+    def is_damaged(self) -> bool:
+        return AWX in self.data and not self.all_progress
+
     def with_progress(self, progress: Progress) -> Tree:
         """The patch that stores it."""
         kept = [*(each for each in self.all_progress if each.run != progress.run), progress][-_RUNS_KEPT:]

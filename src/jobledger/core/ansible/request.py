@@ -14,8 +14,12 @@ class Template(NamedTuple):
     kind: Literal["job", "workflow_job"]
     name: str
 
+    @property
+    def noun(self) -> str:
+        return f"{self.kind.removesuffix('_job')} template"
+
     def __str__(self) -> str:
-        return f"{self.kind.removesuffix('_job')} template {self.name!r}"
+        return f"{self.noun} {self.name!r}"
 
 
 class Launch(Model):
