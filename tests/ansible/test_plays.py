@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.jobledger.playbooks.plugins.plugin_utils import report
-from ansible_collections.jobledger.playbooks.plugins.plugin_utils.tally import Tally
 from jobledger.core.ansible.plays import Play, PlayStatus, play_status
+from tests.ansible.fleet import tallied
 
 JOB = "job-2"
 OK, FAILED = {"status": "Successful"}, {"status": "Failed", "msg": "no"}
@@ -43,16 +42,6 @@ def size(status):
 
 def earlier(hosts):
     return status_of(text(run(hosts), job="job-1"), job_uid="job-1")
-
-
-def tallied(hosts, tasks, result_of):
-    """The report that the callback's writer makes."""
-    tally = Tally(NOON)
-    for task in range(tasks):
-        for host in range(hosts):
-            name, result = f"node-{host}.example.com", result_of(host, task)
-            tally.add(name, name, result["status"], False, {"name": f"Task {task}", "result": result})
-    return report.updated("", tally.as_run(), job=JOB, pod="pod")
 
 
 UNUSABLE = {
@@ -153,7 +142,7 @@ def test_a_thousand_hosts_by_fifty_tasks_keep_every_failure_and_every_count():
     def result_of(host, task):
         return FAILED | {"stderr": "e" * 1000} if task == 49 and host % 10 == 9 else OK | {"stdout": "<" * 20}
 
-    written = tallied(1000, 50, result_of)
+    written = tallied(JOB, 1000, 50, result_of)
     status = status_of(written)
     assert len(written) < 512 * 1024
     assert 300 * 1024 < size(status) < 400 * 1024
@@ -166,7 +155,7 @@ def test_a_thousand_hosts_by_fifty_tasks_keep_every_failure_and_every_count():
 
 
 def test_when_every_host_fails_at_length_each_still_has_a_line():
-    status = status_of(tallied(1000, 1, lambda *_: FAILED | {"stdout": "o" * 1024, "stderr": "e" * 1024}))
+    status = status_of(tallied(JOB, 1000, 1, lambda *_: FAILED | {"stdout": "o" * 1024, "stderr": "e" * 1024}))
     results = [tasks["Task 0"] for tasks in status["hostConfigStatus"].values()]
     assert size(status) < 400 * 1024
     assert [result["msg"] for result in results] == ["no"] * 1000
@@ -175,7 +164,7 @@ def test_when_every_host_fails_at_length_each_still_has_a_line():
 
 def test_among_too_many_hosts_the_failed_are_named_and_no_earlier_entry_stands_in():
     before = earlier({"node-19998.example.com": [("Old", OK)]})
-    status = status_of(tallied(20_000, 1, lambda host, _: FAILED if host == 19_999 else OK), before)
+    status = status_of(tallied(JOB, 20_000, 1, lambda host, _: FAILED if host == 19_999 else OK), before)
     hosts = status["hostConfigStatus"]
     assert size(status) < 400 * 1024
     assert (hosts["node-19999.example.com"], "node-19998.example.com" in hosts) == ({"Task 0": FAILED}, False)
