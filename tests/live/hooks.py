@@ -37,7 +37,9 @@ class Hooks:
         (self.chart / "Chart.yaml").write_text("{apiVersion: v2, name: hooks, version: 1.0.0}")
         (self.chart / "templates/all.yaml").write_text("".join(f"---\n{json.dumps(each)}\n" for each in manifests))
         command = ("upgrade", "--install", "shop", self.chart, "--timeout", "200s")
-        result = self.plugin(self.helm, *command, options=("--record", f"--image={IMAGE}", *options), check=passes)
+        result = self.plugin.deploy(
+            self.helm, *command, options=("--record", f"--image={IMAGE}", *options), check=passes
+        )
         if not passes:
             assert "Job Failed" in result.stderr
         assert self.ns.names("jobs") == []

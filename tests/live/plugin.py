@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from tests.live.foresight import as_planned
 from tests.live.harness import ROOT, Helm, Result
 from tests.plugin.home import HelmHome, printed_executable
 
@@ -25,3 +27,7 @@ class Plugin:
             return helm(*arguments, "--post-renderer", self.executable, *flags, check=check)
         env = {"HELM_PLUGINS": str(self.directory)}
         return helm(*arguments, "--post-renderer", "jobledger", *flags, check=check, env=env)
+
+    def deploy(self, helm: Helm, *arguments: str | Path, options: Sequence[str] = (), check: bool = True) -> Result:
+        """The same for an install or upgrade, whose plan must come true."""
+        return as_planned(partial(self, helm, options=options), helm.namespace, *arguments, check=check)

@@ -1,10 +1,12 @@
 """`helm upgrade --post-renderer` on a real cluster, judged by how often pods really ran."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from tests.live.foresight import as_planned
 from tests.live.harness import (
     BUSYBOX,
     IMAGE,
@@ -31,10 +33,11 @@ def uids(ns: Namespace) -> list[str]:
 
 
 def test_plain_helm_fails_where_jobledger_passes(helm: Helm, release: Release, executions: Executions) -> None:
-    helm(*release.command())
-    assert "field is immutable" in helm(*release.command(word="changed"), check=False).stderr
+    plain = partial(as_planned, helm, helm.namespace)
+    plain(*release.command())
+    assert "field is immutable" in plain(*release.command(word="changed"), check=False).stderr
     release.bump_chart_version()
-    assert "field is immutable" in helm(*release.command(), check=False).stderr
+    assert "field is immutable" in plain(*release.command(), check=False).stderr
 
     release.deploy(helm, word="changed")
     assert executions.lines() == ["ran a", "changed a"]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from jobledger.api.planning import Planned, Planner
 from jobledger.api.reading import connect
+from tests.live.foresight import LAUNCHING
 from tests.live.harness import Namespace, Object, Result
-from tests.live.release import LAUNCHING
 
 # A plan cannot foresee other errors, such as a quota.
 _FORESEEN_ERRORS = ("InvalidSpec", "InvalidTemplate", "UnusableLedger")

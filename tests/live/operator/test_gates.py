@@ -27,7 +27,7 @@ def served(ns):
 def test_database_then_migration_then_app(helm, plugin, operator, ns, executions):
     def deploy(version):
         values = f"--set=hostPath={executions.host_path},version={version}"
-        plugin(helm, "upgrade", "--install", "stack", STACK, values, "--wait", "--timeout=200s", options=MANAGED)
+        plugin.deploy(helm, "upgrade", "--install", "stack", STACK, values, "--wait", "--timeout=200s", options=MANAGED)
 
     with ThreadPoolExecutor() as pool:
         install = pool.submit(deploy, 1)

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.live.foresight import coming_true
 from tests.live.harness import IMAGE, wait_for
 from tests.live.operator.harness import held_until, job_of, ledger, release, wait_for_runs, wait_for_state
 from tests.live.release import Release
@@ -49,7 +50,9 @@ def test_helm_returns_when_the_real_run_ends_and_nothing_runs_it_again(helm, cou
 def test_a_rollback_runs_nothing(helm, counted, operator, ns, executions):
     counted.deploy(helm, MANAGED)
     counted.deploy(helm, MANAGED, setting="b")
-    helm("rollback", "counted", *WAITING)
+    with coming_true(ns.name, helm("get", "manifest", "counted", "--revision=1").stdout.encode()) as plan:
+        helm("rollback", "counted", *WAITING)
+    assert [each.action for each in plan] == ["skip"]
     wait_for_state(ns, "migrate", "skipped", reason="AlreadyCompleted")
     counted.deploy(helm, MANAGED, setting="b")
     operator.catch_up(ns)
@@ -61,7 +64,7 @@ def test_helm_fails_with_the_run_and_a_rerun_token_recovers(helm, counted, ns, e
     with ThreadPoolExecutor() as pool:
         # Helm 3 waits out its timeout on any failed Job that is not a hook.
         command = [*counted.command(**values), *(["--timeout", "20s"] if helm.major == 3 else [])]
-        deploy = pool.submit(counted.plugin, helm, *command, options=MANAGED, check=False)
+        deploy = pool.submit(counted.plugin.deploy, helm, *command, options=MANAGED, check=False)
         wait_for_state(ns, "migrate", "failed", exitCode=1)
         assert ns.wait_for_job(stand_ins(ns)[0]["metadata"]["name"]) == "Failed"
         result = deploy.result()
@@ -77,7 +80,7 @@ def test_helm_fails_with_the_run_and_a_rerun_token_recovers(helm, counted, ns, e
 def test_a_reinstall_runs_again_after_the_run_in_flight(helm, counted, ns, executions):
     values = {"then": held_until("go") + "; echo ended >>/executions/log"}
     command = [word for word in counted.command(**values) if word not in ("--wait", "--wait-for-jobs")]
-    counted.plugin(helm, *command, options=MANAGED)
+    counted.plugin.deploy(helm, *command, options=MANAGED)
     wait_for_state(ns, "migrate", "running")
     helm("uninstall", "counted", "--wait")
     with ThreadPoolExecutor() as pool:

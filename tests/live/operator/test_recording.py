@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.live.foresight import as_planned
 from tests.live.harness import IMAGE, Object, job, run, wait_for
 from tests.live.operator.harness import held_until, ledger, release, wait_for_runs
 
@@ -24,7 +25,7 @@ def chart_of(folder: Path, manifest: Object) -> Path:
 
 def test_a_failed_hook_that_helm_3_deletes_is_recorded(ns, operator, helm3, tmp_path):
     chart = chart_of(tmp_path / "chart", annotated(job("migrate", "echo no such table; exit 7"), HOOK))
-    assert "BackoffLimitExceeded" in helm3("install", "shop", chart, check=False).stderr
+    assert "BackoffLimitExceeded" in as_planned(helm3, ns.name, "install", "shop", chart, check=False).stderr
     wait_for(lambda: ns.names("jobs") + ns.names("pods"), until=lambda names: not names)
     record = wait_for_runs(ns, "migrate", "failed")
     assert (record["exitCode"], record["message"].splitlines()[1:]) == ("7", ["no such table"])
@@ -33,7 +34,7 @@ def test_a_failed_hook_that_helm_3_deletes_is_recorded(ns, operator, helm3, tmp_
 @pytest.mark.parametrize(("code", "state"), [(0, "completed"), (7, "failed")])
 def test_operator_and_sidecar_record_one_run(ns, operator, helm4, plugin, tmp_path, code, state):
     chart = chart_of(tmp_path / "chart", annotated(job("migrate", f"echo last words; exit {code}"), HOOK))
-    result = plugin(helm4, "install", "shop", chart, options=["--record", f"--image={IMAGE}"], check=False)
+    result = plugin.deploy(helm4, "install", "shop", chart, options=["--record", f"--image={IMAGE}"], check=False)
     assert bool(result.returncode) == bool(code), result.stderr
     # Only the operator sees the Job's own condition.
     record = wait_for(lambda: ledger(ns, "migrate"), until=lambda found: found["runs"][-1].get("final"))
