@@ -979,7 +979,8 @@ spec:
                     type: string
                   changed:
                     type: boolean
-                    description: Whether the job changed any host. Absent until it has ended.
+                    description: Whether the job changed any host. Absent until it has ended, and if AWX does not
+                      tell.
                   failed:
                     default: false
                     description: Whether it failed, met an error or was cancelled.
