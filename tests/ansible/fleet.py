@@ -13,5 +13,5 @@ def tallied(job_uid: str, hosts: int, tasks: int, result_of: Callable[[int, int]
     for task in range(tasks):
         for host in range(hosts):
             name, result = f"node-{host}.example.com", result_of(host, task)
-            tally.add(name, name, result["status"], False, {"name": f"Task {task}", "result": result})
+            tally.add(name, name, result["status"], False, result | {"name": f"Task {task}"})
     return report.updated("", tally.as_run(), job=job_uid, pod="pod")

@@ -61,22 +61,22 @@ def test_a_malformed_pod_is_left_alone(pod):
     ids=["long", "across the head's cut", "across the tail's cut", "key", "coloured", "structured"],
 )
 def test_no_cut_uncovers_a_secret(output):
-    entry = entries.entry("Failed", {"stdout": output, "msg": output})
+    entry = entries.entry({"status": "Failed", "stdout": output, "msg": output})
     assert "planted" not in json.dumps(entry)
     assert "cGxhbnRlZA" not in json.dumps(entry)
     assert 0 < len(entry["stdout"]) <= 1024 >= len(entry["msg"]) > 0
 
 
 def test_a_long_loop_keeps_its_failed_items():
-    items = [entries.item_entry("Failed" if n == 90 else "Successful", {"item": n}) for n in range(100)]
-    task = entries.with_items({"status": "Failed"}, items)
+    items = [{"status": "Failed" if n == 90 else "Successful", "item": n} for n in range(100)]
+    task = entries.entry({"status": "Failed", "items": items})
     assert [each["item"] for each in task["results"]] == [*map(str, range(19)), "90"]
     assert task["truncated"]
 
 
 def test_a_variable_that_is_too_large_is_left_out():
-    task = entries.with_vars({}, {"big": ["x"] * 5000, "ansible_facts": {"small": 1}}, ["big", "small"])
-    assert task == {"vars": {"small": 1}, "truncated": True}
+    task = entries.entry({"status": "Failed", "vars": {"big": ["x"] * 5000, "small": 1}})
+    assert task == {"status": "Failed", "vars": {"small": 1}, "truncated": True}
 
 
 @pytest.mark.parametrize(("job", "pod", "runs"), [("j", "p", 2), ("j", "later", 1), ("other", "p", 1)])

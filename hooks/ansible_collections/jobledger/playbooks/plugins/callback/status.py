@@ -1,4 +1,4 @@
-"""The callback: turns Ansible's results into entries, and sends them to the writer."""
+"""The callback: picks what matters from Ansible's results, and leaves all other work to the writer."""
 
 import atexit
 import os
@@ -9,8 +9,7 @@ from typing import Any
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.callback import CallbackBase
 
-from ..plugin_utils import entries
-from ..plugin_utils.channel import Channel
+from ..plugin_utils.channel import Channel, Tree
 
 DOCUMENTATION = """
 name: status
@@ -42,6 +41,7 @@ options:
 # Ansible has deprecated variables with names like the first.
 _HOSTNAMES = ("kubernetes.io/hostname", "kubernetes_io_hostname")
 _FROM_OPERATOR = {"record": "JOBLEDGER_RECORD", "job": "JOBLEDGER_JOB_UID", "pod": "JOBLEDGER_POD"}
+_PICKED = ("changed", "censored", "stdout", "stderr", "msg")
 _REPORTER = "JOBLEDGER_REPORTING_PID"
 
 
@@ -55,7 +55,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._channel: Channel | None = None
-        self._items: dict[tuple[str, str], list[entries.Tree]] = {}
+        self._items: dict[tuple[str, str], list[Tree]] = {}
 
     def v2_playbook_on_start(self, playbook: Any) -> None:
         if self._channel:
@@ -103,7 +103,10 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def _note_item(self, status: str, result: Any) -> None:
         host, task = _parts(result)
-        self._items.setdefault((host.name, task._uuid), []).append(entries.item_entry(status, _values(result)))
+        values = _values(result)
+        # The item itself may hold what its label is there to hide.
+        label = values.get("_ansible_item_label", values.get(values.get("ansible_loop_var", "item")))
+        self._items.setdefault((host.name, task._uuid), []).append(_picked(status, values) | {"item": label})
 
     def _note(self, status: str, result: Any) -> None:
         host, task = _parts(result)
@@ -112,12 +115,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         listed = None
         if self._is_listed(status, task, variables):
             values = _values(result)
-            entry = entries.entry(status, values)
-            if items:
-                entry = entries.with_items(entry, items)
-            if "cr_status_vars" in variables and "censored" not in values:
-                entry = entries.with_vars(entry, values, variables["cr_status_vars"])
-            listed = {"name": _task_name(task, is_hidden="censored" in values), "result": entry}
+            listed = _picked(status, values) | {"name": _task_name(task, values), "items": items}
+            if "cr_status_vars" in variables:
+                listed["vars"] = _named(variables["cr_status_vars"], values)
         shown_as = str(next(filter(None, map(host.vars.get, _HOSTNAMES)), host.name))
         self._send(host=host.name, shown_as=shown_as, status=status, is_changed=result.is_changed(), task=listed)
 
@@ -155,9 +155,16 @@ def _written(task: Any) -> Mapping[str, Any]:
     return written if isinstance(written, Mapping) else {}
 
 
-def _task_name(task: Any, *, is_hidden: bool) -> str:
+def _picked(status: str, values: Mapping[str, Any]) -> Tree:
+    return {key: values[key] for key in _PICKED if key in values} | {"status": status}
+
+
+def _named(names: Any, values: Mapping[str, Any]) -> Tree:
+    facts = values.get("ansible_facts") or {}
+    return {key: values.get(key, facts.get(key)) for key in map(str, names if isinstance(names, list) else [names])}
+
+
+def _task_name(task: Any, values: Mapping[str, Any]) -> str:
     """Under no_log, before templating, which could put a secret into it."""
-    if is_hidden or task.no_log:
-        return entries.name(str(_written(task).get("name") or task.action))
-    # Apart, or the task after a role called `secret` would be taken for one.
-    return " : ".join(map(entries.name, task.get_name().split(" : ", 1)))
+    is_hidden = "censored" in values or task.no_log
+    return str((_written(task).get("name") or task.action) if is_hidden else task.get_name())

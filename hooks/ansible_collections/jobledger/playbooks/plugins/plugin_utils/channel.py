@@ -10,11 +10,13 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from .entries import Tree
+Tree = dict[str, Any]
 
 # The writer gives up by itself sooner, unless it is starved.
 _LONGEST_WAIT = 8
+_ENCODER = json.JSONEncoder(default=str, skipkeys=True)
 
 
 class Channel:
@@ -34,7 +36,7 @@ class Channel:
     def send(self, event: Tree) -> None:
         assert self._process.stdin
         with suppress(OSError):
-            self._process.stdin.write(json.dumps(event).encode() + b"\n")
+            self._process.stdin.write(_ENCODER.encode(event).encode() + b"\n")
             self._process.stdin.flush()
 
     def close(self) -> str | None:

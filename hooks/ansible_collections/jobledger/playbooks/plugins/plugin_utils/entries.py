@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -20,9 +19,31 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[mK]")
 _CENSORED = "hidden by no_log"
 
 
-def entry(status: str, result: Mapping[str, Any]) -> Tree:
+def entry(task: Tree) -> Tree:
+    """From what the callback picked of a task's result."""
+    found = _outcome(task)
+    if task.get("items"):
+        found = _with_items(found, task["items"])
+    if task.get("vars") and "censored" not in task:
+        found = _with_vars(found, task["vars"])
+    return excused(found, "Ignored") if found["status"] == "Ignored" else found
+
+
+@lru_cache(maxsize=1024)
+def task_name(name: str) -> str:
+    """A role's name is masked apart, or what follows one called `secret` would be taken for a secret."""
+    return " : ".join(_head(part, NAME_LENGTH) for part in name.split(" : ", 1))
+
+
+def excused(task: Tree, status: str) -> Tree:
+    """A failed task, and its failed items, as Ignored or Rescued."""
+    items = [item | {"status": status} if item["status"] == "Failed" else item for item in task.get("results", ())]
+    return task | {"status": status} | ({"results": items} if items else {})
+
+
+def _outcome(result: Tree) -> Tree:
     """Of a task or of a loop's item."""
-    found: Tree = {"status": status}
+    found: Tree = {"status": result["status"]}
     if result.get("changed"):
         found["changed"] = True
     if "censored" in result:
@@ -35,45 +56,27 @@ def entry(status: str, result: Mapping[str, Any]) -> Tree:
     return found
 
 
-def item_entry(status: str, result: Mapping[str, Any]) -> Tree:
-    """The item itself may hold what its label is there to hide."""
-    label = result.get("_ansible_item_label", result.get(result.get("ansible_loop_var", "item")))
-    return {"item": _CENSORED if "censored" in result else name(_spelled(label))} | entry(status, result)
-
-
-def with_items(task: Tree, items: list[Tree]) -> Tree:
-    """Failed items are kept first. Those of an ignored task were ignored with it."""
+def _with_items(task: Tree, items: list[Tree]) -> Tree:
+    """Failed items are kept first."""
     chosen = sorted(range(len(items)), key=lambda index: items[index]["status"] != "Failed")[:ITEMS]
-    task = task | {"results": [items[index] for index in sorted(chosen)]}
-    if [item for item in items if item.pop("truncated", False)] or len(items) > ITEMS:
-        task["truncated"] = True
-    return excused(task, "Ignored") if task["status"] == "Ignored" else task
+    results = [{"item": _label(items[index])} | _outcome(items[index]) for index in sorted(chosen)]
+    cut = [item for item in results if item.pop("truncated", False)]
+    return task | {"results": results} | ({"truncated": True} if cut or len(items) > ITEMS else {})
 
 
-def excused(task: Tree, status: str) -> Tree:
-    """A failed task, and its failed items, as Ignored or Rescued."""
-    items = [item | {"status": status} if item["status"] == "Failed" else item for item in task.get("results", ())]
-    return task | {"status": status} | ({"results": items} if items else {})
+def _label(item: Tree) -> str:
+    return _CENSORED if "censored" in item else _head(_spelled(item["item"]), NAME_LENGTH)
 
 
-def with_vars(task: Tree, result: Mapping[str, Any], names: Any) -> Tree:
-    """Add the results and facts that `cr_status_vars` names, as far as there is room."""
-    facts = result.get("ansible_facts") or {}
+def _with_vars(task: Tree, variables: Tree) -> Tree:
+    """As many as there is room for."""
     copied: Tree = {}
-    for key in map(str, names if isinstance(names, list) else [names]):
-        if (value := result.get(key, facts.get(key))) is None:
-            continue
-        wanted = _masked({key: value})
-        if len(json.dumps(copied | wanted)) <= VARS_LENGTH:
-            copied |= wanted
+    for key, value in _masked({key: value for key, value in variables.items() if value is not None}).items():
+        if len(json.dumps(copied | {key: value})) <= VARS_LENGTH:
+            copied[key] = value
         else:
             task = task | {"truncated": True}
     return task | {"vars": copied} if copied else task
-
-
-@lru_cache(maxsize=1024)
-def name(text: str) -> str:
-    return _head(text, NAME_LENGTH)
 
 
 def _head(text: str, length: int) -> str:
@@ -95,14 +98,12 @@ def _spelled(value: Any) -> str:
 
 
 def _masked(value: Any) -> Any:
-    """As plain JSON, with no value under a key that names a secret."""
-    if isinstance(value, Mapping):
-        return {str(key): MASK if _names_secret(str(key)) else _masked(each) for key, each in value.items()}
-    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+    """Also where only its key shows a value to be a secret."""
+    if isinstance(value, dict):
+        return {key: MASK if _names_secret(key) else _masked(each) for key, each in value.items()}
+    if isinstance(value, list):
         return [_masked(each) for each in value]
-    if value is None or isinstance(value, bool | int | float):
-        return value
-    return redact(str(value)[: VARS_LENGTH + _CONTEXT])
+    return redact(value[: VARS_LENGTH + _CONTEXT]) if isinstance(value, str) else value
 
 
 @lru_cache(maxsize=1024)

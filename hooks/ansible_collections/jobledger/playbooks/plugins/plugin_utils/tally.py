@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .entries import Tree, excused
+from .entries import Tree, entry, excused, task_name
 
 # Results beyond this many could never be reported, so a long play need not hold them. Failures are always held.
 _HELD = 10_000
@@ -37,7 +37,7 @@ class Tally:
         self._seen: Counter[str] = Counter()
 
     def add(self, host: str, shown_as: str, status: str, is_changed: bool, task: Tree | None) -> None:
-        """Count a result. One that is to be listed too comes with its `task`: a name and a result."""
+        """Count a result. One that is to be listed too comes with what the callback picked of its `task`."""
         with self._lock:
             if host not in self._hosts:
                 self._hosts[host] = _Host(shown_as)
@@ -50,9 +50,10 @@ class Tally:
                 return
             self._seen[status] += 1
             if status in _FAILURES or self._seen[status] <= _HELD:
-                known.names[task["name"]] += 1
-                nth = known.names[task["name"]]
-                known.tasks.append(task | {"nth": nth} if nth > 1 else task)
+                name = task_name(task["name"])
+                known.names[name] += 1
+                nth = {"nth": known.names[name]} if known.names[name] > 1 else {}
+                known.tasks.append({"name": name, **nth, "result": entry(task)})
 
     def finish(self, recap: Mapping[str, Mapping[str, int]]) -> None:
         """Take Ansible's own counts. Only they tell that failures were rescued: a host's first, as others end it."""

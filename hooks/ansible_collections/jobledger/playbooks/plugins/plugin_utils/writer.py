@@ -5,9 +5,10 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from . import report, stores
+from .entries import Tree
 from .tally import Tally
 
 INTERVAL = 2.0
@@ -18,6 +19,7 @@ _RETRY = 0.5
 # A large report is written less often, to leave the processor to the play.
 _REST_PER_WORK = 100
 _LONGEST_REST = 30.0
+_PAUSE, _FEW_BYTES = 0.1, 8192
 
 
 class Pacer:
@@ -63,14 +65,12 @@ class Pacer:
 
 
 def main(file: str | None, record: str, credentials: str, job: str, pod: str, started: float) -> str | None:
+    """Returns what kept the last write from happening."""
     store: stores.Store = stores.File(file) if file else stores.Record(record, credentials)
     tally = Tally(started)
     pacer = Pacer(lambda: store.update(lambda stored: report.updated(stored, tally.as_run(), job=job, pod=pod)))
     pacer.touch()
-    for line in sys.stdin.buffer:
-        # A play that is killed may leave half a line.
-        if not line.endswith(b"\n") or not (event := json.loads(line)):
-            break
+    for event in _events():
         if "recap" in event:
             tally.finish(event["recap"])
         else:
@@ -78,6 +78,21 @@ def main(file: str | None, record: str, credentials: str, job: str, pod: str, st
         pacer.touch()
     problem = pacer.close()
     return problem and f"{store}: {problem}"
+
+
+def _events() -> Iterator[Tree]:
+    """Up to the empty one, or until the play dies. While they only trickle in, being woken for each would cost most."""
+    pending = bytearray()
+    while chunk := os.read(sys.stdin.fileno(), 2**20):
+        pending += chunk
+        if b"\n" in chunk:
+            *lines, pending = pending.split(b"\n")
+            for line in lines:
+                if not (event := json.loads(line)):
+                    return
+                yield event
+        if len(chunk) < _FEW_BYTES and not pending:
+            time.sleep(_PAUSE)
 
 
 if __name__ == "__main__":
