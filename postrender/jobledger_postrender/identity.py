@@ -18,9 +18,6 @@ from jobledger_postrender.inputs import Input, Inputs, entries
 from jobledger_postrender.job import RANDOM_LENGTH, Job
 from jobledger_postrender.references.links import Link, Links, follow
 
-# Kubernetes' own choice for generated names: no vowels, so no words.
-_RANDOM_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
-
 
 class Identity(NamedTuple):
     hash: str
@@ -71,7 +68,8 @@ def _addressed_from_outside(links: Links) -> set[Job]:
 def _name_without_hash(job: Job) -> str:
     if job.is_rendered:
         return job.old_name
-    return job.name_with("".join(_RANDOM_ALPHABET[b % len(_RANDOM_ALPHABET)] for b in os.urandom(RANDOM_LENGTH)))
+    alphabet = names.RANDOM_ALPHABET
+    return job.name_with("".join(alphabet[b % len(alphabet)] for b in os.urandom(RANDOM_LENGTH)))
 
 
 class _Version:

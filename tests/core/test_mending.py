@@ -11,6 +11,7 @@ from jobledger.core.runs import Run, State
 from tests.core.live_objects import at, job
 
 FAILED = "BackoffLimitExceeded"
+B, C, D = (f"migrate-{letter * 5}" for letter in "bcd")
 
 
 def test_a_rerun_is_asked_for_once():
@@ -23,24 +24,35 @@ def test_a_rerun_is_asked_for_once():
 
 
 def version(name, ended, second):
-    annotations = {"jobledger.dev/hash": name, "jobledger.dev/stem": "migrate"}
+    annotations = {"jobledger.dev/hash": "h1", "jobledger.dev/stem": "migrate"}
     return job(ended, name=name, meta={"annotations": annotations, "creationTimestamp": at(second).isoformat()})
 
 
 @pytest.mark.parametrize(
     ("jobs", "deployed", "removed"),
     [
-        pytest.param([("a", "Complete", 0), ("b", FAILED, 1), ("c", "Complete", 2)], [], ["a", "b"], id="followed"),
-        pytest.param([("a", "Complete", 0), ("b", FAILED, 1)], [], [], id="what a rollback returns to"),
-        pytest.param([("a", "", 0), ("b", "Complete", 1)], [], [], id="unfinished"),
-        pytest.param([("a", "Complete", 0), ("b", "Complete", 0)], [], [], id="in the same second"),
+        pytest.param([("a", "Complete", 0), ("b", FAILED, 1), ("c", "Complete", 2)], ["c"], ["a", "b"], id="followed"),
+        pytest.param([("a", "Complete", 0), ("b", FAILED, 1), ("c", "Complete", 2)], [], [], id="any may be current"),
+        pytest.param([("a", "", 0), ("b", "Complete", 1)], ["b"], [], id="unfinished"),
+        pytest.param([(B, "Complete", 0), (C, FAILED, 1), (D, "Complete", 2)], [], [B, C], id="generated names"),
+        pytest.param([(B, "Complete", 0), (C, FAILED, 1)], [], [], id="the last to complete"),
+        pytest.param([(B, "Complete", 0), (C, "Complete", 0)], [], [], id="in the same second"),
         pytest.param([("a", "Complete", 0), ("b", "Complete", 1)], ["a"], ["b"], id="reverted"),
-        pytest.param([("a", "Complete", 0), ("b", "Complete", 1)], ["migrate"], ["a"], id="unrendered manifests"),
+        pytest.param([("a", "Complete", 0), ("b", "Complete", 1)], ["migrate"], [], id="unrendered manifests"),
     ],
 )
 def test_superseded_jobs(jobs, deployed, removed):
     [entry] = report.entries(report.Survey(jobs=[version(*each) for each in jobs]), at(60))
     assert [each.meta.name for each in superseded_jobs(entry, deployed)] == removed
+
+
+@pytest.mark.parametrize(("name", "removed"), [("migrate-3f9c2a7-presync-1700000000", 1), ("migrate-h1", 0)])
+def test_an_older_hook_goes_unless_it_was_rendered_as_a_plain_job(name, removed):
+    hooks = [version(name, "Complete", 0), version("migrate-later", "Complete", 1)]
+    for each in hooks:
+        each["metadata"]["annotations"]["helm.sh/hook"] = "pre-upgrade"
+    [entry] = report.entries(report.Survey(jobs=hooks), at(60))
+    assert len(list(superseded_jobs(entry))) == removed
 
 
 def test_entering_managed_mode_warns_of_a_kill_or_a_second_run():

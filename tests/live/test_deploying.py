@@ -180,13 +180,18 @@ def test_prune_shows_first_and_keeps_what_may_be_current(helm4, ns):
         rounds.append([apply("applied", script), apply("helms", script, **helms)])
         for name, _ in rounds[-1]:
             ns.wait_for_job(name)
-    ((old, _), (helms_old, reverted)), (_, (helms_new, _)) = rounds
+    ((old, _), (helms_old, reverted)), ((_, current), (helms_new, _)) = rounds
     before = ns.names("jobs")
 
-    shown = jobledger(helm4, "prune")
+    assert jobledger(helm4, "prune", "--yes").stderr.startswith("Kept every version of applied, helms: ")
+    elsewhere = json.loads(current)
+    elsewhere["metadata"]["namespace"] = "elsewhere"
+    assert jobledger(helm4, "prune", "--yes", "-f-", stdin=json.dumps(elsewhere)).stdout == ""
+    shown = jobledger(helm4, "prune", "-f-", stdin=current)
     assert [line.split()[:2] for line in shown.stdout.splitlines()] == [["KIND", "NAME"], ["Job", old]]
-    assert (shown.stderr, ns.names("jobs")) == ("Nothing was removed. Pass --yes to remove them.\n", before)
-    jobledger(helm4, "prune", "--yes", "-f", "-", stdin=reverted)
+    assert shown.stderr.endswith("\nNothing was removed. Pass --yes to remove them.\n")
+    assert ns.names("jobs") == before
+    jobledger(helm4, "prune", "--yes", "-f", "-", stdin=current + reverted)
     assert set(before) - set(ns.names("jobs")) == {old, helms_new}
     assert helms_old in ns.names("jobs")
     assert states(ns, "applied") == ["completed"]

@@ -18,6 +18,7 @@ from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
 from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.stream.split import Stream
 
 
 def record(client: Client, world: World, release: str = "") -> Ledger:
@@ -125,12 +126,28 @@ class Litter(NamedTuple):
     entry: Entry
 
 
-def litter(client: Client, entries: list[Entry], deployed: Collection[str] = ()) -> Iterator[Litter]:
-    """`deployed` are the names of the Jobs in the current manifests, if those are known."""
+def deployed_jobs(manifests: bytes, namespace: str) -> set[tuple[str, str]]:
+    """The namespace and name of each Job in a rendered stream, stand-ins included."""
+    found = Stream(manifests).objects(lambda document: document.kind == "Job")
+    return {(each.namespace or namespace, each.name) for each in found if each.is_a("batch", "Job")}
+
+
+def undecided(entries: list[Entry], deployed: Collection[tuple[str, str]] = ()) -> list[Entry]:
+    """Those with several versions, of which the manifests name none."""
+    return [entry for entry in entries if mending.is_undecided(entry, _beside(entry, deployed))]
+
+
+def _beside(entry: Entry, deployed: Collection[tuple[str, str]]) -> set[str]:
+    return {name for namespace, name in deployed if namespace == entry.namespace}
+
+
+def litter(client: Client, entries: list[Entry], deployed: Collection[tuple[str, str]] = ()) -> Iterator[Litter]:
+    """`deployed` are the Jobs of the current manifests, if those are known."""
     for entry in entries:
         check_in_sight(client, entry.world)
-        is_known = any(job.meta.name in deployed for job in entry.world.jobs)
-        for job in mending.superseded_jobs(entry, deployed):
+        current = _beside(entry, deployed)
+        is_known = any(job.meta.name in current for job in entry.world.jobs)
+        for job in mending.superseded_jobs(entry, current):
             if is_known or job.is_stand_in or not _is_helms(client, job):
                 yield Litter(kinds.JOB, job.meta, "superseded", entry)
         if entry.stored and mending.is_orphaned(entry) and not _may_be_installed(client, entry):

@@ -5,7 +5,6 @@ import sys
 import click
 
 from jobledger.api import mending, reading
-from jobledger.api.planning import Planner
 from jobledger.cli import options, sources
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import emit, note, span, table
@@ -30,11 +29,11 @@ def prune(
     yes: bool,
     dry_run: bool,
 ) -> None:
-    """Show, then remove, finished Jobs that a newer version has followed and ledgers that are all that is left."""
+    """Show, then remove, finished Jobs of other versions than the current and ledgers that are all that is left."""
     client = cluster.client
     entries = reading.status(all_namespaces=all_namespaces, release=release, selector=selector, client=client)
-    deployed = Planner(client, sources.read_manifests(filename), "helm").manifests() if filename else []
-    found = list(mending.litter(client, entries, {each.name for each in deployed if each.kind == "Job"}))
+    deployed = mending.deployed_jobs(sources.read_manifests(filename), client.namespace) if filename else set()
+    found = list(mending.litter(client, entries, deployed))
     rows = [
         {"NAMESPACE": each.meta.namespace, "KIND": each.kind.kind, "NAME": each.meta.name}
         | {"AGE": span(each.meta.created, reading.now()), "WHY": each.why}
@@ -44,6 +43,8 @@ def prune(
         emit([{key.lower(): value for key, value in row.items() if key != "AGE"} for row in rows], output)
     elif rows:
         click.echo(table(rows, without=["NAMESPACE"] * (not all_namespaces)))
+    if stems := sorted({entry.stem for entry in mending.undecided(entries, deployed)}):
+        note(f"Kept every version of {', '.join(stems)}: any may be current. Pass the rendered manifests with -f.")
     if not found:
         note("Nothing to prune.")
     elif dry_run or not (yes or (sys.stdin.isatty() and click.confirm(f"Remove these {len(found)}?", err=True))):

@@ -1,10 +1,11 @@
 """What `rerun`, `adopt` and `prune` do to a stem."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from jobledger.core import keys
+from jobledger.core import keys, names
 from jobledger.core.attempts import LONG_AGO
 from jobledger.core.engine.launches import is_unfinished
 from jobledger.core.errors import JobledgerError
@@ -45,18 +46,40 @@ def superseded_jobs(entry: Entry, deployed: Collection[str] = ()) -> Iterator[Jo
     """Finished Jobs that are not current. The operator and CronJobs clear up after themselves.
 
     `deployed` are the names in the manifests, if known. A plain Job's presence is all that keeps it from running
-    again. So without them the newest stays, and so does the last to complete, which a rollback would return to.
+    again, and applying an earlier one anew leaves no trace. So only the manifests can tell which is current, except
+    among Jobs that get a new name at every deploy. Of those the newest stays, and so does the last to complete.
     """
     resource, spec = entry.world.resource, entry.world.spec
     stamped = [job for job in entry.world.jobs if job.hash and not (job.meta.owners or job.meta.deleted or job.epoch)]
     plain = [job for job in stamped if not job.is_stand_in]
     completed = [job for job in plain if job.verdict and job.verdict.succeeded]
-    kept = [job for job in stamped if job.meta.name in deployed] or [*_newest(plain), *_newest(completed)]
+    reusable = [job for job in plain if not _is_named_afresh(job)]
+    kept = [job for job in stamped if job.meta.name in deployed] or [*reusable, *_newest(plain), *_newest(completed)]
     for job in stamped:
         has_token = spec is None or job.meta.annotations.get(keys.RERUN, "") == (spec.rerun or "")
         is_awaited = job.is_stand_in and resource and job.hash == resource.hash and has_token
         if job.verdict and not is_awaited and job not in kept:
             yield job
+
+
+def is_undecided(entry: Entry, deployed: Collection[str] = ()) -> bool:
+    """Whether it has Jobs to spare, which only the current manifests could tell from the current one."""
+    if any(job.meta.name in deployed for job in entry.world.jobs):
+        return False
+    sure = list(superseded_jobs(entry))
+    return any(
+        job not in sure
+        for newest in _newest(list(entry.world.jobs))
+        for job in superseded_jobs(entry, [newest.meta.name])
+    )
+
+
+def _is_named_afresh(job: Job) -> bool:
+    """Whether each deploy draws another name. Argo CD makes up its hooks' names in its own way."""
+    suffix = job.meta.name.removeprefix(f"{job.stem}-")
+    if suffix in (job.meta.name, job.hash):
+        return False
+    return job.is_hook or bool(re.fullmatch(f"[{names.RANDOM_ALPHABET}]{{5}}", suffix))
 
 
 def _newest(jobs: list[Job]) -> list[Job]:

@@ -5,6 +5,9 @@ from hashlib import sha256
 from jobledger.core import sidecar
 from jobledger.core.tree import Tree
 
+# Kubernetes' own choice for generated names: no vowels, so no words.
+RANDOM_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+
 JOB_NAME_LIMIT = 63
 CRONJOB_NAME_LIMIT = 52
 OBJECT_NAME_LIMIT = 253
