@@ -40,12 +40,14 @@ def _parser(program: str) -> "ArgumentParser":
     add("--rules", action="append", default=[], metavar="FILE", help="options and patches by kind and name")
     add("--image", default="", help="jobledger's image, for --record")
     add("--release", default="", metavar="NAME", help="the release, for Jobs that have no instance label")
-    add("--explain", action="store_true", help="print each rewrite as a JSON Patch on stderr")
+    on_or_off: dict[str, Any] = {"nargs": "?", "const": "true", "metavar": "BOOL"}
+    add("--order", default="false", help="put Jobs after what they need, and before the workloads", **on_or_off)
+    add("--explain", default="false", help="print each rewrite as a JSON Patch on stderr", **on_or_off)
     add("--version", action="version", version=f"jobledger {__version__}")
     for name, option in DEFINITIONS.items():
         shown = option.help if option.is_flag else SUPPRESS
         if option.parse is switch:
-            add(f"--{name}", dest=name, nargs="?", const="true", metavar="BOOL", help=shown)
+            add(f"--{name}", dest=name, help=shown, **on_or_off)
         else:
             add(f"--{name}", dest=name, metavar="VALUE", help=shown)
     return parser
@@ -72,7 +74,8 @@ def parse_arguments(arguments: Sequence[str], program: str) -> Arguments:
         raise UsageError("--release is not a label value; use at most 63 letters, digits, dots and dashes")
     target = _checked("target", one_of(*get_args(Target)), given["target"])
     rules = [rule for file in given["rules"] for rule in _read_rules(file)]
-    return Arguments(Settings(target, given["image"], given["release"], rules, flags), given["explain"])
+    order, explain = (_checked(name, switch, given[name]) for name in ("order", "explain"))
+    return Arguments(Settings(target, given["image"], given["release"], rules, flags, order), explain)
 
 
 def _unknown(argument: str, flags: list[str]) -> str:

@@ -4,7 +4,7 @@ import gc
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from jobledger.core import keys
@@ -20,11 +20,16 @@ def script() -> NoReturn:
     os._exit(code)
 
 
-def main(arguments: Sequence[str] | None = None, program: str = "jobledger-postrender") -> int:
+def main(
+    arguments: Sequence[str] | None = None,
+    program: str = "jobledger-postrender",
+    run: Callable[[Sequence[str], str], list[bytes | memoryview]] | None = None,
+) -> int:
+    """`run` makes the output, for a program whose input is not a plain stream."""
     # Nearly all that a render allocates lives until it exits, so looking for garbage only costs time.
     gc.disable()
     try:
-        pieces = _run(sys.argv[1:] if arguments is None else arguments, program)
+        pieces = (run or _run)(sys.argv[1:] if arguments is None else arguments, program)
     except KeyboardInterrupt:
         return 130
     except JobledgerError as error:

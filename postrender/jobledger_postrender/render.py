@@ -74,6 +74,10 @@ def render(data: bytes, settings: Settings) -> Stream:
         from jobledger_postrender.after import order
 
         order(stream, waiting, settings)
+    if settings.order:
+        from jobledger_postrender.order.arrange import arrange
+
+        stream.rearranged = arrange(b"".join(stream.output()), settings)
     return stream
 
 

@@ -16,6 +16,7 @@ class Settings(NamedTuple):
     release: str = ""
     rules: Sequence[Rule] = ()
     flags: Choices = MappingProxyType({})
+    order: bool = False
 
     def rules_for(self, manifest: Manifest) -> list[Rule]:
         return [rule for rule in self.rules if rule.matches(manifest)]

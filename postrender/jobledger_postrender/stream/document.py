@@ -52,9 +52,15 @@ class Document:
     def parse(self) -> list[Manifest]:
         """Its objects: one, or the items of a list."""
         if self._objects is None:
-            self._value = self._load()
-            self._objects = {path: Manifest(found, self) for path, found in _objects(self._value, ())}
+            if text(self.value, "kind") == "ResourceList" and "functionConfig" in self.value:
+                raise RenderError(f"{self} is the input of a KRM function; have Kustomize run jobledger-krm")
+            self._objects = {path: Manifest(found, self) for path, found in _objects(self.value, ())}
         return self.parsed
+
+    @cached_property
+    def value(self) -> Any:
+        self._value = self._load()
+        return self._value
 
     @property
     def parsed(self) -> list[Manifest]:
@@ -66,6 +72,20 @@ class Document:
         edits = [Operation("replace", path, found.value) for path, found in objects.items() if found.changed]
         added = [companion for found in objects.values() for companion in found.companions]
         return self._write(apply(self._value, edits), added) if edits or added else None
+
+    def holding(self, objects: list[Manifest]) -> bytes:
+        """Its bytes, or if it is a list and these are not its items as they stand, a list of these."""
+        if objects == self.parsed:
+            return self._data[self.start : self.end]
+        items = [found.value for found in objects]
+        return self._dump(self._value | {"items": items} if _is_list(self._value) else items)
+
+    def set_apart(self, piece: bytes) -> bytes:
+        """Its text, fit to stand anywhere in a stream."""
+        return (b"" if piece.startswith(b"---") else b"---\n") + piece.removesuffix(b"\n") + b"\n"
+
+    def _dump(self, value: Any) -> bytes:
+        return b"---\n" + writer.dump(value).encode()
 
     @cached_property
     def _source(self) -> str:
@@ -123,6 +143,12 @@ class JsonDocument(Document):
             value = value | {"items": value["items"] + added}
         elif added:
             value = {"apiVersion": "v1", "kind": "List", "items": [value, *added]}
+        return self._dump(value)
+
+    def set_apart(self, piece: bytes) -> bytes:
+        return piece.removesuffix(b"\n") + b"\n"
+
+    def _dump(self, value: Any) -> bytes:
         return json.dumps(value, indent=2).encode() + b"\n"
 
 

@@ -4,6 +4,8 @@ import codecs
 import json
 import re
 from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any
 
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.manifest import Manifest
@@ -23,6 +25,12 @@ class Stream:
     def __init__(self, data: bytes) -> None:
         self._data = to_utf8(data, "the input")
         self._documents = _json_documents(self._data) or list(_yaml_documents(self._data))
+        self.rearranged: bytes | None = None
+        """The output in another order, to be given in its place."""
+
+    def values(self) -> list[Any]:
+        """What each document holds, lists and all."""
+        return [document.value for document in self._documents]
 
     def objects(self, wanted: Callable[[Document], bool]) -> list[Manifest]:
         """The objects of the wanted documents, and of all those that must be parsed to tell their kind."""
@@ -34,6 +42,8 @@ class Stream:
 
     def output(self) -> list[bytes | memoryview]:
         """The new stream in pieces, which spares a second copy of a large one."""
+        if self.rearranged is not None:
+            return [self.rearranged]
         pieces: list[bytes | memoryview] = []
         view, done = memoryview(self._data), 0
         for document in self._documents:
@@ -41,6 +51,19 @@ class Stream:
                 pieces += [view[done : document.start], rewritten]
                 done = document.end
         return [*pieces, view[done:]]
+
+    def in_order(self, objects: list[Manifest]) -> bytes:
+        """The stream with all its objects, unchanged, in this order. What stands above a document moves with it."""
+        data, documents = self._data, self._documents
+        home = {found: document for document in documents for found in document.parsed}
+        above, done = {}, documents[0].start
+        for document in documents:
+            if document.parsed:
+                above[document], done = data[done : document.start], document.end
+        pieces = [data[: documents[0].start]]
+        for document, run in groupby(objects, home.__getitem__):
+            pieces.append(document.set_apart(above.pop(document, b"") + document.holding(list(run))))
+        return b"".join([*pieces, data[done:]])
 
 
 def to_utf8(data: bytes, name: str) -> bytes:

@@ -18,7 +18,7 @@ def render(
     """Rewrite the Jobs in a stream of manifests.
 
     `rules` are paths of rules files. The other keywords are the post-renderer's flags, with underscores for
-    dashes: `managed=True`, `on_change="Replace"`, `image="..."`. Raises RenderError.
+    dashes: `managed=True`, `on_change="Replace"`, `image="..."`, `order=True`. Raises RenderError.
     """
     rules = [rules] if isinstance(rules, str) else rules
     flags = [f"--target={target}", *(f"--rules={fspath(file)}" for file in rules)]

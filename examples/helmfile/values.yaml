@@ -1,0 +1,2 @@
+migration:
+  target: 1
