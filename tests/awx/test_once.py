@@ -1,6 +1,8 @@
 """Whatever happens, and whenever, a template is launched at most once, and only its own job's success counts."""
 
 import itertools
+import signal
+import threading
 from collections.abc import Callable, Iterator
 
 import pytest
@@ -152,6 +154,18 @@ def test_the_post_is_never_repeated(rig, awx, fault, outcome, launches):
     awx.api.add("Deploy", **MARKED)
     awx.on(LAUNCH, fault)
     assert (verdict(rig.run()), rig.launches, len(awx.received(LAUNCH))) == (outcome, launches, 1)
+
+
+def test_an_eviction_during_the_post_waits_until_the_id_is_stored(rig, awx):
+    awx.api.add("Deploy")
+    awx.on(LAUNCH, lambda _, serve: signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM) or serve())
+    before = signal.signal(signal.SIGTERM, lambda *_: kill())
+    try:
+        with pytest.raises(Killed):
+            rig.run()
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert (verdict(rig.run()), rig.launches) == (SUCCESS, 1)
 
 
 def test_a_post_that_times_out_is_found(rig, awx):

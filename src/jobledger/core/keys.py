@@ -18,6 +18,8 @@ STOPPED = PREFIX + "stopped"
 APPLIED = PREFIX + "applied"
 LABELLED = PREFIX + "labelled"
 """The value of `TOWER_JOB_ID`, if it was the operator that set that label."""
+ATTACHED = PREFIX + "attached"
+"""The value of a user's `TOWER_JOB_ID`, once a run has attached to that job."""
 
 # Annotations on an AWX runner's Job, and on its pod.
 CANCEL_ON_DELETE = PREFIX + "cancel-on-delete"

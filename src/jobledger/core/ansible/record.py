@@ -4,6 +4,7 @@ It is not the memory. What it says goes into the ledger and the status, and it i
 """
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -55,6 +56,10 @@ class PodRecord:
     def is_damaged(self) -> bool:
         return AWX in self.data and not self.all_progress
 
+    @property
+    def turns(self) -> list[int]:
+        return [int(found[1]) for each in self.all_progress if (found := re.match(r"([0-9]{1,9}):", each.run))]
+
     def with_progress(self, progress: Progress) -> Tree:
         """The patch that stores it."""
         kept = [*(each for each in self.all_progress if each.run != progress.run), progress][-_RUNS_KEPT:]
@@ -67,4 +72,4 @@ class PodRecord:
 
 def name_of(run: Run) -> str:
     """What a run goes by in the record. Only the names that the operator derives are never used twice."""
-    return run.job if run.turn else run.uid
+    return f"{run.turn}:{run.job}" if run.turn else run.uid

@@ -39,7 +39,8 @@ def settled(world: World, now: datetime) -> Ledger:
         return replace(ledger, owner=uid)
     ledger = withdrawn(ledger, "the resource was installed anew", now)
     # Jobs may outlast a ledger, and a turn that was used again would give a name that is taken.
-    turns = max([ledger.turns, *(job.turn for job in world.jobs)])
+    # So may a record, whose old outcome would then pass for the new run's.
+    turns = max([ledger.turns, *(job.turn for job in world.jobs), *(world.record.turns if world.record else ())])
     ledger = replace(ledger, epoch=resource.epoch or uid, owner=uid, turns=turns, current_turn=0)
     done = dict.fromkeys(ledger.adopted, State.COMPLETED)
     ledger = replace(ledger, versions=done, created=bool(done), adopted=(), tokens=(), attached="")

@@ -45,7 +45,7 @@ def surplus(world: World) -> Iterator[Step]:
         yield DeleteRecord(world.record)
 
 
-def equipped(job_spec: Tree, resource: Resource, world: World, job_name: str) -> Tree:
+def equipped(job_spec: Tree, resource: Resource, world: World, run_name: str) -> Tree:
     """A Job's spec with its pod set up to report."""
     if not resource.reports or not (pod := mapping(job_spec, *POD)):
         return job_spec
@@ -57,7 +57,7 @@ def equipped(job_spec: Tree, resource: Resource, world: World, job_name: str) ->
     if resource.kind == "AnsibleJob":
         pod = pod | {"containers": [each | {"image": each["image"] or world.image} for each in pod["containers"]]}
         if resource.spec and not resource.spec.schedule:
-            variables.append({"name": runner.RUN_VARIABLE, "value": job_name})
+            variables.append({"name": runner.RUN_VARIABLE, "value": run_name})
             variables.append({"name": runner.ATTACH_VARIABLE, "value": job_to_attach(resource, world)})
     else:
         pod = callback.wired(pod, _name(resource, world, callback.sources()))
@@ -71,8 +71,8 @@ def equipped(job_spec: Tree, resource: Resource, world: World, job_name: str) ->
 
 def job_to_attach(resource: Resource, world: World) -> str:
     """A `tower_job_id` that came with the resource names its first run's job."""
-    is_spent = resource.tower_job_id in (resource.meta.annotations.get(keys.LABELLED), world.ledger.attached)
-    return "" if is_spent else resource.tower_job_id
+    spent = (*map(resource.meta.annotations.get, (keys.LABELLED, keys.ATTACHED)), world.ledger.attached)
+    return "" if resource.tower_job_id in spent else resource.tower_job_id
 
 
 def _name(resource: Resource, world: World, content: object) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from jobledger.core import keys, names, patch
+from jobledger.core.ansible.record import name_of
 from jobledger.core.containers import POD, all_containers
 from jobledger.core.engine.equipment import equipped
 from jobledger.core.engine.world import World
@@ -37,7 +38,7 @@ def held_job(resource: Resource, spec: Spec, run: Run, world: World) -> Tree:
 
 def job_for(resource: Resource, spec: Spec, run: Run, name: str, world: World) -> Tree:
     template, stem = spec.job_template.as_json(), resource.meta.name
-    job_spec = equipped(run_spec(template, name), resource, world, name)
+    job_spec = equipped(run_spec(template, name), resource, world, name_of(run.but(job=name)))
     if isinstance(job_spec.get("template"), dict):
         job_spec = patch.apply(job_spec, patch.merge(job_spec, ("template", "metadata", "labels"), {keys.STEM: stem}))
         job_spec = patch.apply(job_spec, _tell_event(job_spec, run.event))

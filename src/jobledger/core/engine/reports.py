@@ -47,6 +47,11 @@ def with_attachment(ledger: Ledger, world: World) -> Ledger:
 def steps(world: World) -> Iterator[Step]:
     """Label an AnsibleJob with its job's id, as its predecessor did. A label that the user wrote stays."""
     resource = world.resource
+    attached = world.ledger.attached if resource and resource.meta.uid == world.ledger.owner else ""
+    if resource and attached and attached != resource.meta.annotations.get(keys.ATTACHED):
+        # Or, once the ledger is lost, a rerun would report that old job again.
+        yield PatchResource(resource, {"metadata": {"annotations": {keys.ATTACHED: attached}}})
+        return
     if not resource or resource.tower_job_id not in ("", resource.meta.annotations.get(keys.LABELLED)):
         return
     progress = _progress(_last_with_job(world.ledger), world) if resource.kind == "AnsibleJob" else None
