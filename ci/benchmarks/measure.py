@@ -13,6 +13,8 @@ ROOT = Path(__file__).parents[2]
 class Command(NamedTuple):
     words: list[str | Path]
     stdin: Path = Path(os.devnull)
+    status: int = 0
+    """The exit status that it must have."""
 
 
 class Cost(NamedTuple):
@@ -51,7 +53,7 @@ def _once(command: Command) -> Cost:
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    if process.returncode != command.status:
         sys.exit(f"bench: {command.words[0]} exited {process.returncode}")
     # A child's peak is never reported below its parent's, so benchmarks must not hold large inputs in memory.
     peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

@@ -1,6 +1,6 @@
 """Generated streams of manifests, yielded in pieces."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 _LABELS = """\
   labels:
@@ -40,11 +40,37 @@ def chart(definitions: int = 0) -> Iterator[str]:
 
 def chain(length: int) -> Iterator[str]:
     """Jobs that each wait on the next."""
-    for number in range(length):
-        yield workload("Job", f"step-{number}", f"kubectl wait --for=condition=complete job/step-{number + 1}")
+    return graph(length, lambda number: [number + 1])
 
 
 def long_line(piece: str, size: int) -> Iterator[str]:
     """A Job whose script is one line of `piece` repeated, and another Job for it to name."""
     yield workload("Job", "migrate", "app migrate")
     yield workload("Job", "waiter", "kubectl wait job/migrate main " + piece * (size // len(piece)))
+
+
+def graph(count: int, awaited: Callable[[int], Iterable[int]]) -> Iterator[str]:
+    """Jobs that each wait on those that `awaited` gives for its number."""
+    for number in range(count):
+        names = " ".join(f"job/step-{other}" for other in awaited(number))
+        yield workload("Job", f"step-{number}", f"kubectl wait --for=condition=complete {names}" if names else "app")
+
+
+def sharing_a_script(count: int) -> Iterator[str]:
+    """Jobs that all read one script, which names them all."""
+    names = " ".join(f"job/step-{number}" for number in range(count))
+    yield _head("v1", "ConfigMap", "script") + f"data:\n  run.sh: kubectl wait {names}\n"
+    for number in range(count):
+        yield (
+            workload("Job", f"step-{number}", "app")
+            + "          envFrom:\n            - configMapRef: {name: script}\n"
+        )
+
+
+def dashboards(count: int) -> Iterator[str]:
+    """ConfigMaps of 100 kB that must be searched, since they speak of jobs."""
+    panel = (
+        '    {"title": "Requests of each instance", "expr": "sum(rate(requests_total{job=%d}[5m])) by (instance)"},\n'
+    )
+    for number in range(count):
+        yield _head("v1", "ConfigMap", f"dashboard-{number}") + "data:\n  panels.json: |\n" + (panel % number) * 940

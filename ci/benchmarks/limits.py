@@ -1,0 +1,85 @@
+"""The post-renderer and the ledger at and past their limits. See docs/limits.md."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import chain, repeat
+from pathlib import Path
+
+from benchmarks import streams
+from benchmarks.measure import Command, Row, compare, install
+from jobledger.core import keys, ledger_format
+from jobledger.core.engine.decide import decide
+from jobledger.core.engine.world import World
+from jobledger.core.ledger import Ledger
+from jobledger.core.objects import Job, Pod
+from jobledger.core.runs import Run, State
+
+JOBS = 5000
+RUNS = 10_000
+NOW = datetime(2030, 1, 1, tzinfo=UTC)
+
+GRAPHS: dict[str, Callable[[int], Iterable[int]]] = {
+    "chain": lambda number: [number + 1],
+    "star": lambda number: [0] if number else [],
+    "one awaits all": lambda number: [] if number else range(1, JOBS),
+    "ring": lambda number: [(number + 1) % JOBS],
+    "each names 90": lambda number: [(number + step * 53) % JOBS for step in range(1, 91)],
+}
+BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 6))
+REFUSED: dict[str, Callable[[], Iterable[str]]] = {
+    "size": lambda: repeat("#" * (1 << 20) + "\n", 257),
+    "documents": lambda: repeat("---\na: 1\n" * 100_000, 100),
+    "values": lambda: repeat("- a\n" * 250_000, 100),
+    "values of JSON": lambda: chain("[", repeat("[]," * 333_333, 100), ["[]]"]),
+    "one value": lambda: chain(["a: "], repeat("a" * 1_000_000, 100)),
+    "depth": lambda: repeat("- " * 500_000, 100),
+    "aliases": lambda: repeat(f"---\n{BOMB}", 1000),
+    "references": lambda: streams.sharing_a_script(JOBS),
+}
+
+
+def run(folder: Path, rounds: int) -> Iterator[Row]:
+    renderer, file = install(folder / "venv") / "jobledger-postrender", folder / "stream.yaml"
+
+    def measured(case: str, pieces: Iterable[str], *flags: str, status: int = 0) -> Row:
+        with file.open("w") as output:
+            output.writelines(pieces)
+        (cost,) = compare([Command([renderer, *flags], file, status)], rounds)
+        return Row(case, f"{file.stat().st_size / 1e6:.1f} MB in {cost}")
+
+    yield measured("a chart with many CRDs", streams.chart(190))
+    yield measured("ConfigMaps that speak of jobs", chain(streams.chart(), streams.dashboards(1000)))
+    for name, awaited in GRAPHS.items():
+        for flags in ((), ("--managed",)):
+            yield measured(" ".join([f"{JOBS:,} Jobs, {name}", *flags]), streams.graph(JOBS, awaited), *flags)
+    for name, pieces in REFUSED.items():
+        yield measured(f"refused for {name}", pieces(), status=1)
+    yield from _ledgers()
+
+
+def _ledgers() -> Iterator[Row]:
+    times = [NOW + timedelta(seconds=number) for number in range(RUNS)]
+    runs = [Run(uid=f"u{n}", hash=f"h{n:010}", state=State.COMPLETED, created_at=at) for n, at in enumerate(times)]
+    start, ledger = time.process_time(), Ledger()
+    for each in runs:
+        ledger = ledger.record(each)
+    size = len(json.dumps(ledger_format.data_of(ledger)))
+    yield Row(f"{RUNS:,} runs, recorded in turn", f"{_milliseconds(start) / RUNS:.2f} ms each, {size / 1000:.0f} kB")
+
+    unfinished = Ledger(runs=tuple(each.but(state=State.RUNNING) for each in runs))
+    metadata = [{"uid": f"u{n}", "creationTimestamp": at.isoformat()} for n, at in enumerate(times)]
+    jobs = tuple(Job.parse({"metadata": each | {"annotations": {keys.HASH: "h0"}}}) for each in metadata)
+    pods = tuple(Pod.parse({"metadata": {"ownerReferences": [each | {"kind": "Job"}]}}) for each in metadata)
+    for case, world in {
+        "runs pasted in": World(ledger=unfinished),
+        "Jobs of one stem": World(jobs=jobs, pods=pods),
+    }.items():
+        start = time.process_time()
+        decide(world, NOW)
+        yield Row(f"{RUNS:,} {case}", f"{_milliseconds(start):.0f} ms to decide")
+
+
+def _milliseconds(since: float) -> float:
+    return (time.process_time() - since) * 1000

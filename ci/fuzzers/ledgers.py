@@ -1,0 +1,63 @@
+"""A ledger that was edited by hand. It is refused, or else nothing crashes and nothing runs once more for it."""
+
+import json
+from collections import Counter
+from random import Random
+
+from fuzzers.trees import ODD_VALUES, damaged
+from jobledger.core import ledger_format, report
+from jobledger.core.gates import passage
+from jobledger.core.ledger_format import MEMORY, RUNS, UnusableLedger
+from jobledger.core.runs import State
+from tests.engine.model import Model
+
+VALUES = [*ODD_VALUES, *(state.value for state in State), "Scheduled", "Satisfied", "h1", "h2", "h3", 3, 9]
+VALUES += ["0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00", "9999-12-31T23:59:59Z", "1970-01-01T00:00:00Z"]
+SPECS = [{}, {}, {"onRevert": "Rerun"}, {"onChange": "Replace"}, {"historyLimit": 0}, {"rerun": "again"}]
+SPECS += [{"repeat": {"period": "1m", "iterations": 2}}, {"schedule": "@daily"}]
+
+
+def _history(seed: float) -> Model:
+    random, model = Random(seed), Model()
+    spec = random.choice(SPECS)
+    for version in ["h1", "h2", "h3"][: random.randint(1, 3)]:
+        model.apply(version, **spec)
+        model.settle()
+        if model.live_pods and random.random() < 0.7:
+            model.finish(random.choice([0, 0, 1]))
+            model.wait(10)
+            model.settle()
+    return model
+
+
+def _look(model: Model) -> None:
+    trees = [model.config_map], [model.resource], [], list(model.jobs.values()), list(model.pods.values())
+    for entry in report.entries(report.Survey(*trees), model.now):
+        json.dumps(entry.status.as_json(), allow_nan=False), list(report.changes(entry.world.ledger.runs))
+
+
+def _play_on(model: Model) -> Counter[str]:
+    for _ in range(4):
+        model.settle()
+        if model.live_pods:
+            model.finish()
+        model.wait(100)
+    return Counter(model.ran)
+
+
+def edited(random: Random) -> None:
+    seed = random.random()
+    model = _history(seed)
+    data = model.config_map["data"]
+    stored, edit = damaged({key: json.loads(data[key]) for key in (RUNS, MEMORY)}, random, VALUES)
+    data |= {key: json.dumps(stored.get(key, [] if key == RUNS else {})) for key in (RUNS, MEMORY)}
+    _look(model)
+    try:
+        ledger = ledger_format.parse(model.config_map)
+    except UnusableLedger:
+        return
+    for version in ("h1", "h2", "h3"):
+        passage(ledger, version)
+    surplus = _play_on(model) - _play_on(_history(seed))
+    assert not [version for version in surplus if model.ran.count(version) > 1], f"{model.ran} ran after {edit}"
+    _look(model)
