@@ -12,7 +12,7 @@ from jobledger.core.tree import Tree, dig, text
 from jobledger_postrender.errors import RenderError, suggestion
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.options import DEFINITIONS, Choices, parse_option, token
-from jobledger_postrender.stream import reader
+from jobledger_postrender.stream import limits, reader
 from jobledger_postrender.stream.split import to_utf8, yaml_spans
 
 _OWN_FIELDS = ("kind", "name", "patch")
@@ -41,12 +41,12 @@ def parse_rules(data: bytes, file: str) -> list[Rule]:
 
 
 def _entries(data: bytes, file: str) -> Iterator[Any]:
-    data = to_utf8(data, file)
-    if not (spans := list(yaml_spans(data))):  # More likely lost than meant, and lost rules rerun Jobs.
+    data, tally = to_utf8(data, file), limits.Tally()
+    if not (spans := list(yaml_spans(data, file))):  # More likely lost than meant, and lost rules rerun Jobs.
         raise RenderError(f"{file} is empty; if it is meant to be, write rules: []")
     for start, end in spans:
         try:
-            content, _ = reader.load(data[start:end].decode().removesuffix("\n") + "\n", strict=True)
+            content, _ = reader.load(data[start:end].decode().removesuffix("\n") + "\n", tally, strict=True)
         except UnicodeDecodeError:
             raise RenderError(f"{file} is not UTF-8; save it as UTF-8") from None
         except reader.Unreadable as error:
@@ -105,9 +105,14 @@ def _patched(manifest: Manifest, operation: Tree, label: str) -> Tree:
         # The round trip parts what aliases share. The library's messages quote values, so they are dropped.
         tree, steps = json.loads(json.dumps([manifest.value, [operation]]))
         result = jsonpatch.apply_patch(tree, steps, in_place=True)
-    except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, LookupError, TypeError):
+    except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, LookupError, TypeError, ValueError):
         result = None
+    step = f"{manifest}: {label} ({operation['op'][:20]} {str(operation['path'])[:200]})"
     if not isinstance(result, dict):
-        step = f"{operation['op']} {operation['path']}"
-        raise RenderError(f"{manifest}: {label} ({step}) does not apply; check its op, path and value")
+        raise RenderError(f"{step} does not apply; check its op, path and value")
+    # Each copy can double the object, and each addition deepen it.
+    if operation["op"] == "copy" and len(json.dumps(result, ensure_ascii=False)) > limits.MAX_OBJECT_BYTES:
+        raise RenderError(f"{step} makes it larger than {limits.MAX_OBJECT_BYTES >> 20} MiB; copy less")
+    if problem := limits.excess(result):
+        raise RenderError(f"{step}: {problem}")
     return result

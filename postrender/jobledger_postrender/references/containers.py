@@ -3,7 +3,8 @@
 import re
 from bisect import bisect
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
+from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -92,11 +93,9 @@ class Context:
         opaque = {name for _, name, words in self._assignments if any("$" in word.text for word in words)}
         known = {name for _, name, _ in self._assignments} - opaque
         # A variable can take the new name only if nothing else needs the old one.
-        self._job_variables = {
-            name
-            for name, count in Counter(variable_name(use.text) for use in uses).items()
-            if name in known and count >= sum(reading.variables[name] for _, reading in self._passages)
-        }
+        as_job = Counter(variable_name(use.text) for use in uses)
+        in_all = Counter(name for _, reading in self._passages if uses for name in reading.variables.elements())
+        self._job_variables = {name for name, count in as_job.items() if name in known and count >= in_all[name]}
         self._unknown = [target for target in computed if variable_name(target.text) not in self._job_variables]
 
     def mentions(self) -> Iterator[Mention]:
@@ -113,9 +112,10 @@ class Context:
 
     def doubts(self, names: Collection[str]) -> Iterator[Mention]:
         """Where it seems to wait on one of these Jobs, in a form that cannot be rewritten."""
+        endings = tuple({f"-{word.text}" for _, _, words in self._assignments for word in words})
+        could_be = cache(lambda target: _could_be(target, names, endings))
         for passage, pattern in self._patterns():
-            values = (word.text for _, _, words in self._assignments for word in words)
-            for name in _could_be(pattern.text, names, values):
+            for name in could_be(pattern.text):
                 yield from passage.mention(pattern._replace(text=name))
         if not self._unknown and not self._waits_for_a_job(names):
             return
@@ -124,7 +124,7 @@ class Context:
             return
         namespace = "" if any(target.namespace is not None for target in self._unknown) else None
         for passage, reading in self._passages:
-            for word in reading.words:
+            for word in reading.plain.words:
                 if word.text in names:
                     found = passage.mention(word._replace(namespace=namespace))
                     yield from (m for m in found if m[:2] + m.word[:2] not in plain)
@@ -155,16 +155,18 @@ class Context:
         return waits(self._container) and (only_a_name or bool(re.search(r"(?<![a-z])jobs?(?![a-z])", joined)))
 
 
-def _could_be(target: str, names: Collection[str], values: Iterable[str]) -> list[str]:
+def _could_be(target: str, names: Collection[str], endings: tuple[str, ...]) -> list[str]:
     """The names that one put together at run time, like `${RELEASE}-migrate`, can come to.
 
-    One like `$RELEASE-$STEP` says too little by itself, so there a name must end in one of the known `values`.
+    One like `$RELEASE-$STEP` says too little by itself, so there a name must end in a known value, one of `endings`.
     """
     if not target or VARIABLE.fullmatch(target) or len(target) > 300:
         return []
     literals = re.split(r"\$?\{[^}]*\}|\$\(\w+\)|\$\w*|%s|\*", target)
     if len(literals) > 5 or not any(literals):
         return []
-    pattern = re.compile(".*".join(map(re.escape, literals)))
-    endings = ("",) if re.search("[a-z]", "".join(literals)) else tuple(f"-{value}" for value in values)
+    # The first place where each literal fits is as good as any, so the others are not tried.
+    first, *rest = map(re.escape, literals)
+    pattern = re.compile(first + "".join(f"(?>.*?{each})" for each in rest[:-1]) + "".join(f".*{e}" for e in rest[-1:]))
+    endings = ("",) if re.search("[a-z]", "".join(literals)) else endings
     return sorted(name for name in filter(pattern.fullmatch, names) if name.endswith(endings))

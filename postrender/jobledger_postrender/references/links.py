@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 # Where a name is put together at run time, only this word gives it away. As a label's key it means nothing.
 _JOB_WORD = re.compile(rb"job(?!: )|Job|JOB")
 
+# A script counts once for each container that mounts it, so a small stream can hold very many.
+MAX_MENTIONS = 500_000
+
 
 class Link(NamedTuple):
     path: Path
@@ -90,6 +93,7 @@ class _Linker:
         self._jobs = Directory((j.manifest.namespace, j.old_name, j) for j in jobs if not j.is_cron)
         self._renamed = set(renamed)
         self._inputs, self._options_for = inputs, options_for
+        self._mentions = 0
         self.links: dict[Manifest, dict[tuple[Path, int], Link]] = {}
 
     def link(self, mention: Mention, reader: Manifest) -> None:
@@ -135,6 +139,10 @@ class _Linker:
 
     def _job(self, mention: Mention) -> Job | None:
         """The renamed Job that a mention is about, if any."""
+        self._mentions += 1
+        if self._mentions > MAX_MENTIONS:
+            problem = f"brings the stream past {MAX_MENTIONS:,} references to Jobs; render it in parts"
+            raise mention.owner.error(mention.path, problem)
         name, said, home = mention.word.text, mention.word.namespace, mention.owner.namespace
         if name not in self._jobs.names or self._ignores(mention.owner, name):
             return None

@@ -62,7 +62,7 @@ def structured(manifest: Manifest) -> Iterator[Mention]:
             continue
         fields: list[Path] = []
         namespace = None
-        if value.get("kind") == "Job" and _in_batch(value):
+        if value.get("kind") == "Job" and _in_batch(value) and path[-2:-1] != ("containers",):
             fields, namespace = [("name",)], text(value, "namespace") or None
         elif value.get("key") in keys.JOB_NAME_LABELS:
             fields = [("values", index) for index in range(len(sequence(value, "values")))]

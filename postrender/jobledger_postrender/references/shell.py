@@ -7,7 +7,7 @@ only where the text itself puts a Job's name: after `job/`, after `kubectl get j
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 # Repeats that may not find their closing bracket are bounded, or a long line would take quadratic time.
@@ -70,8 +70,19 @@ class Reading(NamedTuple):
     """How often each variable is used, outside messages."""
     borrowed: set[str]
     """The variables that name something other than a Job."""
-    words: list[Word]
-    """Every word that could be a Job's name, outside messages."""
+    plain: "PlainText"
+
+
+class PlainText:
+    """The commands that are no messages. Their words are seldom needed, and take far more room than the text."""
+
+    def __init__(self) -> None:
+        self.commands: list[tuple[str, int]] = []
+
+    @cached_property
+    def words(self) -> list[Word]:
+        """Every word that could be a Job's name."""
+        return [word for command, offset in self.commands for word in words_in(command, offset)]
 
 
 def words_in(text: str, offset: int = 0) -> list[Word]:
@@ -111,7 +122,7 @@ def _json_items(value: str, offset: int) -> Iterator[Word]:
 
 @lru_cache(maxsize=1024)
 def read(text: str) -> Reading:
-    reading = Reading([], [], [], [], [], Counter(), set(), [])
+    reading = Reading([], [], [], [], [], Counter(), set(), PlainText())
     knows_api, knows_metrics = "apis/batch/" in text, "kube_job_" in text
     for match in _COMMAND.finditer(text):
         command, offset = match[0], match.start()
@@ -140,7 +151,7 @@ def _note_words(reading: Reading, command: str, offset: int) -> None:
             reading.borrowed.update(map(variable_name, VARIABLE.findall(other[0])))
         return " " * len(other[0])
 
-    reading.words.extend(words_in(_ANOTHER_THING.sub(blank, command), offset))
+    reading.plain.commands.append((_ANOTHER_THING.sub(blank, command), offset))
     reading.variables.update(map(variable_name, VARIABLE.findall(command)))
     for match in _ASSIGNMENT.finditer(command):
         group = 2 if match[1] else 4

@@ -11,6 +11,7 @@ from jobledger.core.tree import Path, Tree, dig, sequence, text
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.stream import reader, writer
+from jobledger_postrender.stream.limits import Tally, excess
 
 _KIND = re.compile(rb"\nkind[ \t]*:([^\n]*)")
 _PLAIN_KIND = re.compile(rb"""[ \t]+(["']?)(\w+)\1(?:[ \t]+#.*)?\s*""")
@@ -21,8 +22,9 @@ _MOST_WORDS_TO_SEARCH = 50
 
 
 class Document:
-    def __init__(self, data: bytes, start: int, end: int, number: int) -> None:
+    def __init__(self, data: bytes, start: int, end: int, number: int, tally: Tally) -> None:
         self._data, self.start, self.end, self._number = data, start, end, number
+        self._tally = tally
         self._value: Any = None
         self._block: reader.Block | None = None
         self._objects: dict[Path, Manifest] | None = None
@@ -103,7 +105,7 @@ class Document:
     def _load(self) -> Any:
         source = self._source
         try:
-            value, self._block = reader.load(source)
+            value, self._block = reader.load(source, self._tally)
         except reader.Unreadable as error:
             raise RenderError(f"{self}: {error.at(self._line(self.start))}") from None
         return value
@@ -119,21 +121,13 @@ class JsonDocument(Document):
     """A JSON value in a stream of them. It stays JSON, and becomes a `List` if it gains objects."""
 
     def __init__(self, data: bytes, start: int, end: int, number: int, value: Any) -> None:
-        super().__init__(data, start, end, number)
+        super().__init__(data, start, end, number, Tally())
         self._value = value
         self.kind = None
 
     def _load(self) -> Any:
-        level = [self._value]
-        for _ in range(reader.MAX_DEPTH):
-            level = [
-                child
-                for node in level
-                for child in (node.values() if isinstance(node, dict) else node)
-                if isinstance(child, dict | list)
-            ]
-        if level:
-            raise RenderError(f"{self}: {reader.TOO_DEEP}")
+        if problem := excess(self._value):
+            raise RenderError(f"{self}: {problem}")
         return self._value
 
     def _write(self, value: Any, added: list[Tree]) -> bytes:

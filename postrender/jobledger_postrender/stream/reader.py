@@ -10,11 +10,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from jobledger.core.tree import Path, dotted
+from jobledger_postrender.stream import limits
+from jobledger_postrender.stream.limits import MAX_DEPTH, TOO_DEEP, Tally
 from jobledger_postrender.stream.scalars import as_key, resolve
-
-MAX_DEPTH = 100
-MAX_ALIAS_BYTES = 3 << 20  # What the API server takes in one request.
-TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep; flatten it"
 
 _NODE_BYTES = 8
 _TAG = "tag:yaml.org,2002:"
@@ -53,14 +51,15 @@ class Unreadable(Exception):
         return f"line {first_line + self._line}{field}: {self._problem}"
 
 
-def load(source: str, *, strict: bool = False) -> tuple[Any, Block | None]:
+def load(source: str, tally: Tally, *, strict: bool = False) -> tuple[Any, Block | None]:
     """Read a document. `strict` refuses duplicate keys, which charts are full of."""
-    return _Reader(source, strict).document()
+    return _Reader(source, tally, strict).document()
 
 
 class _Reader:
-    def __init__(self, source: str, strict: bool) -> None:
+    def __init__(self, source: str, tally: Tally, strict: bool) -> None:
         self._source = source
+        self._tally = tally
         self._strict = strict
         self._anchors: dict[str, _Anchored] = {}
         self._path: list[str | int] = []
@@ -115,15 +114,22 @@ class _Reader:
             raise self._error(event.start_mark, "an alias has no complete anchor before it in this document")
         self._size += anchored.size
         self._aliased += anchored.size
-        if self._aliased > MAX_ALIAS_BYTES:
-            raise self._error(event.start_mark, f"aliases expand past {MAX_ALIAS_BYTES >> 20} MiB; use fewer")
+        self._tally.aliased_bytes += anchored.size
+        for size, most, scope in (
+            (self._aliased, limits.MAX_OBJECT_BYTES, "document"),
+            (self._tally.aliased_bytes, limits.MAX_ALIAS_BYTES, "input"),
+        ):
+            if size > most:
+                raise self._error(event.start_mark, f"aliases expand past {most >> 20} MiB in this {scope}; use fewer")
         self._deepest = max(self._deepest, len(self._path) + anchored.depth)
         if self._deepest > MAX_DEPTH:
             raise self._error(event.start_mark, TOO_DEEP)
         return anchored.value
 
     def _scalar(self, event: Any) -> Any:
-        self._size += len(event.value)
+        self._size += (length := len(event.value))
+        if length > limits.MAX_OBJECT_BYTES:
+            raise self._error(event.start_mark, limits.TOO_LONG)
         if event.style in ("|", ">"):
             self._is_fragile |= event.value.endswith("\n\n") or (event.style == ">" and "\n " in "\n" + event.value)
         if (event.tag is None and not event.style) or event.tag in _RESOLVED_TAGS:
@@ -137,7 +143,11 @@ class _Reader:
 
     def _child(self, step: str | int, event: Any = None) -> tuple[Any, Block | None]:
         self._path.append(step)
-        result = self._node(event or self._next())
+        event = event or self._next()
+        self._tally.values += 1
+        if self._tally.values > limits.MAX_VALUES:
+            raise self._error(event.start_mark, limits.TOO_MANY_VALUES)
+        result = self._node(event)
         self._path.pop()
         return result
 

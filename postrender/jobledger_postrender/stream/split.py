@@ -4,21 +4,22 @@ import codecs
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.stream import limits
 from jobledger_postrender.stream.document import Document, JsonDocument
-from jobledger_postrender.stream.reader import TOO_DEEP
+from jobledger_postrender.stream.limits import MAX_BYTES as MAX_BYTES
 from jobledger_postrender.stream.scalars import number
-
-MAX_BYTES = 256 << 20
 
 # In the first column these are markers wherever they stand, even inside a scalar.
 _MARKER = re.compile(rb"\n(?:---(?!\S)|(\.\.\.(?!\S)[^\n]*))")
 _NOT_CONTENT = re.compile(rb"(?:---(?!\S))?(?:\s+|[#%][^\n]*)*+")
 _JSON_START = re.compile(rb"\s*[\[{]")
+# Up to where the next value begins. The decoder takes no limit, so values are counted before it builds them.
+_JSON_VALUE = rb"""(?:[^"\[{,]++|"(?:[^"\\]++|\\.)*+")*+[\[{,]"""
 
 
 class Stream:
@@ -82,10 +83,12 @@ def to_utf8(data: bytes, name: str) -> bytes:
     return data.replace(b"\n" + codecs.BOM_UTF8, b"\n") if codecs.BOM_UTF8[:1] in data else data
 
 
-def yaml_spans(data: bytes) -> Iterator[tuple[int, int]]:
+def yaml_spans(data: bytes, name: str) -> Iterator[tuple[int, int]]:
     """Where each document with any content starts and ends. Its `---` belongs to it."""
     start = 0
-    for marker in (*_MARKER.finditer(data), None):
+    for count, marker in enumerate(chain(_MARKER.finditer(data), [None])):
+        if count >= limits.MAX_DOCUMENTS:
+            raise RenderError(f"{name} {limits.TOO_MANY_DOCUMENTS}")
         end = marker.start() + 1 if marker else len(data)
         if start < end and not _NOT_CONTENT.fullmatch(data, start, end):
             yield start, end
@@ -93,19 +96,24 @@ def yaml_spans(data: bytes) -> Iterator[tuple[int, int]]:
 
 
 def _yaml_documents(data: bytes) -> Iterator[Document]:
-    for count, (start, end) in enumerate(yaml_spans(data), 1):
-        yield Document(data, start, end, count)
+    tally = limits.Tally()
+    for count, (start, end) in enumerate(yaml_spans(data, "the input"), 1):
+        yield Document(data, start, end, count, tally)
 
 
 def _json_documents(data: bytes) -> list[Document]:
     """The values of a JSON stream, or none if this is YAML, which may begin with a brace too."""
     if not _JSON_START.match(data):
         return []
+    if len(data) > limits.MAX_VALUES and re.match(rb"(?:%s){%d}+" % (_JSON_VALUE, limits.MAX_VALUES + 1), data):
+        raise RenderError(limits.TOO_MANY_VALUES)
     documents: list[Document] = []
     decoder, space = json.JSONDecoder(parse_float=number), re.compile(r"[ \t\r\n]*")
     try:
         source, position, offset = data.decode(), 0, 0
         while position < len(source):
+            if len(documents) == limits.MAX_DOCUMENTS:
+                raise RenderError(f"the input {limits.TOO_MANY_DOCUMENTS}")
             value, end = decoder.raw_decode(source, _after(space, source, position))
             end = _after(space, source, end)
             size = len(source[position:end].encode())
@@ -114,7 +122,7 @@ def _json_documents(data: bytes) -> list[Document]:
             documents.append(JsonDocument(data, offset, offset + size, len(documents) + 1, value))
             position, offset = end, offset + size
     except RecursionError:
-        raise RenderError(f"document {len(documents) + 1}: {TOO_DEEP}") from None
+        raise RenderError(f"document {len(documents) + 1}: {limits.TOO_DEEP}") from None
     except ValueError:
         return []
     return documents

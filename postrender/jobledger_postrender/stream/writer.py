@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from jobledger_postrender.stream.limits import Tally
 from jobledger_postrender.stream.reader import Block, Unreadable, load
 from jobledger_postrender.stream.scalars import resolve
 
@@ -46,7 +47,7 @@ def rewrite(source: str, block: Block | None, old: Any, new: Any) -> str:
         start = block.entries[0].line
         try:
             spliced = "\n".join([*lines[:start], *_splice(lines, block, len(lines), old, new), ""])
-            if load(spliced)[0] == new:
+            if load(spliced, Tally())[0] == new:
                 return spliced
         except (Unreadable, LookupError):
             pass

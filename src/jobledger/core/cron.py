@@ -23,6 +23,8 @@ _MACROS = {
     "@hourly": "0 * * * *",
 }
 _YEARS_SEARCHED = 5
+# zoneinfo takes a name for a module's path, and imports it.
+_ZONE = r"[A-Za-z][\w+-]{0,30}(?:/[A-Za-z][\w+-]{0,30}){0,3}"
 
 # As much of the grammar as the CRD can check: a macro, or five fields.
 SHAPE = rf"^({'|'.join(_MACROS)}|@every \S+|\s*([0-9*?,/+-]+\s+){{3}}[\w*?,/+-]+\s+[\w*?,/+-]+\s*)$"
@@ -108,7 +110,7 @@ def parse_schedule(spelling: str) -> Every | Calendar:
 
 def parse_zone(name: str) -> ZoneInfo:
     try:
-        if name.lower() not in ("local", "localtime"):
+        if re.fullmatch(_ZONE, name) and name.lower() not in ("local", "localtime"):
             return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         pass

@@ -115,15 +115,19 @@ class Ledger:
                 return {known: state for known, state in self.versions.items() if known != run.hash}
         elif not run.state.is_over or self.versions.get(run.hash) is State.COMPLETED:
             return self.versions
-        return dict([*{**self.versions, run.hash: run.state}.items()][-VERSIONS_KEPT:])
+        return {**self.versions, run.hash: run.state}
 
     def _trimmed(self) -> "Ledger":
-        size = sum(len(run.model_dump_json(exclude_defaults=True).encode()) for run in self.runs)
-        if len(self.runs) <= RUNS_KEPT and size <= HISTORY_BYTES:
-            return self
-        needed = (self.current, self.last_launched)
-        if not (spare := [run for run in self.runs[:-1] if run not in needed]):
-            return self
-        dropped = next((run for run in spare if run.state.is_over), spare[0])
-        until = max(self.forgotten_until or LONG_AGO, dropped.created_at or LONG_AGO)
-        return replace(self, runs=tuple(r for r in self.runs if r is not dropped), forgotten_until=until)._trimmed()
+        """Within its bounds. The oldest runs go first, and those that are over before any that is not."""
+        sizes = {place: len(run.model_dump_json(exclude_defaults=True).encode()) for place, run in enumerate(self.runs)}
+        size, until, needed = sum(sizes.values()), self.forgotten_until, (self.current, self.last_launched)
+        for place, run in sorted(enumerate(self.runs[:-1]), key=lambda each: not each[1].state.is_over):
+            if len(sizes) <= RUNS_KEPT and size <= HISTORY_BYTES:
+                break
+            if run not in needed:
+                size -= sizes.pop(place)
+                until = max(until or LONG_AGO, run.created_at or LONG_AGO)
+        versions = self.versions
+        if len(versions) > VERSIONS_KEPT:
+            versions = dict([*versions.items()][-VERSIONS_KEPT:])
+        return replace(self, runs=tuple(self.runs[place] for place in sizes), versions=versions, forgotten_until=until)

@@ -24,17 +24,22 @@ Patch = Iterable[Operation]
 
 
 def apply(tree: Tree, patch: Patch) -> Tree:
+    copies: dict[int, Any] = {}
     for operation in patch:
-        tree = _applied(tree, operation.path, operation)
+        tree = _applied(tree, operation.path, operation, copies)
     return tree
 
 
-def _applied(node: Any, path: Path, operation: Operation) -> Any:
+def _applied(node: Any, path: Path, operation: Operation, copies: dict[int, Any]) -> Any:
+    """A container is copied once, however many of its entries change. `copies` holds those made, by identity."""
     if not path:
         return operation.value
-    step, node = path[0], node.copy()
+    if id(node) not in copies:
+        node = node.copy()
+        copies[id(node)] = node
+    step = path[0]
     if len(path) > 1:
-        node[step] = _applied(node[step], path[1:], operation)
+        node[step] = _applied(node[step], path[1:], operation, copies)
     elif operation.op == "remove":
         del node[step]
     elif operation.op == "add" and isinstance(node, list) and isinstance(step, int):

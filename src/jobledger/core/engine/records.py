@@ -26,7 +26,7 @@ def with_observations(ledger: Ledger, world: World, now: datetime, *, every_job:
             ledger = ledger.record(run.but(attempts=tuple(_with_log(a, world) for a in run.attempts)))
     seen = {job.meta.uid for job in world.jobs}
     for run in ledger.runs:
-        if run.uid and run.uid not in seen:
+        if run.uid and run.uid not in seen and not run.state.is_over:
             ledger = ledger.record(lost(run, now))
     return ledger
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from jobledger.core.ansible.record import PodRecord
@@ -66,7 +67,14 @@ class World:
         return [job for job in self.jobs if job.meta.uid not in self.gone]
 
     def pods_of(self, job: Job) -> list[Pod]:
-        return [pod for pod in self.pods if pod.job_uid == job.meta.uid]
+        return self._pods_by_job.get(job.meta.uid, [])
+
+    @cached_property
+    def _pods_by_job(self) -> dict[str, list[Pod]]:
+        found: dict[str, list[Pod]] = {}
+        for pod in self.pods:
+            found.setdefault(pod.job_uid, []).append(pod)
+        return found
 
 
 class LookUp(NamedTuple):
