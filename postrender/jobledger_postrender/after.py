@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jobledger.core import keys, names, sidecar
-from jobledger.core.deployers import Target, is_hook
+from jobledger.core.deployers import Target, is_hook, rank
 from jobledger.core.patch import merge
 from jobledger.core.tree import Tree, dig, mapping, text
 from jobledger_postrender import injection
@@ -96,6 +96,9 @@ def _check_can_be_awaited(manifest: Manifest, found: Manifest, target: Target) -
     if is_hook(found.annotations, target):
         problem = f"names the hook {found.name}, which may be gone or yet to come"
         raise manifest.error(("option after",), f"{problem}; give that {keys.PREFIX}unhook: 'true'")
+    if target == "argocd" and rank(found.annotations, is_argo=True) > rank(manifest.annotations, is_argo=True):
+        problem = f"names {found.name}, whose later sync wave would never come"
+        raise manifest.error(("option after",), f"{problem}; change a wave, or make an unhooked Job a Sync hook")
     if not text(found.value, "metadata", "name"):
         problem = f"names {found.name}, whose name only the deployer will know"
         raise manifest.error(("option after",), f"{problem}; give that {keys.PREFIX}naming: hash")

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from jobledger.core import keys
 from jobledger.core.containers import all_containers, script_of
-from jobledger.core.deployers import hook_events
+from jobledger.core.deployers import hook_events, rank
 from jobledger.core.tree import Tree, dig, mapping, sequence, text, walk
 from jobledger_postrender.errors import UsageError, suggestion
 from jobledger_postrender.inputs import KIND_BY_FIELD, Inputs
 from jobledger_postrender.job import Job
 from jobledger_postrender.manifest import Directory, Manifest
-from jobledger_postrender.recording import rank
 from jobledger_postrender.references import search
 from jobledger_postrender.rules import apply_patches
 from jobledger_postrender.settings import Settings

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from jobledger.core import keys
-from jobledger.core.patch import Operation, discard, merge
+from jobledger.core.patch import Operation, apply, discard, merge
 from jobledger.core.tree import Tree, mapping, text
 from jobledger_postrender.identity import Identity
 from jobledger_postrender.job import Job, is_endless
+from jobledger_postrender.stamp import drop_sync_options
 
 # What these say is between the deployer and the object that it applies. On a run they would cause pruning.
 _DEPLOYERS = ("helm.sh", "argocd.argoproj.io", "fluxcd.io", "config.kubernetes.io", "config.k8s.io", "jobledger.dev")
@@ -90,7 +91,9 @@ def _stand_in(job: Job, identity: Identity) -> Tree:
     place = {"namespace": job.manifest.namespace} if job.manifest.namespace else {}
     labels = mapping(own, "labels") | {keys.STEM: job.stem}
     metadata = {"name": identity.name, **place, "labels": labels, "annotations": annotations}
-    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": _STAND_IN_SPEC}
+    stand_in = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": _STAND_IN_SPEC}
+    # An old one that Argo CD may not prune would keep the Application OutOfSync and, if it failed, Degraded.
+    return apply(stand_in, drop_sync_options(stand_in, "Force", "Replace", "Prune"))
 
 
 def _is_for_deployer(key: str) -> bool:

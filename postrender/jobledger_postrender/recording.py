@@ -1,11 +1,10 @@
 """The recorder sidecar of a hook, and the earlier hooks that give it access to one ledger."""
 
 import json
-import re
 
 from jobledger.core import keys, names, sidecar
 from jobledger.core.containers import POD, all_containers, keep_last_words
-from jobledger.core.deployers import hook_events
+from jobledger.core.deployers import hook_events, rank
 from jobledger.core.tree import Tree, text
 from jobledger_postrender import injection
 from jobledger_postrender.job import Job
@@ -88,11 +87,3 @@ def _earlier_hook(jobs: list[Job], settings: Settings) -> Tree:
     if keys.HELM_FILENAME in every[0]:
         result[keys.HELM_FILENAME] = every[0][keys.HELM_FILENAME]
     return result
-
-
-def rank(annotations: Tree, is_argo: bool) -> int:
-    """A hook's place in the order. Both deployers take what they cannot parse for 0."""
-    for key in (keys.ARGO_SYNC_WAVE, keys.HELM_HOOK_WEIGHT)[0 if is_argo else 1 :]:
-        if re.fullmatch("[-+]?[0-9]+", spelling := str(annotations.get(key))):
-            return int(spelling[:19])
-    return 0

@@ -46,7 +46,7 @@ def render(data: bytes, settings: Settings) -> Stream:
     if hooks := [manifest for manifest, own in chosen.items() if own.unhook and manifest.kind == "Job"]:
         from jobledger_postrender.unhook import unhook
 
-        unhook(stream, hooks, settings.target)
+        unhook(stream, hooks, settings.target, prepare)
     jobs = [Job(manifest, own, settings.target) for manifest, own in chosen.items()]
     _check_stems(jobs)
 
@@ -131,6 +131,7 @@ def _tidy_template(job: Job, selectors: list[Tree]) -> None:
 def _give_identity(job: Job, identity: Identity, settings: Settings) -> None:
     edit = job.manifest.apply
     edit("name the container", containers.rename(job.spec, job.main_container, identity.container), job.spec_path)
+    edit("drop Argo CD's recreation", stamp.drop_recreation(job))
     if not job.is_managed:
         edit("name the Job", stamp.rename(job, identity.name))
         edit("drop the TTL", stamp.drop_ttl(job))

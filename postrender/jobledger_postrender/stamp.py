@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from jobledger.core import keys
 from jobledger.core.patch import Operation, discard, merge
-from jobledger.core.tree import Path, mapping, text
+from jobledger.core.tree import Path, Tree, mapping, text
 from jobledger.core.version import __version__
 from jobledger_postrender.job import Job
 from jobledger_postrender.settings import Settings
@@ -25,6 +25,22 @@ def drop_ttl(job: Job) -> Iterator[Operation]:
     """A deployer recreates a Job that was cleaned up. The Job's presence is the memory that it ran."""
     if job.is_plain and job.naming == "hash" and not job.options.keep_ttl:
         yield from discard(job.manifest.value, ("spec",), "ttlSecondsAfterFinished")
+
+
+def drop_recreation(job: Job) -> Iterator[Operation]:
+    """Charts get past immutable fields by having Argo CD recreate the Job, which runs it at every sync."""
+    if job.is_plain and job.naming == "hash":
+        yield from drop_sync_options(job.manifest.value, "Force", "Replace")
+
+
+def drop_sync_options(value: Tree, *unwanted: str) -> Iterator[Operation]:
+    path = ("metadata", "annotations")
+    present = text(value, *path, keys.ARGO_SYNC_OPTIONS).split(",")
+    kept = [option for option in present if option.partition("=")[0].strip() not in unwanted]
+    if not kept:
+        yield from discard(value, path, keys.ARGO_SYNC_OPTIONS)
+    elif kept != present:
+        yield from merge(value, path, {keys.ARGO_SYNC_OPTIONS: ",".join(kept).strip()})
 
 
 def pair_completions(job: Job) -> Iterator[Operation]:

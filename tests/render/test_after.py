@@ -77,7 +77,7 @@ def test_a_pod_that_names_an_account_keeps_it():
 
 
 def test_its_access_is_in_the_workloads_wave():
-    wave = {"argocd.argoproj.io/sync-wave": "-1"}
+    wave = {"argocd.argoproj.io/sync-wave": "1"}
     results = rendered([job(), web(annotations=wave)], *FLAGS, "--target=argocd")
     assert one(results, "Role")["metadata"]["annotations"] == wave
 

@@ -1,5 +1,6 @@
-"""What each deployer takes for a hook."""
+"""What each deployer takes for a hook, and in what order it goes."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -19,3 +20,11 @@ def is_hook(annotations: Mapping[str, Any], target: Target) -> bool:
     if target == "argocd":
         return keys.ARGO_HOOK in annotations or annotations.get(keys.HELM_HOOK, "crd-install") != "crd-install"
     return False
+
+
+def rank(annotations: Mapping[str, Any], is_argo: bool) -> int:
+    """A hook's weight, or any object's sync wave. Both deployers take what they cannot parse for 0."""
+    for key in (keys.ARGO_SYNC_WAVE, keys.HELM_HOOK_WEIGHT)[0 if is_argo else 1 :]:
+        if re.fullmatch("[-+]?[0-9]+", spelling := str(annotations.get(key))):
+            return int(spelling[:19])
+    return 0
