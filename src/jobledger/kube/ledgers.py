@@ -13,6 +13,8 @@ from jobledger.kube.errors import Conflict, NotFound
 from jobledger.kube.kinds import CONFIG_MAP
 
 _TRIES = 20
+# Where Argo CD tracks by the release's label, it takes a ledger for a leftover of the Application, and prunes it.
+_KEPT = {keys.ARGO_COMPARE_OPTIONS: "IgnoreExtraneous", keys.ARGO_SYNC_OPTIONS: "Prune=false,Delete=false"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ def write(client: Client, stored: Stored, ledger: Ledger, release: str = "") -> 
     old = stored.config_map or {"metadata": {"namespace": stored.namespace, "name": stored.name}}
     labels = mapping(old, "metadata", "labels") | {keys.LEDGER: "true"} | ({keys.INSTANCE: release} if release else {})
     body = old | {
-        "metadata": old["metadata"] | {"labels": labels},
+        "metadata": old["metadata"]
+        | {"labels": labels, "annotations": _KEPT | mapping(old, "metadata", "annotations")},
         "data": mapping(old, "data") | ledger_format.data_of(ledger),
     }
     written = client.replace(CONFIG_MAP, body) if stored.config_map else client.create_by_name(CONFIG_MAP, body)
