@@ -1,6 +1,8 @@
 # One image for the CLI, the recorder sidecar and the operator.
 # BASE needs Python 3.11+ with venv, and GNU env: the sidecar starts under `env --block-signal`.
 ARG BASE=python:3.13-slim
+# Only for `--target argocd`: the image of your Argo CD, whose Helm and Kustomize the plugin then shares.
+ARG ARGOCD_IMAGE=scratch
 
 # Behind a mirror or a private CA, pass the optional secrets `pip.conf` and `ca.crt`. They are
 # mounted for one step and end up in no layer.
@@ -32,10 +34,23 @@ COPY . /source
 RUN /opt/jobledger/bin/pip install --quiet --no-cache-dir --disable-pip-version-check --no-index \
     --no-build-isolation --no-deps --no-warn-script-location --root /installed /source
 
-FROM dependencies
+FROM dependencies AS jobledger
 ENV PATH=/opt/jobledger/bin:/usr/local/bin:/usr/bin:/bin PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1
 # Numeric, so that the kubelet can verify runAsNonRoot. Nothing depends on this particular UID.
 USER 65532:65532
 ENTRYPOINT ["jobledger"]
 # Last, so that a change to the source rebuilds one small layer.
 COPY --from=build /installed/opt/jobledger /opt/jobledger
+
+FROM ${ARGOCD_IMAGE} AS tools
+
+# The sidecar of Argo CD's repo-server, which mounts the entry point and shares this UID.
+FROM jobledger AS argocd
+COPY --from=tools /usr/local/bin/helm /usr/local/bin/kustomize /usr/local/bin/
+COPY postrender/argocd/plugin.yaml /home/argocd/cmp-server/config/
+ENV HOME=/tmp
+USER 999:999
+ENTRYPOINT ["/var/run/argocd/argocd-cmp-server"]
+
+# The last stage is the default.
+FROM jobledger

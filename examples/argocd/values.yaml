@@ -1,0 +1,3 @@
+migration:
+  # Commit a new number, and the migration runs once.
+  target: 2

@@ -1,0 +1,58 @@
+"""The copy of a repository that Argo CD hands over. Nothing that an Application names may lie outside it."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from jobledger.core.redact import redact
+from jobledger_postrender.errors import RenderError, UsageError
+
+
+class ToolError(RenderError):
+    """Helm or Kustomize failed."""
+
+
+class Checkout(NamedTuple):
+    root: Path
+    folder: Path
+    """The Application's own."""
+
+    @classmethod
+    def around(cls, folder: Path, source_path: str) -> "Checkout":
+        """Argo CD does not name the root, and under `manifest-generate-paths` it sends only a part of the path."""
+        root = folder = folder.resolve()
+        for part in reversed(PurePosixPath(os.path.normpath(source_path)).parts):
+            if root.name != part:
+                break
+            root = root.parent
+        return cls(root, folder)
+
+    def confined(self, path: Path, subject: str) -> Path:
+        """Where a path leads, with its links followed."""
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(self.root):
+            raise UsageError(f"{subject} is outside the repository; commit it there")
+        return real
+
+    def file(self, name: str, parameter: str) -> Path:
+        """As in Argo CD, a name is relative to the Application's folder, or with a leading slash to the root."""
+        subject = f"parameter {parameter}: {name[:200]}"
+        path = self.confined(self.root / name.lstrip("/") if name.startswith("/") else self.folder / name, subject)
+        if not os.path.isfile(path):
+            raise UsageError(f"{subject} is no file of the repository; give its path from the Application's folder")
+        return path
+
+    def run(self, *command: str, environment: Mapping[str, str]) -> bytes:
+        """What a tool prints in the Application's folder, if it succeeds."""
+        try:
+            result = subprocess.run(
+                command, cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True
+            )
+        except OSError as error:
+            raise ToolError(f"cannot run {command[0]}: {error.strerror}; check the sidecar's image") from None
+        if result.returncode:
+            said = redact(result.stderr.decode(errors="replace")).strip() or f"exit status {result.returncode}"
+            raise ToolError(f"{command[0]} {command[1]} failed: {said}")
+        return result.stdout

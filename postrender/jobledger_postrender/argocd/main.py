@@ -1,0 +1,100 @@
+"""`jobledger-argocd`: what Argo CD runs in an Application's folder.
+
+Argo CD prunes whatever a successful run leaves out. So nothing is written until all has succeeded, and a source
+with no objects is an error.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from jobledger.core import names
+from jobledger.core.errors import JobledgerError, internal
+from jobledger_postrender.argocd import folder, helm
+from jobledger_postrender.argocd.checkout import Checkout
+from jobledger_postrender.argocd.parameters import Parameters, Source, parse_parameters
+from jobledger_postrender.arguments import parse_arguments
+from jobledger_postrender.errors import RenderError, UsageError, suggestion
+from jobledger_postrender.options import DEFINITIONS
+from jobledger_postrender.render import render
+from jobledger_postrender.rules import parse_rules
+from jobledger_postrender.settings import Settings
+from jobledger_postrender.stream.split import yaml_spans
+
+_PROGRAM = "jobledger-argocd"
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_LABEL_LIMIT = 63
+
+
+def main() -> int:
+    try:
+        if sys.argv[1:] or not os.environ.get("ARGOCD_APP_NAME"):
+            raise UsageError(
+                f"{_PROGRAM} is Argo CD's plugin and takes no arguments; to try it in an Application's folder, "
+                "set ARGOCD_APP_NAME and ARGOCD_APP_PARAMETERS"
+            )
+        manifests = generate(Path.cwd(), os.environ)
+    except JobledgerError as error:
+        print(f"jobledger: {error}", file=sys.stderr)
+        return error.exit_status
+    except Exception as error:
+        if os.environ.get("JOBLEDGER_DEBUG"):
+            raise
+        print(f"jobledger: {internal(error)}", file=sys.stderr)
+        return 1
+    sys.stdout.buffer.write(manifests)
+    sys.stdout.buffer.flush()
+    return 0
+
+
+def generate(place: Path, environment: Mapping[str, str]) -> bytes:
+    """The rendered manifests of the Application that `environment` describes."""
+    checkout = Checkout.around(place, environment.get("ARGOCD_APP_SOURCE_PATH", ""))
+    source = _source(checkout.folder)
+    given = parse_parameters(environment.get("ARGOCD_APP_PARAMETERS", ""), source)
+    release = _release(given, environment["ARGOCD_APP_NAME"])
+    rules_files = {name: checkout.file(name, "rules-files") for name in given.rules_files}
+    settings = _settings(given, release, rules_files)
+    if source == "Helm chart":
+        with TemporaryDirectory() as home:
+            manifests = helm.template(checkout, given, release, environment, Path(home))
+    elif source == "Kustomize folder":
+        manifests = checkout.run("kustomize", "build", ".", environment=environment)
+    else:
+        manifests = folder.concatenate(checkout, given, rules_files.values())
+    if not any(yaml_spans(manifests)):
+        raise RenderError(f"the {source} gives no objects, so all would be pruned; check the path and the parameters")
+    return b"".join(render(manifests, settings).output())
+
+
+def _source(place: Path) -> Source:
+    """In Argo CD's own order."""
+    if (place / "Chart.yaml").is_file():
+        return "Helm chart"
+    return "Kustomize folder" if any((place / name).is_file() for name in _KUSTOMIZATIONS) else "folder of manifests"
+
+
+def _release(given: Parameters, application: str) -> str:
+    if given.release_name and not re.fullmatch(r"[a-z0-9](?:[a-z0-9.-]{0,51}[a-z0-9])?", given.release_name):
+        raise UsageError("parameter release-name is no name; use at most 53 lower-case letters, digits, - and .")
+    # An Application outside Argo CD's own namespace is called NAMESPACE_NAME.
+    return given.release_name or names.shorten(application.rpartition("_")[2], _LABEL_LIMIT)
+
+
+def _settings(given: Parameters, release: str, rules_files: Mapping[str, Path]) -> Settings:
+    """Only options become flags: `--rules` would read any file, and `--help` would pass for manifests."""
+    known = [*DEFINITIONS, "image"]
+    for name in given.options:
+        if name not in known:
+            raise UsageError(f"parameter options: {name[:60]} is not an option; {suggestion(name, known)}")
+    flags = [f"--{name}={value}" for name, value in given.options.items()]
+    try:
+        settings = parse_arguments(["--target=argocd", f"--release={release}", *flags], _PROGRAM).settings
+    except UsageError as error:
+        raise UsageError(f"parameter options: {error}") from None
+    rules = [rule for name, path in rules_files.items() for rule in parse_rules(path.read_bytes(), name)]
+    rules += parse_rules(given.rules.encode(), "parameter rules") if given.rules else []
+    return settings._replace(rules=rules)

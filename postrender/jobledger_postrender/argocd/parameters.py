@@ -1,0 +1,81 @@
+"""An Application's parameters, checked against what plugin.yaml announces. They are data, whatever they hold."""
+
+import json
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+from jobledger.core.tree import text
+from jobledger_postrender.errors import UsageError, suggestion
+from jobledger_postrender.options import switch
+
+Source = Literal["Helm chart", "Kustomize folder", "folder of manifests"]
+
+
+class Parameters(NamedTuple):
+    options: Mapping[str, str] = MappingProxyType({})
+    rules_files: tuple[str, ...] = ()
+    rules: str = ""
+    release_name: str = ""
+    values_files: tuple[str, ...] = ()
+    values: str = ""
+    set: Mapping[str, str] = MappingProxyType({})
+    set_string: Mapping[str, str] = MappingProxyType({})
+    build_dependencies: bool = True
+    skip_crds: bool = False
+    recurse: bool = False
+    exclude: tuple[str, ...] = ()
+
+
+DEFAULTS = {field.replace("_", "-"): default for field, default in Parameters._field_defaults.items()}
+_ONLY_FOR: dict[Source, tuple[str, ...]] = {
+    "Helm chart": ("values-files", "values", "set", "set-string", "build-dependencies", "skip-crds"),
+    "folder of manifests": ("recurse", "exclude"),
+}
+
+
+def parse_parameters(given: str, source: Source) -> Parameters:
+    """`given` is the JSON in ARGOCD_APP_PARAMETERS."""
+    found: dict[str, Any] = {}
+    for entry in _entries(given):
+        name = text(entry, "name")
+        try:
+            if name not in DEFAULTS:
+                raise ValueError(f"is unknown; {suggestion(name, DEFAULTS)}")
+            if name in found:
+                raise ValueError("is given twice; keep one")
+            found[name] = _value(entry, DEFAULTS[name])
+            for other, names in _ONLY_FOR.items():
+                if name in names and other != source and found[name] != DEFAULTS[name]:
+                    raise ValueError(f"is for a {other}, and the path is a {source}; remove it, or correct the path")
+        except ValueError as error:
+            raise UsageError(f"parameter {name[:60]} {error}") from None
+    return Parameters(**{name.replace("-", "_"): value for name, value in found.items()})
+
+
+def shape_of(default: object) -> str:
+    """The field of a parameter that holds its value."""
+    return "map" if isinstance(default, Mapping) else "array" if isinstance(default, tuple) else "string"
+
+
+def _entries(given: str) -> list[dict[str, Any]]:
+    try:
+        entries = json.loads(given or "null") or []
+    except ValueError:
+        entries = None
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise UsageError("ARGOCD_APP_PARAMETERS is not a JSON list of parameters; leave it to Argo CD to set")
+    return entries
+
+
+def _value(entry: dict[str, Any], default: object) -> object:
+    shape = shape_of(default)
+    if wrong := [field for field, value in entry.items() if value and field not in ("name", shape)]:
+        raise ValueError(f"has its value under {wrong[0][:60]}; put it under {shape}")
+    if not (value := entry.get(shape)):  # As Argo CD's form leaves one that was cleared.
+        return default
+    words = [value] if shape == "string" else [*value, *value.values()] if isinstance(value, dict) else value
+    is_shaped = isinstance(value, {"string": str, "array": list, "map": dict}[shape])
+    if not is_shaped or not all(isinstance(word, str) and "\0" not in word for word in words):
+        raise ValueError(f"has something other than text in its {shape}; quote each value")
+    return switch(value) if isinstance(default, bool) else tuple(value) if shape == "array" else value
