@@ -34,6 +34,8 @@ rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [delete]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [create]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [create]}
+  # It binds no Role that someone else has put in the place of its own.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles], verbs: [get]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

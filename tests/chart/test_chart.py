@@ -158,6 +158,7 @@ def test_ansible_adds_only_the_rights_to_give_a_pod_its_record():
     added = rights(render())["*"] - rights(render("rbac.ansible=false"))["*"]
     assert added == {
         ("configmaps", "delete"),
+        ("roles", "get"),
         *((kind, "create") for kind in ("serviceaccounts", "roles", "rolebindings")),
     }
 

@@ -120,7 +120,7 @@ def explained(client: Client, entry: Entry) -> Entry:
 def with_logs(client: Client, world: World) -> World:
     """The world, with the last lines of the exited containers that its ledger has none for."""
     logs = dict(world.logs)
-    for source in records.unread_logs(world.ledger, world):
+    for source in records.unread_logs(world.ledger, world, every_job=True):
         try:
             logs[source] = client.log_tail(
                 world.namespace,

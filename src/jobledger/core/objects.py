@@ -156,6 +156,9 @@ class Job:
     def keeps_log(self) -> bool:
         return self.meta.annotations.get(keys.LOG_TAIL, "").lower() not in ("false", "no", "off", "0")
 
+    def keeps_log_of(self, pod: "Pod") -> bool:
+        return self.keeps_log and not pod.is_adopted
+
 
 def _verdict(status: Tree) -> Verdict | None:
     for condition in sequence(status, "conditions"):
@@ -191,6 +194,10 @@ class CronJob:
     @property
     def is_ours(self) -> bool:
         return keys.APPLIED in self.meta.annotations and not self.meta.deleted
+
+    def belongs_to(self, stem: str) -> bool:
+        """Its name does not tell: a long stem is cut to fit, and the result can be another resource's name."""
+        return self.is_ours and self.meta.annotations.get(keys.STEM) == stem
 
     def next_run(self, now: datetime) -> datetime | None:
         """With no time zone, the controller manager's applies, and is taken to be UTC."""
@@ -251,6 +258,8 @@ class Pod:
     meta: Meta
     job_name: str = ""
     job_uid: str = ""
+    is_adopted: bool = False
+    """Another Job created it. With a selector of its own choosing, any Job can take over such a pod."""
     phase: str = "Pending"
     reason: str = ""
     """Why the pod as a whole failed or cannot be scheduled, and `message` the same at length."""
@@ -277,6 +286,7 @@ class Pod:
             # The labels outlast the owner reference, which an orphaning delete removes.
             job_name=job.name if job else text(tree, "metadata", "labels", keys.JOB_NAME),
             job_uid=job.uid if job else text(tree, "metadata", "labels", keys.JOB_UID),
+            is_adopted=job is not None and text(tree, "metadata", "labels", keys.JOB_UID) not in ("", job.uid),
             phase=sys.intern(status.get("phase", "Pending")),
             reason=text(cause, "reason"),
             message=text(cause, "message"),

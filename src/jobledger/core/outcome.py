@@ -99,7 +99,7 @@ def _likely_verdict(job: Job, pod: Pod, run: Run, now: datetime) -> Verdict | No
 
 def _with_attempts(run: Run, job: Job, pods: Sequence[Pod]) -> Run:
     before = {attempt.pod: attempt for attempt in run.attempts}
-    attempts = merged(run.attempts, (attempt_of(pod, keep_log=job.keeps_log) for pod in pods))
+    attempts = merged(run.attempts, (attempt_of(pod, keep_log=job.keeps_log_of(pod)) for pod in pods))
     failures, successes = sum(a.failures for a in attempts), sum(a.succeeded for a in attempts)
     if len(attempts) == KEPT:  # Older attempts may have been dropped, so the totals are carried forward.
         known = [before[attempt.pod] for attempt in attempts if attempt.pod in before]

@@ -70,9 +70,9 @@ class Entry:
 def entries(survey: Survey, now: datetime) -> list[Entry]:
     pods, notices, jobs = defaultdict(list), defaultdict(list), defaultdict(list)
     for pod in map(Pod.parse, survey.pods):
-        pods[pod.job_uid].append(pod)
+        pods[pod.meta.namespace, pod.job_uid].append(pod)
     for notice in map(Notice.parse, survey.notices):
-        notices[notice.about.uid].append(notice)
+        notices[notice.meta.namespace, notice.about.uid].append(notice)
     for job in map(Job.parse, survey.jobs):
         jobs[job.meta.namespace, job.ledger_name].append(job)
     ledgers = {place_of("ConfigMap", tree): tree for tree in survey.ledgers}
@@ -82,7 +82,7 @@ def entries(survey: Survey, now: datetime) -> list[Entry]:
     cron_jobs = {place_of("CronJob", tree): tree for tree in survey.cron_jobs}
 
     def entry(place: Place) -> Entry | None:
-        own_pods = tuple(pod for job in jobs[place] for pod in pods[job.meta.uid])
+        own_pods = tuple(pod for job in jobs[place] for pod in pods[place[0], job.meta.uid])
         uids = [*(job.meta.uid for job in jobs[place]), *(pod.meta.uid for pod in own_pods)]
         world = World(
             namespace=place[0],
@@ -90,7 +90,7 @@ def entries(survey: Survey, now: datetime) -> list[Entry]:
             cron_job=CronJob.parse(cron_jobs[place]) if place in cron_jobs else None,
             jobs=tuple(jobs[place]),
             pods=own_pods,
-            notices=tuple(notice for uid in uids for notice in notices.get(uid, ())),
+            notices=tuple(notice for uid in uids for notice in notices.get((place[0], uid), ())),
         )
         return _entry(world, resources.get(place, []), ledgers.get(place), now)
 

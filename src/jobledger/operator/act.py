@@ -143,12 +143,27 @@ class Actor:
 
     def _provide(self, objects: tuple[Tree, ...]) -> None:
         try:
-            for body in objects:
-                with suppress(Conflict):
-                    self._client.create(kinds.BY_NAME[body["kind"]], body)
-            self.world = replace(self.world, is_provided=True)
+            # It stops at the first that is not ours, so no binding follows someone else's Role.
+            taken = next((body for body in objects if not self._ensure(body)), None)
         except Refused as error:
             self._note_refusal(error)
+            return
+        if taken:
+            message = f"{taken['kind']} {taken['metadata']['name']} is not as the operator makes it; delete it"
+            self.world = replace(self.world, launch_refusal=Refusal("NameTaken", message))
+        else:
+            self.world = replace(self.world, is_provided=True)
+
+    def _ensure(self, body: Tree) -> bool:
+        """Create it, or tell whether what has its name will do. An account or a binding grants nothing by itself."""
+        kind = kinds.BY_NAME[body["kind"]]
+        with suppress(Conflict):
+            self._client.create(kind, body)
+            return True
+        if kind not in (kinds.ROLE, kinds.CONFIG_MAP):
+            return True
+        found = self._client.get(kind, self._key.namespace, body["metadata"]["name"]) or {}
+        return all(found.get(field) == body[field] for field in body if field != "metadata")
 
     def _apply_cron_job(self, body: Tree) -> None:
         exists = self.world.cron_job is not None

@@ -111,6 +111,7 @@ class Mirror:
         job_names = {key.stem, *(job.meta.name for job in jobs), *(run.job for run in ledger.runs)}
         pods = tuple(pod for name in sorted(job_names) for pod in self._pods.group((key.namespace, name)))
         uids = [job.meta.uid for job in jobs] + [pod.meta.uid for pod in pods]
+        notices = (n for store in self._notices.values() for uid in uids for n in store.group((key.namespace, uid)))
         # One that leaves while this runs is still present here. Its departure brings another pass.
         deleted = [meta.uid for meta in (*(job.meta for job in jobs), *(pod.meta for pod in pods)) if meta.deleted]
         claims = iter(by_claim((each for each in map(Resource.parse, resources) if not each.meta.deleted), ledger))
@@ -128,7 +129,7 @@ class Mirror:
             ledger_refusal=refusal,
             jobs=jobs,
             pods=pods,
-            notices=tuple(notice for store in self._notices.values() for uid in uids for notice in store.group(uid)),
+            notices=tuple(notices),
             gone=frozenset(uid for uid in deleted if not self._jobs.exists(uid) and not self._pods.exists(uid)),
         )
 
@@ -166,5 +167,6 @@ def _job_name(pod: Pod) -> tuple[str, str]:
     return pod.meta.namespace, pod.job_name
 
 
-def _subject(notice: Notice) -> str:
-    return notice.about.uid
+def _subject(notice: Notice) -> tuple[str, str]:
+    """An Event can name a UID of any namespace, and counts only in its own."""
+    return notice.meta.namespace, notice.about.uid

@@ -34,7 +34,8 @@ def observe(client: Client, mirror: Mirror, key: Key) -> tuple[World, Tree | Non
     world = replace(world, jobs=(*(job for job in world.jobs if not job.is_stand_in), *stand_ins))
     if world.cron_job or (world.spec and world.spec.schedule) or (world.resource and world.resource.status.schedule):
         found = client.get(kinds.CRON_JOB, key.namespace, cron_job_name(key.stem))
-        world = replace(world, cron_job=ours if found and (ours := CronJob.parse(found)).is_ours else None)
+        cron_job = CronJob.parse(found) if found else None
+        world = replace(world, cron_job=cron_job if cron_job and cron_job.belongs_to(key.stem) else None)
     for name in sorted(set(_jobs_in_doubt(world))):
         world = with_job(world, name, _job(client, key, name))
     for uid in sorted(set(_pods_in_doubt(world))):

@@ -1,5 +1,6 @@
 """Bringing the ledger up to date with the Jobs of its stem, whoever created them."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from jobledger.core.attempts import LONG_AGO
@@ -7,7 +8,7 @@ from jobledger.core.engine.reports import explained
 from jobledger.core.engine.world import ReadLog, World
 from jobledger.core.excerpts import tail
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job
+from jobledger.core.objects import Job, Pod
 from jobledger.core.outcome import lost, outcome
 from jobledger.core.runs import Attempt, Run
 
@@ -17,13 +18,15 @@ def with_observations(ledger: Ledger, world: World, now: datetime, *, every_job:
     for job in sorted(world.jobs, key=lambda job: job.meta.created or LONG_AGO):
         known = ledger.run_of(job.meta.uid)
         if known or _is_news(job, every_job):
-            run = outcome(job, world.pods_of(job), known, world.notices)
+            pods = _open_pods(job, world, every_job)
+            run = outcome(job, pods, known, world.notices)
             if job.is_scheduled:
                 run = run.but(epoch=job.epoch)
             run = explained(run, world)
             if known and _stands(known, run):
                 run = known.but(attempts=run.attempts, failures=run.failures, successes=run.successes)
-            ledger = ledger.record(run.but(attempts=tuple(_with_log(a, world) for a in run.attempts)))
+            attempts = (_with_log(each, world.logs, _log_source(each, job, pods, world)) for each in run.attempts)
+            ledger = ledger.record(run.but(attempts=tuple(attempts)))
     seen = {job.meta.uid for job in world.jobs}
     for run in ledger.runs:
         if run.uid and run.uid not in seen:
@@ -43,21 +46,32 @@ def _is_news(job: Job, every_job: bool) -> bool:
     return (job.is_recorded or (every_job and not job.is_stand_in)) and not job.is_held and not job.is_sealed
 
 
-def unread_logs(ledger: Ledger, world: World) -> list[ReadLog]:
+def _open_pods(job: Job, world: World, every_job: bool) -> list[Pod]:
+    """Whoever can write a ledger can name any Job or pod in it. That must not get them what those have printed."""
+    return world.pods_of(job) if job.is_recorded or every_job else []
+
+
+def unread_logs(ledger: Ledger, world: World, *, every_job: bool = False) -> list[ReadLog]:
     """Logs are read as soon as a container has exited, since a deployer may delete the pod a moment later."""
-    sources = (_log_source(attempt, world) for run in ledger.runs for attempt in run.attempts if attempt.log is None)
+    sources = (
+        _log_source(attempt, job, _open_pods(job, world, every_job), world)
+        for job in world.jobs
+        if (run := ledger.run_of(job.meta.uid))
+        for attempt in run.attempts
+        if attempt.log is None
+    )
     return [source for source in sources if source and source not in world.logs]
 
 
-def _with_log(attempt: Attempt, world: World) -> Attempt:
-    if attempt.log is None and (source := _log_source(attempt, world)) and source in world.logs:
-        return attempt.model_copy(update={"log": tail(world.logs[source])})
+def _with_log(attempt: Attempt, logs: Mapping[ReadLog, str], source: ReadLog | None) -> Attempt:
+    if attempt.log is None and source and source in logs:
+        return attempt.model_copy(update={"log": tail(logs[source])})
     return attempt
 
 
-def _log_source(attempt: Attempt, world: World) -> ReadLog | None:
-    for pod in world.pods:
-        if pod.meta.name == attempt.pod and pod.meta.uid not in world.gone:
+def _log_source(attempt: Attempt, job: Job, pods: list[Pod], world: World) -> ReadLog | None:
+    for pod in pods:
+        if pod.meta.name == attempt.pod and pod.meta.uid not in world.gone and job.keeps_log_of(pod):
             for container in pod.containers:
                 if container.name == attempt.container:
                     return ReadLog(attempt.pod, container.name, previous=container.running)

@@ -106,7 +106,7 @@ class DeleteRecord(NamedTuple):
 
 
 class Provide(NamedTuple):
-    """Create those of these objects that do not exist."""
+    """Create those of these objects that do not exist, in order. One that exists with other content is a refusal."""
 
     objects: tuple[Tree, ...]
 
