@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import socketserver
 import ssl
 import subprocess
@@ -13,6 +14,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import Any, TypeVar
+
+import pytest
 
 from tests.awx.api import Api
 from tests.awx.faults import Fault
@@ -28,6 +31,8 @@ class Certificate:
 
     @classmethod
     def issue(cls, folder: Path, address: str) -> "Certificate":
+        if not shutil.which("openssl"):
+            pytest.skip("needs openssl, to make a certificate")
         made = cls(folder / f"{address}.crt", folder / f"{address}.key")
         extensions = [
             "basicConstraints=critical,CA:true",
