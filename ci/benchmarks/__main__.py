@@ -5,9 +5,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import cli, operator, render
+from benchmarks import callback, cli, operator, render
 
-BENCHMARKS = {"render": render.run, "cli": cli.run, "operator": operator.run}
+BENCHMARKS = {"render": render.run, "cli": cli.run, "operator": operator.run, "callback": callback.run}
 
 
 def main() -> int:

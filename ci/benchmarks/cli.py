@@ -7,7 +7,7 @@ import os
 import secrets
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -22,7 +22,6 @@ from jobledger.core.tree import Tree
 from jobledger.kube import connection, kinds
 
 JOBS = 1000
-ROOK_POLL_SECONDS = 5
 
 _AT = "2024-01-01T00:00:00Z"
 _POD = {
@@ -52,7 +51,7 @@ def run(folder: Path, rounds: int) -> Iterator[Row]:
     client = jobledger.connect(kubeconfig, namespace=namespace)
     subprocess.run(["kubectl", *where, "create", "namespace", namespace], check=True, stdout=subprocess.DEVNULL)
     try:
-        yield _wait(client, rounds * 3)
+        yield _wait(client, where, rounds * 3)
         few = _requests(kubeconfig, namespace)
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda index: _finished_run(client, f"job-{index}"), range(JOBS)))
@@ -71,27 +70,31 @@ def run(folder: Path, rounds: int) -> Iterator[Row]:
         )
 
 
-def _wait(client: jobledger.Client, rounds: int) -> Row:
-    """The clock starts before the condition is written, so each figure includes that write."""
+def _wait(client: jobledger.Client, where: list[str], rounds: int) -> Row:
+    def kubectl(name: str) -> None:
+        command = ["kubectl", *where, "wait", f"job/{name}", "--for=condition=Complete"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
-    def returns_at(name: str) -> float:
-        jobledger.wait_for_job(name, client=client)
-        return time.perf_counter()
+    waiters = (lambda name: jobledger.wait_for_job(name, client=client), kubectl, lambda _: None)
+    turns = [[_delay(client, waiter) for waiter in waiters] for _ in range(rounds)]
+    ours, theirs, floor = (sorted(delay * 1000 for delay in each) for each in zip(*turns, strict=True))
+    figures = f"median {median(ours):.0f} ms, worst {ours[-1]:.0f} ms of {rounds}"
+    beside = f"kubectl wait {median(theirs):.0f} and {theirs[-1]:.0f}; the write alone {median(floor):.0f}"
+    return Row("wait_for_job", f"{figures}; {beside}", "worst within 100 ms", ours[-1] <= 100)
 
-    delays = []
+
+def _delay(client: jobledger.Client, waiter: Callable[[str], object]) -> float:
+    """From just before a Job's condition is written until both that write and the waiter have returned."""
+    job = _job(client, name := f"awaited-{secrets.token_hex(3)}")
     with ThreadPoolExecutor(1) as pool:
-        for index in range(rounds):
-            job = _job(client, f"awaited-{index}")
-            waiting = pool.submit(returns_at, f"awaited-{index}")
-            time.sleep(0.3)  # The wait must be under way.
-            start = time.perf_counter()
-            client.replace(kinds.JOB, job | {"status": _COMPLETE}, "status")
-            delays.append(waiting.result() - start)
-            client.delete(kinds.JOB, Job.parse(job).meta)
-    middle, worst = median(delays), max(delays)
-    figures = f"median {middle * 1000:.0f} ms, worst {worst * 1000:.0f} ms of {rounds}"
-    ratio = f"{ROOK_POLL_SECONDS / 2 / middle:.0f}x sooner than the mean of a {ROOK_POLL_SECONDS} s poll"
-    return Row("wait_for_job", f"{figures}; {ratio}", "worst within 100 ms", worst <= 0.1)
+        waiting = pool.submit(waiter, name)
+        time.sleep(0.3)  # The wait must be under way.
+        start = time.perf_counter()
+        client.replace(kinds.JOB, job | {"status": _COMPLETE}, "status")
+        waiting.result()
+        delay = time.perf_counter() - start
+    client.delete(kinds.JOB, Job.parse(job).meta)
+    return delay
 
 
 def _requests(kubeconfig: str, namespace: str) -> int:

@@ -1,4 +1,4 @@
-"""The post-renderer: its speed beside kustomize's, and how its cost grows with its input."""
+"""The post-renderer: its speed beside kustomize, yq and its floors, and how its cost grows with its input."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -21,6 +21,7 @@ patches:
       kind: Job
       metadata: {name: any, annotations: {example.com/seen: "true"}}
 """
+YQ_EDIT = '(select(.kind == "Job") | .metadata.annotations."example.com/seen") = "true"'
 # What a careless pattern would take quadratic time over.
 LONG_LINES = {"references": "job/migrate ", "one word": "a-", "open brackets": "job/{ a=( exec wait"}
 
@@ -45,6 +46,10 @@ def run(folder: Path, rounds: int) -> Iterator[Row]:
     for command in typical:
         yield _against_kustomize(command, 2, rounds * 3)
     yield _against_kustomize(large, 20, rounds)
+    yield _against_floors(typical[0], rounds * 3)
+    megabyte = save("generated-megabyte", streams.chart(2))
+    for command in (typical[0], megabyte, large):
+        yield _against_yq(command, rounds)
     yield _growth(large.stdin.parent.name, large, tenfold, rounds)
     yield _growth("chain of 500 Jobs", *(save(f"chain{n}", streams.chain(n)) for n in (500, 5000)), rounds)
     for name, piece in LONG_LINES.items():
@@ -62,8 +67,29 @@ def _against_kustomize(command: Command, factor: int, rounds: int) -> Row:
     ours, theirs = compare([command, Command(["kustomize", "build", home])], rounds)
     wall, cpu = theirs.seconds / ours.seconds, theirs.cpu_seconds / ours.cpu_seconds
     figures = f"{ours}; kustomize {theirs}; {wall:.1f}x faster ({cpu:.1f}x CPU)"
-    case = f"{home.name}, {command.stdin.stat().st_size / 1000:.0f} kB"
-    return Row(case, figures, f"at least {factor}x", min(wall, cpu) >= factor)
+    return Row(_case(command), figures, f"at least {factor}x", min(wall, cpu) >= factor)
+
+
+def _against_yq(command: Command, rounds: int) -> Row:
+    ours, theirs = compare([command, Command(["yq", YQ_EDIT], command.stdin)], rounds)
+    wall, cpu = theirs.seconds / ours.seconds, theirs.cpu_seconds / ours.cpu_seconds
+    figures = f"{ours}; yq {theirs}; {wall:.1f}x as fast ({cpu:.1f}x CPU)"
+    if command.stdin.stat().st_size < 900_000:
+        return Row(_case(command), figures)
+    return Row(_case(command), figures, "faster", min(wall, cpu) > 1)
+
+
+def _against_floors(command: Command, rounds: int) -> Row:
+    python = Path(command.words[0]).with_name("python")
+    floors = [Command([python, "-c", "pass"]), Command([python, "-c", "import yaml"]), Command(["cat"], command.stdin)]
+    ours, bare, with_yaml, cat = compare([command, *floors], rounds)
+    wall, cpu = ours.seconds / bare.seconds, ours.cpu_seconds / bare.cpu_seconds
+    figures = f"{ours}; bare Python {bare}; with PyYAML {with_yaml}; cat {cat}; {wall:.1f}x bare ({cpu:.1f}x CPU)"
+    return Row(_case(command), figures, "at most 3x bare", max(wall, cpu) <= 3)
+
+
+def _case(command: Command) -> str:
+    return f"{command.stdin.parent.name}, {command.stdin.stat().st_size / 1000:.0f} kB"
 
 
 def _growth(case: str, small: Command, tenfold: Command, rounds: int) -> Row:
