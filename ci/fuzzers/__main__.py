@@ -4,6 +4,7 @@ import signal
 import sys
 import traceback
 from argparse import ArgumentParser
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from random import Random
@@ -23,13 +24,14 @@ FUZZERS = {
 CASE_SECONDS = 2
 MEMORY_BYTES = 1 << 30
 BATCH = 200
+SHOWN = 20
 
 
 class Faults:
-    """The first case to fail at each line of code."""
+    """How many cases failed at each line of code. The first few of each are printed."""
 
     def __init__(self, name: str) -> None:
-        self._name, self.places = name, set[tuple[type, str, int | None]]()
+        self._name, self.places = name, Counter[tuple[type, str, int | None]]()
 
     @contextmanager
     def watching(self, seed: int) -> Iterator[None]:
@@ -40,8 +42,8 @@ class Faults:
             pass
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-2 if isinstance(error, TimeoutError) else -1]
-            if (place := (type(error), frame.filename, frame.lineno)) not in self.places:
-                self.places.add(place)
+            self.places[place := (type(error), frame.filename, frame.lineno)] += 1
+            if self.places[place] <= SHOWN:
                 print(f"{self._name} --seed {seed}: {frame.filename}:{frame.lineno}: {error!r:.1000}", flush=True)
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
@@ -88,7 +90,7 @@ def main() -> int:
     seeds, failed = range(arguments.seed, arguments.seed + arguments.cases), False
     for name in arguments.names or FUZZERS:
         count = fuzz(FUZZERS[name], seeds, arguments.seconds, faults := Faults(name))
-        print(f"{name}: {count} cases, {len(faults.places)} faults", flush=True)
+        print(f"{name}: {count} cases, {faults.places.total()} faults", flush=True)
         failed |= bool(faults.places)
     return int(failed)
 

@@ -1,5 +1,6 @@
 """Manifests and rules files. A render either refuses in its own words, or agrees with Helm on what it was given."""
 
+import codecs
 import json
 import subprocess
 from collections.abc import Generator
@@ -58,7 +59,7 @@ LINES = ["<<: *labels", "<<: [*labels, {app: b}]", "'<<': {a: b}", "<<: {kind: J
 LINES += ["? a", ": b", "a: |+", "a: >", "a: &a", "b: *a", "*a : c", "- x", "name: other", "labels:", "a: 'b", "c'", ""]
 SEPARATORS = ["---", "--- # c", "---#c", "---\t", "---\r", "...\n---", "... # c\n---", "---\n---", "---\n\ufeff"]
 SEPARATORS += ["...\n%YAML 1.1\n---", "...\n%TAG ! tag:a,1:\n---", "---\n...\n---", "\n\n---", "----", "--- |", "..."]
-SYLLABLES = [*"0011789+-._:eExXoObB", "y", "No", "null", "~", ".inf", "2024-01-01", "9" * 18, "f" * 16, "<<", "aGk="]
+SYLLABLES = [*"0011789+-._:eExXoObB", "y", "No", "null", "~", ".inf", "2024-01-01", "9" * 18, "f" * 16, "e7", ".1234", "<<", "aGk="]
 
 MOUNT, VOLUME = mounting("files")
 CHART = [
@@ -102,6 +103,22 @@ def _mutated(text: str, random: Random, times: int) -> str:
     return text
 
 
+def _unmarked(data: bytes) -> bytes:
+    """The renderer drops a byte order mark from the start of any line, on purpose."""
+    return data.replace(b"\n" + codecs.BOM_UTF8, b"\n")
+
+
+def _is_rounded(value: Any) -> bool:
+    """Helm's `fromYaml` takes every number through a float, which a deploy does not."""
+    return any(isinstance(part, int | float) and abs(part) >= 2**53 for _, part in walk(value))
+
+
+def _news(data: bytes) -> str:
+    """The lines that make this case what it is, by their numbers."""
+    known = (JOB + SERVICE).encode().split(b"\n")
+    return str({number: line for number, line in enumerate(data.split(b"\n"), 1) if line not in known})
+
+
 def _rendered(data: bytes) -> bytes | None:
     with suppress(RenderError):
         return render_once(data)
@@ -116,9 +133,9 @@ def _from_values(objects: list[Any]) -> list[Any] | None:
 
 def document(random: Random) -> Generator[bytes, Any, None]:
     data = _mutated(JOB, random, random.randint(1, 3)).encode()
-    if (result := _rendered(data)) and (given := (yield data)):
-        assert render_once(result) == result, f"a second render changes {data}"
-        assert [(yield result)] == _from_values([given]), f"Helm reads {data} otherwise"
+    if (result := _rendered(data)) and (given := (yield _unmarked(data))) and not _is_rounded(given):
+        assert render_once(result) == result, f"a second render changes {_news(data)}"
+        assert [(yield result)] == _from_values([given]), f"Helm reads {_news(data)} otherwise"
 
 
 def stream(random: Random) -> None:
@@ -131,7 +148,7 @@ def stream(random: Random) -> None:
             given = as_kubernetes_reads([data])
         except subprocess.CalledProcessError:
             return
-        assert as_kubernetes_reads([result]) == _from_values(given), f"Kubernetes reads {data} otherwise"
+        assert as_kubernetes_reads([result]) == _from_values(given), f"Kubernetes reads {_news(text.encode())} otherwise"
 
 
 def rules(random: Random) -> None:

@@ -42,7 +42,8 @@ def parse_rules(data: bytes, file: str) -> list[Rule]:
 
 def _entries(data: bytes, file: str) -> Iterator[Any]:
     data, tally = to_utf8(data, file), limits.Tally()
-    if not (spans := list(yaml_spans(data, file))):  # More likely lost than meant, and lost rules rerun Jobs.
+    spans = list(yaml_spans(data, file, bare=True))
+    if not spans:  # More likely lost than meant, and lost rules rerun Jobs.
         raise RenderError(f"{file} is empty; if it is meant to be, write rules: []")
     for start, end in spans:
         try:

@@ -65,7 +65,7 @@ def generate(place: Path, environment: Mapping[str, str]) -> bytes:
         manifests = checkout.run("kustomize", "build", ".", environment=environment)
     else:
         manifests = folder.concatenate(checkout, given, rules_files.values())
-    if not any(yaml_spans(manifests)):
+    if not any(yaml_spans(manifests, "the input", bare=False)):
         raise RenderError(f"the {source} gives no objects, so all would be pruned; check the path and the parameters")
     return b"".join(render(manifests, settings).output())
 

@@ -129,7 +129,7 @@ def read(text: str) -> Reading:
         is_prose = bool(_PROSE.match(command)) and "kubectl" not in command
         if not is_prose:
             _note_words(reading, command, offset)
-        if "job" in command.lower():
+        if "job" in command.lower().replace("job=", ""):  # That is Prometheus' label, which fills dashboards.
             for word in _targets(command, knows_api=knows_api):
                 if name := _NAME.fullmatch(word.text.rstrip(".")):
                     reading.jobs.append(Word(offset + word.start, name[0], word.namespace))

@@ -167,7 +167,7 @@ class _Reader:
         while type(event := self._next()) is not yaml.MappingEndEvent:
             if isinstance(event, yaml.CollectionStartEvent):
                 raise self._error(event.start_mark, "a key is not a string; is a {{ template }} unrendered?")
-            key = as_key(self._node(event)[0])
+            key = as_key(self._node(event)[0], getattr(event, "value", ""))
             value, block = self._child(key)
             if key == "<<" and not getattr(event, "style", None):
                 fields |= self._merged(event, value)

@@ -41,5 +41,21 @@ def number(spelling: str) -> int | float:
     return int(value) if value.is_integer() and abs(value) < 2**63 else value
 
 
-def as_key(value: Any) -> str:
-    return value if isinstance(value, str) else "null" if value is None else str(value).lower()
+def as_key(value: Any, spelling: str) -> str:
+    """The key that a scalar becomes in JSON."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float) or ((match := _NUMBER.fullmatch(spelling.replace("_", ""))) and not match.lastgroup):
+        return _float_key(value or float(spelling.replace("_", "") or 0))  # Only the spelling has the sign of -0.0.
+    return "null" if value is None else str(value).lower()
+
+
+def _float_key(value: float) -> str:
+    """As Go prints it in single precision: with the fewest digits that read back the same."""
+    from array import array
+
+    (single,) = array("f", [value])
+    if (text := str(single)) in ("inf", "-inf", "nan"):
+        return text[:-3] + "." + text[-3:]
+    text = next(text for digits in range(9) if array("f", [float(text := f"{single:.{digits}e}")])[0] == single)
+    return f"{float(text):.9g}" if -4 <= int(text.partition("e")[2]) < 6 else text

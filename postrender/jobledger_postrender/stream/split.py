@@ -83,21 +83,25 @@ def to_utf8(data: bytes, name: str) -> bytes:
     return data.replace(b"\n" + codecs.BOM_UTF8, b"\n") if codecs.BOM_UTF8[:1] in data else data
 
 
-def yaml_spans(data: bytes, name: str) -> Iterator[tuple[int, int]]:
-    """Where each document with any content starts and ends. Its `---` belongs to it."""
-    start = 0
+def yaml_spans(data: bytes, name: str, *, bare: bool) -> Iterator[tuple[int, int]]:
+    """Where each document with any content starts and ends. Its `---` belongs to it.
+
+    `bare` takes in those that follow a `...` with no `---`. YAML allows them, but Kubernetes passes over them.
+    """
+    start, counts = 0, True
     for count, marker in enumerate(chain(_MARKER.finditer(data), [None])):
         if count >= limits.MAX_DOCUMENTS:
             raise RenderError(f"{name} {limits.TOO_MANY_DOCUMENTS}")
         end = marker.start() + 1 if marker else len(data)
-        if start < end and not _NOT_CONTENT.fullmatch(data, start, end):
+        if counts and start < end and not _NOT_CONTENT.fullmatch(data, start, end):
             yield start, end
         start = marker.end() + 1 if marker and marker[1] else end
+        counts = bare or start == end
 
 
 def _yaml_documents(data: bytes) -> Iterator[Document]:
     tally = limits.Tally()
-    for count, (start, end) in enumerate(yaml_spans(data, "the input"), 1):
+    for count, (start, end) in enumerate(yaml_spans(data, "the input", bare=False), 1):
         yield Document(data, start, end, count, tally)
 
 

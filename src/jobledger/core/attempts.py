@@ -40,14 +40,19 @@ def attempt_of(pod: Pod, *, keep_log: bool) -> Attempt:
 
 
 def merged(earlier: Iterable[Attempt], seen: Iterable[Attempt]) -> tuple[Attempt, ...]:
-    """The newest attempts. Of two views of one pod the more advanced wins, so a stale observer undoes nothing."""
+    """The newest attempts, and the last to fail, which in a Job of many pods may be far older.
+
+    Of two views of one pod the more advanced wins, so a stale observer undoes nothing.
+    """
     by_pod = {attempt.pod: attempt for attempt in earlier}
     for attempt in seen:
         known = by_pod.get(attempt.pod)
         if known is None or _progress(attempt) > _progress(known):
             by_pod[attempt.pod] = attempt
-    kept = sorted(by_pod.values(), key=lambda attempt: (attempt.created_at or LONG_AGO, attempt.pod))[-KEPT:]
-    with_logs = [attempt.pod for attempt in kept if attempt.container][-KEPT_WITH_LOGS:]
+    ordered = sorted(by_pod.values(), key=lambda attempt: (attempt.created_at or LONG_AGO, attempt.pod))
+    last_to_fail = [attempt.pod for attempt in ordered if attempt.failures and not attempt.succeeded][-1:]
+    kept = [attempt for attempt in ordered[:-KEPT] if attempt.pod in last_to_fail] + ordered[-KEPT:]
+    with_logs = [attempt.pod for attempt in kept if attempt.container][-KEPT_WITH_LOGS:] + last_to_fail
     return tuple(a if a.pod in with_logs or not a.container else a.model_copy(update={"log": ""}) for a in kept)
 
 

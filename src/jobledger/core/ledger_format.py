@@ -9,12 +9,14 @@ from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
 from jobledger.core import keys
 from jobledger.core.errors import JobledgerError
 from jobledger.core.ledger import Ledger
-from jobledger.core.runs import Record, Run, State
+from jobledger.core.runs import Attempt, Record, Run, State
 from jobledger.core.tree import Tree, mapping, text
 
 FORMAT = "1"
 RUNS = "runs.json"
 MEMORY = "memory.json"
+
+_YEARS = range(1000, 9000)  # Far enough from the ends of `datetime` to add any zone or duration.
 
 
 class UnusableLedger(JobledgerError):
@@ -58,7 +60,27 @@ def parse(config_map: Tree) -> Ledger:
         problem = error.errors()[0]["msg"]
         raise UnusableLedger(f"{name} has a damaged {key} ({problem}); repair, restore or delete it") from None
     known = {name: getattr(memory, name) for name in _Memory.model_fields}
-    return Ledger(runs=runs, unknown=memory.model_extra or {}, **known)
+    ledger = Ledger(runs=runs, unknown=memory.model_extra or {}, **known)
+    if flaw := _flaw(ledger):
+        raise UnusableLedger(f"{name} has a damaged {RUNS} or {MEMORY} ({flaw}); repair, restore or delete it")
+    return ledger
+
+
+def _flaw(ledger: Ledger) -> str | None:
+    """What no writer leaves behind. Taken at its word, such a ledger would run finished work again."""
+    turns = [run.turn for run in ledger.runs if run.turn]
+    if len(set(turns)) < len(turns):
+        return "two runs have the same turn"
+    if not all(0 < turn <= ledger.turns for turn in turns):
+        return "a run has a turn that was never given"
+    own = [run for run in ledger.runs if run.turn and run.epoch == ledger.epoch]
+    if (ledger.current_turn or own) and ledger.current not in own:
+        return "the current run is missing"
+    parts: list[Run | Attempt] = [part for run in ledger.runs for part in (run, *run.attempts)]
+    times = [at for part in parts for at in (part.created_at, part.started_at, part.finished_at)]
+    if any(at and at.year not in _YEARS for at in (*times, *(run.retry_at for run in ledger.runs))):
+        return "a time is out of range"
+    return None
 
 
 def data_of(ledger: Ledger) -> dict[str, str]:

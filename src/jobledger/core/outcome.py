@@ -99,9 +99,10 @@ def _likely_verdict(job: Job, pod: Pod, run: Run, now: datetime) -> Verdict | No
 
 def _with_attempts(run: Run, job: Job, pods: Sequence[Pod]) -> Run:
     before = {attempt.pod: attempt for attempt in run.attempts}
-    attempts = merged(run.attempts, (attempt_of(pod, keep_log=job.keeps_log_of(pod)) for pod in pods))
+    seen = [attempt_of(pod, keep_log=job.keeps_log_of(pod)) for pod in pods]
+    attempts = merged(run.attempts, seen)
     failures, successes = sum(a.failures for a in attempts), sum(a.succeeded for a in attempts)
-    if len(attempts) == KEPT:  # Older attempts may have been dropped, so the totals are carried forward.
+    if len(attempts) >= KEPT:  # Older attempts may have been dropped, so the totals are carried forward.
         known = [before[attempt.pod] for attempt in attempts if attempt.pod in before]
         failures += run.failures - sum(a.failures for a in known)
         successes += run.successes - sum(a.succeeded for a in known)
@@ -117,7 +118,7 @@ def _with_attempts(run: Run, job: Job, pods: Sequence[Pod]) -> Run:
             "hook": run.hook or job.is_hook,
             "facets": run.facets or dict(job.facets),
             "failures": max(failures, run.failures, job.failed_pods),
-            "successes": successes,
+            "successes": max(successes, sum(attempt.succeeded for attempt in seen)),
         }
     )
 
