@@ -1,23 +1,34 @@
-"""The post-renderer and the ledger at and past their limits. See docs/limits.md."""
+"""The largest streams, ledgers, Jobs and logs, and input past each limit. See docs/limits.md."""
 
 import json
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
 
 from benchmarks import streams
 from benchmarks.measure import Command, Row, compare, install
+from jobledger.api.streaming import safe_lines
 from jobledger.core import keys, ledger_format
 from jobledger.core.engine.decide import decide
 from jobledger.core.engine.world import World
+from jobledger.core.excerpts import TAIL_LINES, tail
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import Job, Pod
 from jobledger.core.runs import Run, State
+from jobledger.kube.client import Client
+from jobledger.kube.connection import connect
+from tests.kube.server import serving
 
 JOBS = 5000
 RUNS = 10_000
+PODS = 1000
+LOG_BYTES = 10 << 20
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 GRAPHS: dict[str, Callable[[int], Iterable[int]]] = {
@@ -41,22 +52,36 @@ REFUSED: dict[str, Callable[[], Iterable[str]]] = {
 
 
 def run(folder: Path, rounds: int) -> Iterator[Row]:
-    renderer, file = install(folder / "venv") / "jobledger-postrender", folder / "stream.yaml"
+    measured = partial(_rendered, install(folder / "venv") / "jobledger-postrender", folder / "stream.yaml", rounds)
+    for part in (_large, _graphs, _refused):
+        yield from part(measured)
+    # These come last, since they make this process large.
+    yield from chain(_ledgers(), _pods(), _logs())
 
-    def measured(case: str, pieces: Iterable[str], *flags: str, status: int = 0) -> Row:
-        with file.open("w") as output:
-            output.writelines(pieces)
-        (cost,) = compare([Command([renderer, *flags], file, status)], rounds)
-        return Row(case, f"{file.stat().st_size / 1e6:.1f} MB in {cost}")
 
-    yield measured("a chart with many CRDs", streams.chart(190))
-    yield measured("ConfigMaps that speak of jobs", chain(streams.chart(), streams.dashboards(1000)))
+def _rendered(
+    renderer: Path, file: Path, rounds: int, case: str, pieces: Iterable[str], *flags: str, status: int = 0
+) -> Row:
+    with file.open("w") as output:
+        output.writelines(pieces)
+    (cost,) = compare([Command([renderer, *flags], file, status)], rounds)
+    return Row(case, f"{file.stat().st_size / 1e6:.1f} MB in {cost}")
+
+
+def _large(measured: Callable[..., Row]) -> Iterator[Row]:
+    yield measured("a chart with many CRDs", streams.chart(210))
+    yield measured("dashboards that speak of jobs", chain(streams.chart(), streams.dashboards(1000)))
+
+
+def _graphs(measured: Callable[..., Row]) -> Iterator[Row]:
     for name, awaited in GRAPHS.items():
-        for flags in ((), ("--managed",)):
-            yield measured(" ".join([f"{JOBS:,} Jobs, {name}", *flags]), streams.graph(JOBS, awaited), *flags)
+        yield measured(f"{JOBS:,} Jobs, {name}", streams.graph(JOBS, awaited))
+    yield measured(f"{JOBS:,} Jobs, chain, --managed", streams.chain(JOBS), "--managed")
+
+
+def _refused(measured: Callable[..., Row]) -> Iterator[Row]:
     for name, pieces in REFUSED.items():
         yield measured(f"refused for {name}", pieces(), status=1)
-    yield from _ledgers()
 
 
 def _ledgers() -> Iterator[Row]:
@@ -79,6 +104,32 @@ def _ledgers() -> Iterator[Row]:
         start = time.process_time()
         decide(world, NOW)
         yield Row(f"{RUNS:,} {case}", f"{_milliseconds(start):.0f} ms to decide")
+
+
+def _pods() -> Iterator[Row]:
+    job = Job.parse({"metadata": {"uid": "u", "annotations": {keys.HASH: "h0"}}})
+    ended = {"name": "main", "state": {"terminated": {"exitCode": 3, "message": "a line of the log\n" * 110}}}
+    rest = {"spec": {"containers": [{"name": "main"}]}, "status": {"phase": "Failed", "containerStatuses": [ended]}}
+    owners = {"ownerReferences": [{"kind": "Job", "uid": "u"}]}
+    start = time.process_time()
+    pods = tuple(Pod.parse({"metadata": {"name": f"p{number}"} | owners} | rest) for number in range(PODS))
+    (written,) = decide(World(jobs=(job,), pods=pods), NOW)
+    size = len(json.dumps(ledger_format.data_of(written.ledger)))
+    yield Row(f"a Job with {PODS:,} failed pods", f"{_milliseconds(start):.0f} ms to decide, {size / 1000:.0f} kB")
+
+
+def _logs() -> Iterator[Row]:
+    """From a local server that ignores `tailLines`, as if the whole log were those last lines."""
+    for case, log in {"random bytes": Random(0).randbytes(LOG_BYTES), "one line": b"a" * LOG_BYTES}.items():
+        with TemporaryDirectory() as folder, serving(Path(folder)) as server:
+            server.answers += [(200, log), (200, log)]
+            client = Client(connect(str(server.kubeconfig)))
+            start = time.process_time()
+            kept = tail(client.log_tail("shop", "a", "main", previous=False, lines=TAIL_LINES, timeout=20))
+            yield Row(f"tail of 10 MiB, {case}", f"{_milliseconds(start):.0f} ms, {len(kept.encode())} bytes kept")
+            start = time.process_time()
+            deque(safe_lines(client.log_lines("shop", "a", "main", follow=False)), 0)
+            yield Row(f"all of 10 MiB, {case}", f"{_milliseconds(start):.0f} ms to mask")
 
 
 def _milliseconds(since: float) -> float:

@@ -1,4 +1,7 @@
-"""A ledger that was edited by hand. It is refused, or else nothing crashes and nothing runs once more for it."""
+"""A ledger that was edited by hand. It is refused, or else nothing crashes and nothing runs once more for it.
+
+The exception is an edit that says something else ran, which no reader can tell from the truth.
+"""
 
 import json
 from collections import Counter
@@ -13,6 +16,7 @@ from tests.engine.model import Model
 
 VALUES = [*ODD_VALUES, *(state.value for state in State), "Scheduled", "Satisfied", "h1", "h2", "h3", 3, 9]
 VALUES += ["0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00", "9999-12-31T23:59:59Z", "1970-01-01T00:00:00Z"]
+BELIEVED = {"hash", "uid", "tokens"}
 SPECS = [{}, {}, {"onRevert": "Rerun"}, {"onChange": "Replace"}, {"historyLimit": 0}, {"rerun": "again"}]
 SPECS += [{"repeat": {"period": "1m", "iterations": 2}}, {"schedule": "@daily"}]
 
@@ -59,5 +63,6 @@ def edited(random: Random) -> None:
     for version in ("h1", "h2", "h3"):
         passage(ledger, version)
     surplus = _play_on(model) - _play_on(_history(seed))
-    assert not [version for version in surplus if model.ran.count(version) > 1], f"{model.ran} ran after {edit}"
+    again = [version for version in surplus if model.ran.count(version) > 1]
+    assert not again or BELIEVED.intersection(edit.path), f"{model.ran} ran after {edit}"
     _look(model)

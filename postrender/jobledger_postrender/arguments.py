@@ -10,7 +10,7 @@ from jobledger_postrender.errors import UsageError, suggestion
 from jobledger_postrender.options import DEFINITIONS, one_of, switch
 from jobledger_postrender.rules import Rule, parse_rules
 from jobledger_postrender.settings import Settings
-from jobledger_postrender.stream.split import MAX_BYTES
+from jobledger_postrender.stream.limits import MAX_BYTES
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser

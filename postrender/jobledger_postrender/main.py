@@ -53,7 +53,7 @@ def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:
     # Imported here, with the collector off.
     from jobledger_postrender.arguments import parse_arguments
     from jobledger_postrender.render import render
-    from jobledger_postrender.stream.split import MAX_BYTES
+    from jobledger_postrender.stream.limits import MAX_BYTES
 
     settings, explains = parse_arguments(arguments, program)
     if sys.stdin.isatty():

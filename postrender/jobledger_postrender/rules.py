@@ -13,7 +13,7 @@ from jobledger_postrender.errors import RenderError, suggestion
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.options import DEFINITIONS, Choices, parse_option, token
 from jobledger_postrender.stream import limits, reader
-from jobledger_postrender.stream.split import to_utf8, yaml_spans
+from jobledger_postrender.stream.split import as_yaml, to_utf8, yaml_spans
 
 _OWN_FIELDS = ("kind", "name", "patch")
 
@@ -41,7 +41,7 @@ def parse_rules(data: bytes, file: str) -> list[Rule]:
 
 
 def _entries(data: bytes, file: str) -> Iterator[Any]:
-    data, tally = to_utf8(data, file), limits.Tally()
+    data, tally = as_yaml(to_utf8(data, file)), limits.Tally()
     spans = list(yaml_spans(data, file, bare=True))
     if not spans:  # More likely lost than meant, and lost rules rerun Jobs.
         raise RenderError(f"{file} is empty; if it is meant to be, write rules: []")

@@ -175,7 +175,8 @@ def test_logs_are_live_and_masked_or_else_recorded(cli: Terminal) -> None:
 def _installed(*runs: Run, owner: str = "owner") -> list[Tree]:
     own = tuple(run.but(epoch="e", turn=turn) for turn, run in enumerate(runs, 1))
     versions = {run.hash: run.state for run in runs}
-    return [config_map(Ledger(runs=own, versions=versions, epoch="e", owner=owner, current_turn=len(own)))]
+    ledger = Ledger(runs=own, versions=versions, epoch="e", owner=owner, turns=len(own), current_turn=len(own))
+    return [config_map(ledger)]
 
 
 DONE = {"state": "completed"}

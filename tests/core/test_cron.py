@@ -82,7 +82,9 @@ def test_refused_schedules(schedule, message):
         parse_schedule(schedule)
 
 
-@pytest.mark.parametrize("zone", ["", "Local", "Europe", "Mars/Olympus", "../UTC"])
+@pytest.mark.parametrize(
+    "zone", ["", "Local", "Europe", "Mars/Olympus", "../UTC", "__init__/a", pytest.param("a/" * 999 + "a", id="deep")]
+)
 def test_refused_zones(zone):
     with pytest.raises(ValueError, match="use an IANA name"):
         parse_zone(zone)

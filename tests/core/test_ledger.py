@@ -55,6 +55,14 @@ def test_completed_hashes_outlast_the_history() -> None:
     assert list(ledger.versions) == [f"h{number}" for number in range(10, 2010)]
 
 
+def test_a_ledger_that_was_filled_by_hand_is_cut_back_by_one_write() -> None:
+    full = Ledger(runs=tuple(map(run, range(10_000))), versions={f"h{n}": State.COMPLETED for n in range(10_000)})
+    ledger = full.record(run(10_000, "running"))
+    assert [each.uid for each in ledger.runs] == [f"u{number}" for number in range(9981, 10_001)]
+    assert list(ledger.versions) == [f"h{number}" for number in range(8000, 10_000)]
+    assert ledger.forgotten_until == at(9980)
+
+
 def test_a_forgotten_run_does_not_return() -> None:
     ledger = recorded(*map(run, range(30)))
     assert ledger.record(run(3, "failed")) == ledger

@@ -36,6 +36,12 @@ def changed(key: str, value: str) -> Tree:
     return STORED | {"data": STORED["data"] | {key: value}}
 
 
+def edited(*runs: Tree, **memory: object) -> Tree:
+    completed = [{"state": "completed", "epoch": "e", **run} for run in runs]
+    return config_map(Ledger(), **{"runs.json": json.dumps(completed), "memory.json": json.dumps(memory)})
+
+
+AT_ODDS = "has a damaged runs.json or memory.json"
 REPAIR = "; repair, restore or delete it"
 UNUSABLE = {
     "foreign": (
@@ -52,6 +58,16 @@ UNUSABLE = {
     "time without a zone": (
         changed("memory.json", '{"forgottenUntil":"2030-01-01T00:00:00"}'),
         "has a damaged memory.json",
+        REPAIR,
+    ),
+    "history emptied": (edited(epoch="e", turns=1, currentTurn=1), f"{AT_ODDS} (the current run is missing)", REPAIR),
+    "no current turn": (edited({"turn": 1}, epoch="e", turns=1), f"{AT_ODDS} (the current run is missing)", REPAIR),
+    "memory emptied": (edited({"turn": 1}), f"{AT_ODDS} (a run has a turn that was never given)", REPAIR),
+    "run pasted twice": (edited({"turn": 1}, {"turn": 1}, turns=1), f"{AT_ODDS} (two runs have the same", REPAIR),
+    "end of time": (edited({"finishedAt": "9999-12-31T23:59:59Z"}), f"{AT_ODDS} (a time is out of range)", REPAIR),
+    "start of time": (
+        edited({"attempts": [{"pod": "a", "createdAt": "0001-01-01T00:00:00+23:00"}]}),
+        f"{AT_ODDS} (a time is out of range)",
         REPAIR,
     ),
 }

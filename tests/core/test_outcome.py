@@ -148,6 +148,15 @@ def test_totals_outlast_the_attempts_that_are_kept() -> None:
     assert [attempt.log for attempt in run.attempts] == [""] * 7 + ["try 22", "try 23", "try 24"]
 
 
+def test_the_one_failure_among_a_thousand_pods_explains_the_run() -> None:
+    ends = [exited(3, "bad shard") if number == 7 else exited(0) for number in range(1000)]
+    pods = [pod(end, name=f"p{number}", created=number) for number, end in enumerate(ends)]
+    run = seen(job(BACKOFF, completions=1000), *pods)
+    assert (gist(run), run.log) == ("failed 3 Error", "bad shard")
+    assert (run.failures, run.successes, len(run.attempts)) == (1, 999, 11)
+    assert seen(job(BACKOFF, completions=1000), *pods[-20:], earlier=run) == run
+
+
 @pytest.mark.parametrize(
     ("state", "failures"), [(waiting("CrashLoopBackOff"), 3), (exited(3), 3), (RUNNING, 2), (exited(0), 2)]
 )

@@ -6,6 +6,7 @@ from typing import Any
 
 import pytest
 
+from jobledger.core.excerpts import tail
 from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.runs import Run, State
@@ -94,3 +95,13 @@ def test_a_newer_ledger_is_not_written(server: Server, client: Client) -> None:
     with pytest.raises(UnusableLedger):
         record_mine(client)
     assert len(server.requests) == 1
+
+
+def test_a_huge_binary_log_is_held_only_in_small_pieces(server: Server, client: Client) -> None:
+    log = bytes(range(11, 256)) * 20_000 + b"\nthe end\n"
+    server.answers += [(200, log), (200, log)]
+    end = client.log_tail("shop", "a", "main", previous=False, lines=40, timeout=20)
+    assert (len(end), tail(end)) == (64 << 10, "the end")
+    *pieces, last = client.log_lines("shop", "a", "main", follow=False)
+    assert (sum(map(len, pieces)), last) == (245 * 20_000, "the end")
+    assert max(map(len, pieces)) <= 128 << 10

@@ -8,7 +8,6 @@ import sys
 import pytest
 import yaml
 
-from jobledger_postrender.stream.split import MAX_BYTES
 from tests.render.support import (
     COMMAND,
     HOOK,
@@ -144,6 +143,25 @@ def test_scalars_mean_what_they_mean_to_kubernetes(plain, spelt):
     assert name(plain) == name(spelt) != name("other")
 
 
+# As Helm's `fromYaml` gives them.
+KEYS = {"1.10": "1.1", "1e5": "100000", "1e6": "1e+06", "3.14159265": "3.1415927", "0.00001": "1e-05", "-0.0": "-0"}
+KEYS |= {".inf": ".inf", "-1e39": "-.inf", ".NaN": ".nan", "1000000": "1000000", "010": "8", "y": "true"}
+
+
+@pytest.mark.parametrize(("plain", "key"), KEYS.items())
+def test_keys_mean_what_they_mean_to_kubernetes(plain, key):
+    def name(spelling: str) -> bytes:
+        data = CLEAN.replace("restartPolicy: Never", f"nodeSelector: {{{spelling}: a}}").encode()
+        return render_bytes(data).rpartition(b"job-name: ")[2]
+
+    assert name(plain) == name(f"'{key}'") != name("other")
+
+
+def test_what_kubernetes_passes_over_after_a_document_end_is_no_job():
+    data = stream(SERVICE) + b"...\n" + stream(JOB).removeprefix(b"---\n")
+    assert render_bytes(data) == data
+
+
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
 WHERE = "Job migrate in document 1: "
 
@@ -156,6 +174,10 @@ WHERE = "Job migrate in document 1: "
             "document 1: line 11, at spec.template.spec.containers[0]",
         ),
         "tab": (CLEAN.replace("  name: migrate", "\tname: migrate", 1), "document 1: line 4, at metadata"),
+        "tab, by name": (CLEAN.replace("  name: migrate", "\tname: migrate", 1), "; replace the tab with spaces"),
+        "code fence": (f"```yaml\n{CLEAN}```\n", "; remove the Markdown code fence"),
+        "no-break space": (CLEAN.replace("apiVersion: ", "apiVersion:\xa0", 1), "; replace the no-break space"),
+        "comment in JSON": ("// a Job\n" + json.dumps(JOB, indent=1), "; remove the // comments"),
         "template": (CLEAN.replace("app:1", "{{ .Values.image }}"), "is a {{ template }} unrendered?"),
         "unknown alias": (CLEAN.replace("app:1", "*image"), "line 11, at spec.template.spec.containers[0].image"),
         "control character": (CLEAN.replace("app:1", "app\x1b"), "line 11: YAML forbids"),
@@ -184,10 +206,6 @@ WHERE = "Job migrate in document 1: "
 )
 def test_bad_input_is_named(data, message):
     assert message in refusal(data if isinstance(data, bytes) else data.encode())
-
-
-def test_input_past_the_limit_is_refused():
-    assert "larger than 256 MiB" in refusal(bytes(MAX_BYTES + 1))
 
 
 @table(

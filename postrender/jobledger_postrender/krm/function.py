@@ -16,7 +16,8 @@ from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.options import DEFINITIONS
 from jobledger_postrender.render import render
 from jobledger_postrender.stream import writer
-from jobledger_postrender.stream.split import MAX_BYTES, Stream
+from jobledger_postrender.stream.limits import MAX_BYTES
+from jobledger_postrender.stream.split import Stream
 
 _PROGRAM = "jobledger-krm"
 _USAGE = "reads a ResourceList on standard input, and its options from the functionConfig in it"

@@ -11,15 +11,15 @@ from jobledger_postrender.errors import RenderError
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.stream import limits
 from jobledger_postrender.stream.document import Document, JsonDocument
-from jobledger_postrender.stream.limits import MAX_BYTES as MAX_BYTES
 from jobledger_postrender.stream.scalars import number
 
 # In the first column these are markers wherever they stand, even inside a scalar.
 _MARKER = re.compile(rb"\n(?:---(?!\S)|(\.\.\.(?!\S)[^\n]*))")
 _NOT_CONTENT = re.compile(rb"(?:---(?!\S))?(?:\s+|[#%][^\n]*)*+")
 _JSON_START = re.compile(rb"\s*[\[{]")
+_JSON_STRING = rb'"(?:[^"\\]++|\\.)*+"'
 # Up to where the next value begins. The decoder takes no limit, so values are counted before it builds them.
-_JSON_VALUE = rb"""(?:[^"\[{,]++|"(?:[^"\\]++|\\.)*+")*+[\[{,]"""
+_JSON_VALUE = rb'(?:[^"\[{,]++|%s)*+[\[{,]' % _JSON_STRING
 
 
 class Stream:
@@ -69,8 +69,8 @@ class Stream:
 
 def to_utf8(data: bytes, name: str) -> bytes:
     """Undo what editors and shells do to a file: byte order marks, UTF-16 and UTF-32."""
-    if len(data) > MAX_BYTES:
-        raise RenderError(f"{name} is larger than {MAX_BYTES >> 20} MiB; render it in parts")
+    if len(data) > limits.MAX_BYTES:
+        raise RenderError(f"{name} is larger than {limits.MAX_BYTES >> 20} MiB; render it in parts")
     encoding = json.detect_encoding(data[:4])  # YAML and JSON tell encodings apart by the same rule.
     if encoding != "utf-8":
         try:
@@ -81,6 +81,17 @@ def to_utf8(data: bytes, name: str) -> bytes:
         data = data.replace(b"\r", b"\n")
     # Concatenated files each bring their own mark.
     return data.replace(b"\n" + codecs.BOM_UTF8, b"\n") if codecs.BOM_UTF8[:1] in data else data
+
+
+def as_yaml(data: bytes) -> bytes:
+    """JSON is YAML, but for the pair of surrogates by which it escapes an emoji."""
+    if b"\\ud" not in data.lower() or not _json_documents(data):
+        return data
+
+    def respelt(string: re.Match[bytes]) -> bytes:
+        return json.dumps(json.loads(string[0]), ensure_ascii=False).encode("ascii", "backslashreplace")
+
+    return re.sub(_JSON_STRING, respelt, data)
 
 
 def yaml_spans(data: bytes, name: str, *, bare: bool) -> Iterator[tuple[int, int]]:

@@ -10,7 +10,7 @@ from jobledger.cli.options import Cluster
 from jobledger.core.errors import JobledgerError
 from jobledger_postrender.arguments import parse_arguments
 from jobledger_postrender.render import render
-from jobledger_postrender.stream.split import MAX_BYTES
+from jobledger_postrender.stream.limits import MAX_BYTES
 
 
 def read_manifests(filename: str) -> bytes:
