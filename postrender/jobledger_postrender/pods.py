@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jobledger.core.tree import Path, Tree, text, walk
+from jobledger.core.tree import Path, Tree, walk
 from jobledger_postrender.inputs import KIND_BY_FIELD
 from jobledger_postrender.manifest import Manifest
 
@@ -39,7 +39,3 @@ def named_by(pod: Tree) -> Iterator[tuple[str, Path]]:
             yield "Secret", path
         elif (parent, path[-1]) == ("persistentVolumeClaim", "claimName"):
             yield "PersistentVolumeClaim", path
-
-
-def account_of(pod: Tree) -> str:
-    return text(pod, "serviceAccountName") or text(pod, "serviceAccount") or "default"

@@ -111,6 +111,13 @@ SHAPES = {
         ],
         "Service/db db a",
     ),
+    "an AnsibleJob's Secret": (
+        [
+            resource("AnsibleJob", "a", "jobledger.dev/v1alpha1", spec={"connection_secret": "awx"}),
+            resource("Secret", "awx"),
+        ],
+        "Secret/awx AnsibleJob/a",
+    ),
     "a test hook stays": ([WEB, job("check", annotations={"helm.sh/hook": "test"})], "web check"),
     "a certificate for a webhook": (
         [service("web"), CERTIFIED, CREATE, PATCH, webhook("ingresses")],

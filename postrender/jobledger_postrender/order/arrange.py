@@ -27,7 +27,7 @@ _Graph = dict[Manifest, set[Manifest]]
 def arrange(rendered: bytes, settings: Settings) -> bytes:
     stream = Stream(rendered)
     objects = Objects(stream, settings)
-    if not objects.jobs:
+    if not (objects.jobs or objects.of_kind("AnsibleJob")):
         return rendered
     earlier = {each: sorted(found, key=objects.position.__getitem__) for each, found in _graph(objects).items()}
     order = [each for (each,) in components(earlier)]

@@ -3,18 +3,23 @@
 import re
 from collections.abc import Iterator
 
-from jobledger.core import keys
+from jobledger.core import access, keys
 from jobledger.core.tree import sequence, text
 from jobledger_postrender.manifest import Manifest
-from jobledger_postrender.options import AWAITED_KINDS
 from jobledger_postrender.order.objects import Objects, share_a_namespace
-from jobledger_postrender.pods import account_of
 from jobledger_postrender.references import search
 
 Pairs = Iterator[tuple[Manifest, Manifest]]
 """Each an object, and one that should come after it."""
 
 _POLICIES = ("LimitRange", "ResourceQuota", "NetworkPolicy")
+_KIND_BY_SPEC_FIELD = {
+    ("satisfiedBy",): "Service",
+    ("connection_secret",): "Secret",
+    ("tower_auth_secret",): "Secret",
+    ("ca_bundle", "secret"): "Secret",
+    ("ca_bundle", "config_map"): "ConfigMap",
+}
 _STEM_SELECTOR = re.compile(re.escape(keys.STEM) + r"==?([\w.-]+)")
 
 
@@ -43,7 +48,7 @@ def of_pods(objects: Objects) -> Pairs:
     """What a pod mounts, runs as and is subject to."""
     bindings, policies = objects.of_kind("RoleBinding", "ClusterRoleBinding"), objects.of_kind(*_POLICIES)
     for owner, pod in objects.pods.items():
-        account = account_of(pod.spec)
+        account = access.account(pod.spec) or "default"
         governing = ("Service", text(owner.value, "spec", "serviceName") or text(pod.spec, "subdomain"))
         for kind, name in (*pod.uses, ("ServiceAccount", account), governing):
             yield from ((found, owner) for found in objects.find(kind, owner.namespace, name))
@@ -61,15 +66,15 @@ def _binds(binding: Manifest, account: str, namespace: str) -> bool:
 
 
 def declared(objects: Objects) -> Pairs:
-    """`after`, `satisfiedBy`, and a stand-in's ManagedJob."""
-    for owner in objects.pods:
+    """`after`, `satisfiedBy`, a stand-in's ManagedJob, and what an AnsibleJob connects with."""
+    for owner in (*objects.pods, *objects.of_kind("AnsibleJob")):
         value = owner.value
         named = [(text(entry, "kind"), text(entry, "name")) for entry in sequence(value, "spec", "after")]
-        named.append(("Service", text(value, "spec", "satisfiedBy")))
+        named += [(kind, text(value, "spec", *path)) for path, kind in _KIND_BY_SPEC_FIELD.items()]
         if text(value, "spec", "managedBy") == keys.OPERATOR:
             named.append(("ManagedJob", text(owner.annotations, keys.STEM)))
         elif not owner.holds_a_job:  # A gate, which waits only for managed Jobs.
-            named += [(kind, name) for _, name in objects.options(owner).after for kind in AWAITED_KINDS[:2]]
+            named += [(kind, name) for _, name in objects.options(owner).after for kind in ("ManagedJob", "Job")]
         for kind, name in named:
             for found in objects.find(kind, owner.namespace, name):
                 yield found, owner

@@ -36,4 +36,8 @@ ROLE = Kind("rbac.authorization.k8s.io/v1", "Role", "roles")
 ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
 
 RESOURCES = (MANAGED_JOB, ANSIBLE_JOB)
-BY_NAME = {kind.kind: kind for kind in list(globals().values()) if isinstance(kind, Kind)}
+# Those that reach us as a name: resources, what they may wait on, and what the operator makes for them.
+BY_NAME = {
+    kind.kind: kind
+    for kind in (*RESOURCES, JOB, DEPLOYMENT, STATEFUL_SET, SERVICE, CONFIG_MAP, SERVICE_ACCOUNT, ROLE, ROLE_BINDING)
+}
