@@ -42,12 +42,17 @@ class Document:
 
     def mentions(self, words: Collection[str]) -> bool:
         """False only if none of the words is in the text."""
-        if len(words) > _MOST_WORDS_TO_SEARCH:
+        if len(words) > _MOST_WORDS_TO_SEARCH or self._is_edited:
             return True
         return any(self._data.find(word.encode(), self.start, self.end) >= 0 for word in words)
 
     def matches(self, pattern: re.Pattern[bytes]) -> bool:
-        return bool(pattern.search(self._data, self.start, self.end))
+        return self._is_edited or bool(pattern.search(self._data, self.start, self.end))
+
+    @property
+    def _is_edited(self) -> bool:
+        """Then its text no longer tells what it holds: a patch may have added anything."""
+        return any(found.trail for found in self.parsed)
 
     def parse(self) -> list[Manifest]:
         """Its objects: one, or the items of a list."""
