@@ -43,9 +43,7 @@ _SUCCEEDED = {"phase": "Succeeded", "startTime": _AT, "containerStatuses": [{"na
 
 
 def run(folder: Path, rounds: int) -> Iterator[Row]:
-    if not (kubeconfig := os.environ.get("JOBLEDGER_TEST_KUBECONFIG")):
-        yield Row("no cluster", "the embedded one cannot run here", "measured", met=False)
-        return
+    kubeconfig = os.environ["JOBLEDGER_TEST_KUBECONFIG"]
     program, namespace = install(folder / "venv") / "jobledger", f"bench-{secrets.token_hex(3)}"
     where = [f"--kubeconfig={kubeconfig}", f"--namespace={namespace}"]
     client = jobledger.connect(kubeconfig, namespace=namespace)
