@@ -28,6 +28,7 @@ from tests.kube.server import serving
 JOBS = 5000
 RUNS = 10_000
 PODS = 1000
+OWNER = {"kind": "Job", "name": "migrate"}
 LOG_BYTES = 10 << 20
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -96,7 +97,7 @@ def _ledgers() -> Iterator[Row]:
     unfinished = Ledger(runs=tuple(each.but(state=State.RUNNING) for each in runs))
     metadata = [{"uid": f"u{n}", "creationTimestamp": at.isoformat()} for n, at in enumerate(times)]
     jobs = tuple(Job.parse({"metadata": each | {"annotations": {keys.HASH: "h0"}}}) for each in metadata)
-    pods = tuple(Pod.parse({"metadata": {"ownerReferences": [each | {"kind": "Job"}]}}) for each in metadata)
+    pods = tuple(Pod.parse({"metadata": {"ownerReferences": [each | OWNER]}}) for each in metadata)
     for case, world in {
         "runs pasted in": World(ledger=unfinished),
         "Jobs of one stem": World(jobs=jobs, pods=pods),
@@ -110,7 +111,7 @@ def _pods() -> Iterator[Row]:
     job = Job.parse({"metadata": {"uid": "u", "annotations": {keys.HASH: "h0"}}})
     ended = {"name": "main", "state": {"terminated": {"exitCode": 3, "message": "a line of the log\n" * 110}}}
     rest = {"spec": {"containers": [{"name": "main"}]}, "status": {"phase": "Failed", "containerStatuses": [ended]}}
-    owners = {"ownerReferences": [{"kind": "Job", "uid": "u"}]}
+    owners = {"ownerReferences": [OWNER | {"uid": "u"}]}
     start = time.process_time()
     pods = tuple(Pod.parse({"metadata": {"name": f"p{number}"} | owners} | rest) for number in range(PODS))
     (written,) = decide(World(jobs=(job,), pods=pods), NOW)

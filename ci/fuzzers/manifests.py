@@ -54,28 +54,14 @@ spec:
 SERVICE = "apiVersion: v1\nkind: Service\nmetadata:\n  name: web\nspec:\n  selector:\n    job-name: migrate\n"
 MARKS = [*"\n\r\t :-#'\"\\|>?,[]{}&*!%@`~=\0\x7f\x85\xa0\u2028\u2029\ufeff\ufffd😀", "\r\n", "\n\n", ": ", "- ", " #"]
 MARKS += ["? ", "&a ", "*a", "*labels", "&labels ", "<<: ", "|+", "|-", ">+", "|2", "\\\n", "\\x41", "\\ud800", "\\/"]
-MARKS += [
-    f"!!{tag} " for tag in ["str", "int", "float", "bool", "null", "binary", "map", "seq", "set", "merge", "timestamp"]
-] + ["! ", "!x "]
+TAGS = ["str", "int", "float", "bool", "null", "binary", "map", "seq", "set", "merge", "timestamp"]
+MARKS += [f"!!{tag} " for tag in TAGS] + ["! ", "!x "]
 LINES = ["<<: *labels", "<<: [*labels, {app: b}]", "'<<': {a: b}", "<<: {kind: Job}", "kind: Pod", '"kind": Job', "# c"]
 LINES += ["? a", ": b", "a: |+", "a: >", "a: &a", "b: *a", "*a : c", "- x", "name: other", "labels:", "a: 'b", "c'", ""]
 SEPARATORS = ["---", "--- # c", "---#c", "---\t", "---\r", "...\n---", "... # c\n---", "---\n---", "---\n\ufeff"]
 SEPARATORS += ["...\n%YAML 1.1\n---", "...\n%TAG ! tag:a,1:\n---", "---\n...\n---", "\n\n---", "----", "--- |", "..."]
-SYLLABLES = [
-    *"0011789+-._:eExXoObB",
-    "y",
-    "No",
-    "null",
-    "~",
-    ".inf",
-    "2024-01-01",
-    "9" * 18,
-    "f" * 16,
-    "e7",
-    ".1234",
-    "<<",
-    "aGk=",
-]
+SYLLABLES = [*"0011789+-._:eExXoObB", "y", "No", "null", "~", ".inf", "2024-01-01", "9" * 18, "f" * 16, "<<", "aGk="]
+SYLLABLES += ["e7", ".1234"]
 
 MOUNT, VOLUME = mounting("files")
 CHART = [

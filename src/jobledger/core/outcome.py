@@ -1,6 +1,6 @@
 """The one function that turns a Job and its pods into an outcome. Sidecar, operator and CLI all call it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -8,7 +8,7 @@ from jobledger.core import keys
 from jobledger.core.attempts import KEPT, LONG_AGO, attempt_of, merged
 from jobledger.core.excerpts import one_line
 from jobledger.core.objects import Job, Notice, Pod, Verdict
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Attempt, Run, State
 
 _ORDINARY_WAITS = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
 # From a pod's last word to the Job's condition. A deadline that passes meanwhile still fails the Job.
@@ -99,7 +99,7 @@ def _likely_verdict(job: Job, pod: Pod, run: Run, now: datetime) -> Verdict | No
 
 def _with_attempts(run: Run, job: Job, pods: Sequence[Pod]) -> Run:
     before = {attempt.pod: attempt for attempt in run.attempts}
-    seen = [attempt_of(pod, keep_log=job.keeps_log_of(pod)) for pod in pods]
+    seen = _attempts_of(job, pods, before)
     attempts = merged(run.attempts, seen)
     failures, successes = sum(a.failures for a in attempts), sum(a.succeeded for a in attempts)
     if len(attempts) >= KEPT:  # Older attempts may have been dropped, so the totals are carried forward.
@@ -121,6 +121,18 @@ def _with_attempts(run: Run, job: Job, pods: Sequence[Pod]) -> Run:
             "successes": max(successes, sum(attempt.succeeded for attempt in seen)),
         }
     )
+
+
+def _attempts_of(job: Job, pods: Sequence[Pod], known: Collection[str]) -> list[Attempt]:
+    """Masking a log is most of the work, so among many pods it is done only for those that may be kept."""
+    if len(pods) <= KEPT:
+        return [attempt_of(pod, keep_log=job.keeps_log_of(pod)) for pod in pods]
+    bare = [attempt_of(pod, keep_log=False) for pod in pods]
+    kept = {*known, *(attempt.pod for attempt in merged((), bare))}
+    return [
+        attempt_of(pod, keep_log=job.keeps_log_of(pod)) if attempt.pod in kept else attempt
+        for pod, attempt in zip(pods, bare, strict=True)
+    ]
 
 
 def _ended(run: Run, verdict: Verdict, why_stopped: str | None) -> Run:
