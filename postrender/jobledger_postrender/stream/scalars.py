@@ -21,7 +21,8 @@ _WORDS: dict[str, Any] = {
 }
 _NUMBER = re.compile(
     r"[-+]?(?:(?P<prefixed>0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64})"
-    r"|(?P<octal>0[0-7]{1,22})|(?P<decimal>[0-9]{1,19})|(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
+    r"|(?P<octal>0[0-7]{1,22})|(?P<decimal>0|[1-9][0-9]{0,18})"
+    r"|(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
 )
 
 
@@ -31,7 +32,11 @@ def resolve(plain: str) -> Any:
     if plain[0] not in "+-.0123456789" or not (match := _NUMBER.fullmatch(plain.replace("_", ""))):
         return plain
     if match.lastgroup:
-        return int(match[0], {"prefixed": 0, "octal": 8, "decimal": 10}[match.lastgroup])
+        whole = int(match[0], {"prefixed": 0, "octal": 8, "decimal": 10}[match.lastgroup])
+        if -(2**63) <= whole < 2**63 or plain[0] not in "+-":  # Only an unsigned one may take all 64 bits.
+            return whole
+        if match.lastgroup == "prefixed":
+            return plain
     return plain if abs(float(match[0])) == float("inf") else number(match[0])
 
 
