@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 ROOT = Path(__file__).parent.parent
 
@@ -20,6 +20,11 @@ os.environ.pop("KUBERNETES_SERVICE_HOST", None)
 # A shell's background job starts with SIGINT ignored, and would pass that on to the commands that tests interrupt.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_itemcollected(item: pytest.Function) -> None:
+    if "corpus" in item.fixturenames or is_hypothesis_test(item.function):
+        item.add_marker("thorough")
 
 
 @pytest.fixture(scope="session")

@@ -71,6 +71,7 @@ def test_one_line() -> None:
     assert one_line("é" * 1000) == "é" * 298 + "..."
 
 
+@pytest.mark.thorough
 def test_repetitive_text_does_not_stall_the_masking() -> None:
     seeds = ["a", " ", "a:", "a.", "://a:", "eyJ-", "--", "A\n", "\\", '\\"', "token", 'token=\\"', "bearer ", BEGIN]
     script = f"""

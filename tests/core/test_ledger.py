@@ -49,6 +49,7 @@ def test_versions(runs: list[Run], expected: dict[str, str]) -> None:
     assert recorded(*runs).versions == expected
 
 
+@pytest.mark.thorough
 def test_completed_hashes_outlast_the_history() -> None:
     ledger = recorded(*map(run, range(2010)))
     assert [each.uid for each in ledger.runs] == [f"u{number}" for number in range(1990, 2010)]
@@ -65,6 +66,7 @@ def test_an_unfinished_run_keeps_its_place_until_it_ends() -> None:
     assert ledger.record(run(0)).versions["h0"] == "completed"
 
 
+@pytest.mark.thorough
 def test_the_worst_case_stays_under_half_a_mebibyte() -> None:
     quotes = '"' * 9000  # JSON doubles each.
     evicted = {"phase": "Failed", "reason": "Evicted", "message": quotes}

@@ -13,6 +13,8 @@ from jobledger.core.runs import State
 from tests.engine.model import Conflict, Model, View
 from tests.engine.test_decide import FIELDS
 
+pytestmark = pytest.mark.thorough
+
 
 class Chaos:
     """The model itself fails on an overlap. What else must hold is checked here after every step."""
