@@ -15,7 +15,7 @@ from jobledger_postrender.stream.limits import Tally, excess
 
 _KIND = re.compile(rb"\nkind[ \t]*:([^\n]*)")
 _PLAIN_KIND = re.compile(rb"""[ \t]+(["']?)(\w+)\1(?:[ \t]+#.*)?\s*""")
-_SOURCE = re.compile(rb"""(?:# Source|helm\.sh/postrender-filename): ["']?([^\s"']{1,200})""")
+_SOURCE = rb"""(?:# Source|helm\.sh/postrender-filename): ["']?([^\s"']{1,200})"""
 
 # Past this many words, parsing a document costs less than searching it for each.
 _MOST_WORDS_TO_SEARCH = 50
@@ -30,7 +30,7 @@ class Document:
         self._objects: dict[Path, Manifest] | None = None
 
     def __str__(self) -> str:
-        source = _SOURCE.search(self._data, self.start, self.end)
+        source = re.compile(_SOURCE).search(self._data, self.start, self.end)
         return f"document {self._number}" + (f" ({source[1].decode(errors='replace')})" if source else "")
 
     @cached_property
