@@ -11,9 +11,10 @@ import urllib3
 from jobledger.core.ansible import record
 from jobledger.core.ansible.progress import Progress
 from tests.awx import faults
-from tests.awx.api import Api
+from tests.awx.api import TOKEN, Api
 from tests.awx.faults import LAUNCH
 from tests.awx.rig import NOT_LAUNCHED, SUCCESS, UNKNOWN, Clock, Record, Rig, verdict
+from tests.awx.server import Server, serving
 from tests.operator import server as kube
 from tests.render.support import table
 
@@ -195,3 +196,49 @@ def test_without_a_marker_it_names_its_users_jobs_and_claims_none(rig, awx):
     done = rig.run()
     assert (verdict(done), done.job) == (UNKNOWN, None)
     assert "may have been launched as job 42;" in done.message
+
+
+BOTH = {"job_template_name": "Deploy", "workflow_template_name": "Release"}
+
+
+def test_a_workflow_that_would_be_refused_keeps_the_job_template_from_launching(rig, awx):
+    awx.api.add("Deploy", asks=("limit",))
+    awx.api.add("Release", workflow=True)
+    progress = rig.run(limit="web", **BOTH)
+    assert (verdict(progress), rig.launches) == (NOT_LAUNCHED, 0)
+    assert "'Release' was not launched" in progress.message
+
+
+def test_a_failed_workflow_warns_that_a_rerun_repeats_the_job_template(rig, awx):
+    awx.api.add("Deploy")
+    awx.api.add("Release", workflow=True, course=("failed",))
+    progress = rig.run(**BOTH)
+    assert verdict(progress) == FAILED
+    assert "the job template has succeeded, and a rerun repeats it" in progress.message
+
+
+def test_with_a_workflow_still_due_attaching_is_not_advised(rig, awx):
+    awx.api.add("Deploy")
+    awx.api.add("Release", workflow=True)
+    awx.on(LAUNCH, faults.drop(served=True))
+    progress = rig.run(**BOTH)
+    assert verdict(progress) == UNKNOWN
+    assert "remove job_template_name" in progress.message
+    assert "tower_job_id" not in progress.message
+
+
+@pytest.mark.parametrize("is_replaced", [False, True], ids=["the same pod", "its successor"])
+def test_a_secret_that_moves_to_another_awx_mixes_up_neither_tokens_nor_jobs(rig, awx, is_replaced):
+    awx.api.add("Deploy", course=("running",))
+    with serving(Server()) as other:
+        other.api.users = {"other-token": other.api.users[TOKEN]}
+        other.api.start(other.api.add("Other")).finish()
+        rig.clock.at(2, lambda: rig.mount(host=other.url, token="other-token"))
+        if is_replaced:
+            rig.clock.at(10, kill)
+            with pytest.raises(Killed):
+                rig.run()
+        progress = rig.run()
+    assert (verdict(progress), other.requests) == (UNKNOWN, [])
+    assert "host has changed" in progress.message
+    assert not [each for each in awx.requests if "other-token" in str(each.headers)]

@@ -56,6 +56,8 @@ class Launcher:
 
     def _step(self, progress: Progress) -> Progress:
         try:
+            if progress.origin:
+                self._doggedly(lambda: self._transport.expect(progress.origin))
             if progress.job:
                 return self._follow(progress, progress.job)
             if progress.intent:
@@ -74,8 +76,14 @@ class Launcher:
         if reason := self._reason_to_stop(progress):
             return _ended(progress, "canceled", reason, f"nothing was launched, since {_STOPPED[reason]}")
         template, marker = self._template(progress), uuid.uuid4().hex
-        prepared = self._patiently(lambda: self._awx.prepare(template, self._request, marker), _PATIENCE_BEFORE)
-        intended = _but(progress, intent=prepared.intent, message=f"launching {template}")
+        # Those that are to follow as well, so that one which would be refused does not leave the work half done.
+        due = self._request.templates[progress.succeeded :]
+        prepared, *_ = self._patiently(
+            lambda: [self._awx.prepare(each, self._request, marker) for each in due], _PATIENCE_BEFORE
+        )
+        intended = _but(
+            progress, origin=self._transport.origin, intent=prepared.intent, message=f"launching {template}"
+        )
         with _undisturbed():
             self._saved(intended, progress, unless_cancelled=True)
             try:
@@ -103,6 +111,8 @@ class Launcher:
         others = "" if intent.is_marked else ", ".join(str(job.id) for job, _ in found[:5])
         if others:
             remedy = "to follow one, put its id in the label tower_job_id and rerun"
+            if self._has_more(progress):  # A run that attaches launches nothing after it.
+                remedy = "once that has succeeded, remove job_template_name and rerun, to launch the workflow"
             return _unknown(progress, f"{template} may have been launched as job {others}; {remedy}")
         return _unknown(
             progress, f"the launch of {template} got no answer, and AWX shows no job of it; check, and rerun"
@@ -132,10 +142,9 @@ class Launcher:
         changed, status = progress.changed or self._has_changed(job), result.status
         if progress.stopping == "FieldsIgnored":  # Whatever it did, it is not what was asked for.
             status, words = "error", f"{words}, and ignored a field that its template had offered to take"
-        elif status == "successful" and not self._attach and progress.succeeded + 1 < len(self._request.templates):
-            return Progress(
-                run=progress.run, began=progress.began, succeeded=progress.succeeded + 1, changed=bool(changed)
-            )
+        elif status == "successful" and self._has_more(progress):
+            kept = Progress(run=progress.run, began=progress.began, origin=progress.origin)
+            return _but(kept, succeeded=progress.succeeded + 1, changed=bool(changed))
         elif status == "canceled" and progress.stopping:
             words += f", since {_STOPPED[progress.stopping]}"
         reason = progress.stopping if progress.stopping and status != "successful" else _REASONS[status]
@@ -174,14 +183,22 @@ class Launcher:
 
     def _with_job(self, progress: Progress, job: AwxJob) -> Progress:
         result = AnsibleJobResult(status="pending", url=self._awx.page(job))
-        return _but(progress, job=job, result=result, message=f"AWX job {job.id} is pending; see {result.url}")
+        message = f"AWX job {job.id} is pending; see {result.url}"
+        return _but(progress, origin=self._transport.origin, job=job, result=result, message=message)
+
+    def _has_more(self, progress: Progress) -> bool:
+        return not self._attach and progress.succeeded + 1 < len(self._request.templates)
 
     def _template(self, progress: Progress) -> Template:
         return self._request.templates[progress.succeeded]
 
     @cached_property
     def _awx(self) -> Controller:
-        return Controller(self._connect())
+        return Controller(self._transport)
+
+    @cached_property
+    def _transport(self) -> Transport:
+        return self._connect()
 
     def _patiently(self, read: Callable[[], T], seconds: float) -> T:
         give_up, pause = self._clock.time() + seconds, _SHORTEST_PAUSE
@@ -220,6 +237,8 @@ def _but(progress: Progress, **changes: Any) -> Progress:
 
 def _ended(progress: Progress, status: JobStatus, reason: str, message: str) -> Progress:
     result = progress.result.model_copy(update={"status": status, "failed": status != "successful"})
+    if progress.succeeded and result.failed:
+        message = f"the job template has succeeded, and a rerun repeats it unless it is removed; but {message}"
     return _but(progress, result=result, reason=reason, message=message)
 
 

@@ -46,11 +46,8 @@ class Transport:
     def __init__(self, folder: Path, request: Request) -> None:
         """`folder` holds the Secret's keys, and perhaps a CA bundle."""
         self._read: Callable[[str], str] = lambda name: _content(folder / name)
-        host = self._read(runner.HOST)
-        address = _parsed(host if "://" in host else f"https://{host}", "host")
-        if address.auth:
-            raise AwxError("the Secret's host holds a user name; give only the address, and the token as token")
-        self.url, self._origin = address.url.rstrip("/"), _origin(address)
+        address = self._host()
+        self.url, self.origin = address.url.rstrip("/"), _origin(address)
         proxy = self._read(runner.PROXY) or request.proxy
         through = _parsed(proxy, "proxy") if proxy else None
         self._pool = _pool(through, _trust(self._read(runner.CA), request.verify_ssl))
@@ -82,10 +79,22 @@ class Transport:
             said = re.sub(pattern, MASK, said)
         return one_line(said)
 
+    def expect(self, origin: str) -> None:
+        """Another AWX has other jobs under the same ids, and its token is not for this one."""
+        if (now := _origin(self._host())) != origin:
+            raise AwxError(f"the Secret's host has changed from {origin} to {now} during the run")
+
+    def _host(self) -> urllib3.util.Url:
+        host = self._read(runner.HOST)
+        address = _parsed(host if "://" in host else f"https://{host}", "host")
+        if address.auth:
+            raise AwxError("the Secret's host holds a user name; give only the address, and the token as token")
+        return address
+
     def _call(self, method: str, path: str, body: Tree | None) -> Tree:
         action, url = f"{method} {one_line(path.partition('?')[0])}", urljoin(f"{self.url}/", path)
         for _ in range(_MOST_REDIRECTS):
-            if _origin(_parsed(url, "link")) != self._origin:
+            if _origin(_parsed(url, "link")) != self.origin:
                 elsewhere = self.scrubbed(_origin(_parsed(url, "link")))
                 raise AwxError(
                     f"{self.url} points to {elsewhere}, which gets no token; if that is AWX, make it the host"
@@ -98,6 +107,7 @@ class Transport:
 
     def _exchange(self, method: str, url: str, body: Tree | None) -> tuple[int, str, bytes]:
         token = self._read(runner.TOKEN)  # Read each time, so that it can be rotated during a long job.
+        self.expect(self.origin)  # Afterwards, so that a new token is never seen beside the old host.
         if not re.fullmatch(r"[!-~]+", token):
             raise AwxError("the Secret's token is empty, or has spaces or other characters that no token has")
         self._secrets.add(token)

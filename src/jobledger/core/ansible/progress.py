@@ -69,6 +69,8 @@ class AwxJob(Record):
 class Progress(Record):
     run: str
     began: AwareDatetime
+    origin: _Short = ""
+    """Of the AWX that the ids below belong to."""
     succeeded: int = 0
     """How many of the templates have had their job. The rest is about the next one."""
     changed: bool = False
