@@ -47,8 +47,16 @@ def test_every_kind_of_result_is_told_apart_and_no_secret_is_kept(ansible):
     status = ansible.status()
     assert status["hostConfigStatus"] == {
         "gone": {"Knock": {"status": "Ignored", "msg": ANY}, "Enter": {"status": "Unreachable", "msg": ANY}},
-        "saved": {"Try": {"status": "Rescued", "msg": "first"}, "Recover": {"status": "Successful", "msg": ANY}},
-        "broken": {"Try": {"status": "Rescued", "msg": "first"}, "Recover": {"status": "Failed", "msg": "second"}},
+        "saved": {
+            "Try": {"status": "Rescued", "msg": "first"},
+            "Recover": {"status": "Successful", "msg": ANY},
+            "Tidy": {"status": "Skipped"},
+        },
+        "broken": {
+            "Try": {"status": "Rescued", "msg": "first"},
+            "Recover": {"status": "Failed", "msg": "second"},
+            "Tidy": {"status": "Rescued", "msg": "third"},
+        },
         "node-1": {
             "Say": {"status": "Successful", "changed": True, "stdout": "out", "stderr": "err"},
             "Say (2)": {"status": "Successful", "stdout": "password=***"},
@@ -76,14 +84,14 @@ def test_every_kind_of_result_is_told_apart_and_no_secret_is_kept(ansible):
         },
     }
     assert status["ansibleSummary"] == {
-        "ok": {"gone": 1, "saved": 1, "node-1": 12},
+        "ok": {"gone": 1, "saved": 1, "broken": 1, "node-1": 12},
         "changed": {"node-1": 3},
         "failures": {"broken": 1},
         "unreachable": {"gone": 1},
-        "skipped": {"node-1": 2},
+        "skipped": {"node-1": 2, "saved": 1},
         "ignored": {"gone": 1, "node-1": 3},
-        "rescued": {"saved": 1, "broken": 1},
-        "totals": {"ok": 14, "changed": 3, "failures": 1, "unreachable": 1, "skipped": 2, "ignored": 4, "rescued": 2},
+        "rescued": {"saved": 1, "broken": 2},
+        "totals": {"ok": 15, "changed": 3, "failures": 1, "unreachable": 1, "skipped": 3, "ignored": 4, "rescued": 3},
         "completion_timestamp": ANY,
         "execution_time": ANY,
     }

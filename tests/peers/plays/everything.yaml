@@ -59,6 +59,13 @@
       rescue:
         - name: Recover
           assert: {that: inventory_hostname == 'rescued', fail_msg: second}
+      always:
+        - block:
+            - name: Tidy
+              fail: {msg: third}
+              when: inventory_hostname == 'broken'
+          rescue:
+            - debug: {msg: never mind}
 
 - hosts: gone
   gather_facts: false

@@ -116,6 +116,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if self._is_listed(status, task, variables):
             values = _values(result)
             listed = _picked(status, values) | {"name": _task_name(task, values), "items": items}
+            listed["is_guarded"] = status == "Failed" and _is_guarded(task)
             if "cr_status_vars" in variables:
                 listed["vars"] = _named(variables["cr_status_vars"], values)
         shown_as = str(next(filter(None, map(host.vars.get, _HOSTNAMES)), host.name))
@@ -147,6 +148,15 @@ def _parts(result: Any) -> tuple[Any, Any]:
 def _values(result: Any) -> Mapping[str, Any]:
     values: Mapping[str, Any] = result.result if hasattr(result, "task") else result._result
     return values
+
+
+def _is_guarded(task: Any) -> bool:
+    """Whether it stands in a block that has a rescue, at any depth."""
+    while parent := getattr(task, "_parent", None):
+        if getattr(parent, "rescue", None) and any(each._uuid == task._uuid for each in parent.block):
+            return True
+        task = parent
+    return False
 
 
 def _written(task: Any) -> Mapping[str, Any]:

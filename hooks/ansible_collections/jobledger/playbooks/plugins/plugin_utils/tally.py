@@ -27,6 +27,8 @@ class _Host:
     counts: Counter[str] = field(default_factory=Counter)
     names: Counter[str] = field(default_factory=Counter)
     tasks: list[Tree] = field(default_factory=list)
+    guarded: set[int] = field(default_factory=set)
+    """The places in `tasks` of the failures that had a rescue around them."""
 
 
 class Tally:
@@ -53,16 +55,19 @@ class Tally:
                 name = task_name(task["name"])
                 known.names[name] += 1
                 nth = {"nth": known.names[name]} if known.names[name] > 1 else {}
+                if task.get("is_guarded"):
+                    known.guarded.add(len(known.tasks))
                 known.tasks.append({"name": name, **nth, "result": entry(task)})
 
     def finish(self, recap: Mapping[str, Mapping[str, int]]) -> None:
-        """Take Ansible's own counts. Only they tell that failures were rescued: a host's first, as others end it."""
+        """Take Ansible's own counts. Only they tell how many failures were rescued: the guarded, then the earliest."""
         with self._lock:
             for host, counts in recap.items():
                 known = self._hosts.setdefault(host, _Host(host))
                 known.counts = Counter(counts)
                 statuses = (task["result"]["status"] for task in known.tasks)
                 failed = [index for index, status in enumerate(statuses) if status in ("Failed", "Rescued")]
+                failed.sort(key=known.guarded.__contains__, reverse=True)
                 for index in failed[: known.counts["rescued"]]:
                     task = known.tasks[index]
                     known.tasks[index] = task | {"result": excused(task["result"], "Rescued")}
