@@ -118,6 +118,19 @@ SHAPES = {
         ],
         "Secret/awx AnsibleJob/a",
     ),
+    "Jobs keep their turns": (
+        [service("db"), DB, MIGRATE, job("seed"), WEB],
+        "Service/db db migrate seed web",
+    ),
+    "unless one is the migration of what the other needs": (
+        [service("web"), workload("web", image="app:1"), job("smoke", shell("curl //web", image="curl")), job()],
+        "Service/web migrate web smoke",
+    ),
+    "a database that reads the shared config too": (
+        [SHARED, service("web"), service("db"), workload("db", image="postgres:17", **ENV), job("a", container(**ENV))],
+        "ConfigMap/env Service/web Service/db db a",
+    ),
+    "a database that it does not name": ([WEB, workload("db", image="library/mysql"), job()], "migrate web db"),
     "a test hook stays": ([WEB, job("check", annotations={"helm.sh/hook": "test"})], "web check"),
     "a certificate for a webhook": (
         [service("web"), CERTIFIED, CREATE, PATCH, webhook("ingresses")],

@@ -18,6 +18,8 @@ _WISHES = (
     webhooks.patches,
     webhooks.servers_first,
     guesses.servers,
+    guesses.fellows_first,
+    guesses.jobs_in_turn,
     guesses.jobs_first,
 )
 

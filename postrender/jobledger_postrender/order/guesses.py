@@ -1,6 +1,8 @@
 """What an object seems to need, going by the names in its commands and config."""
 
+import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from jobledger.core import keys
 from jobledger.core.deployers import hook_events
@@ -12,6 +14,9 @@ from jobledger_postrender.order.webhooks import patched_by
 
 # A chart's other hooks expect the workloads to be up.
 _EARLY_EVENTS = {"pre-install", "post-install", "pre-upgrade"}
+_DATABASE_IMAGE = re.compile(
+    r"(?:^|/)(?:postgres|postgresql|postgis|mysql|mariadb|mongo|mongodb|redis|valkey|cockroach)(?:[:@]|$)"
+)
 
 
 def makers(objects: Objects) -> Pairs:
@@ -70,7 +75,12 @@ def _servers_of(client: Manifest, objects: Objects) -> Iterator[Manifest]:
 def _only_shares_config(client: Manifest, server: Manifest, service: Manifest, objects: Objects) -> bool:
     """A migration often reads all of its application's config, and with it the application's own address."""
     is_shared = objects.pods[client].services[service] <= objects.pods[server].services.get(service, set())
-    return is_shared and server.kind != "StatefulSet" and _are_fellows(client, server, objects)
+    is_an_application = server.kind != "StatefulSet" and not _is_a_database(server, objects)
+    return is_shared and is_an_application and _are_fellows(client, server, objects)
+
+
+def _is_a_database(workload: Manifest, objects: Objects) -> bool:
+    return bool(_DATABASE_IMAGE.search(text(objects.pods[workload].spec, "containers", 0, "image")))
 
 
 def _are_fellows(job: Manifest, workload: Manifest, objects: Objects) -> bool:
@@ -80,14 +90,28 @@ def _are_fellows(job: Manifest, workload: Manifest, objects: Objects) -> bool:
     return bool(one.images & other.images) or any(workload not in objects.behind(service) for service in shared)
 
 
+def fellows_first(objects: Objects) -> Pairs:
+    """A Job that shares an image or a server with a workload is most likely its migration."""
+    return ((job, workload) for job, run, workload in _candidates(objects) if _are_fellows(run, workload, objects))
+
+
+def jobs_in_turn(objects: Objects) -> Pairs:
+    """A later Job may need what an earlier one does."""
+    return pairwise(sorted(objects.jobs, key=objects.position.__getitem__))
+
+
 def jobs_first(objects: Objects) -> Pairs:
     """Any workload may need any Job. But a StatefulSet with no tie to the Job is more likely its database."""
+    return ((job, workload) for job, _, workload in _candidates(objects) if workload.kind != "StatefulSet")
+
+
+def _candidates(objects: Objects) -> Iterator[tuple[Manifest, Manifest, Manifest]]:
+    """Each Job, what holds its pod, and a workload that could need it."""
+    workloads = [each for each in objects.workloads if not _is_a_database(each, objects)]
     for job in objects.jobs:
         events = hook_events(job.annotations, keys.HELM_HOOK)
         if events and _EARLY_EVENTS.isdisjoint(events):
             continue
         # A stand-in has no pod of its own to go by.
         runs = objects.find("ManagedJob", job.namespace, text(job.annotations, keys.STEM)) or [job]
-        for workload in objects.workloads:
-            if workload.kind != "StatefulSet" or _are_fellows(runs[0], workload, objects):
-                yield job, workload
+        yield from ((job, runs[0], workload) for workload in workloads)
