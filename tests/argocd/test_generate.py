@@ -232,6 +232,8 @@ def test_a_manifest_that_is_a_bad_link_is_refused(app, target, cause):
         "the render fails": ({"a.yaml": stream(job(), job())}, "gives the stem migrate"),
         "an empty chart": ({"Chart.yaml": chart(), "templates/a.yaml": "# nothing"}, "gives no objects"),
         "an empty folder": ({"README.md": "nothing"}, "gives no objects"),
+        "an empty list": ({"a.yaml": "{apiVersion: v1, kind: List, items: []}"}, "gives no objects"),
+        "empty values": ({"a.yaml": "null", "b.json": "{}", "c.yaml": "[]"}, "gives no objects"),
         "Jsonnet": ({"a.yaml": stream(job()), "b.jsonnet": "{}"}, "b.jsonnet is Jsonnet"),
     },
 )

@@ -22,7 +22,6 @@ from jobledger_postrender.options import DEFINITIONS
 from jobledger_postrender.render import render
 from jobledger_postrender.rules import parse_rules
 from jobledger_postrender.settings import Settings
-from jobledger_postrender.stream.split import yaml_spans
 
 _PROGRAM = "jobledger-argocd"
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -65,9 +64,9 @@ def generate(place: Path, environment: Mapping[str, str]) -> bytes:
         manifests = checkout.run("kustomize", "build", ".", environment=environment)
     else:
         manifests = folder.concatenate(checkout, given, rules_files.values())
-    if not any(yaml_spans(manifests)):
+    if (stream := render(manifests, settings)).is_empty():
         raise RenderError(f"the {source} gives no objects, so all would be pruned; check the path and the parameters")
-    return b"".join(render(manifests, settings).output())
+    return b"".join(stream.output())
 
 
 def _source(place: Path) -> Source:

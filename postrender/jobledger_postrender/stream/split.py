@@ -37,6 +37,9 @@ class Stream:
         chosen = (d for d in self._documents if d.kind is None or wanted(d))
         return [found for document in chosen for found in document.parse()]
 
+    def is_empty(self) -> bool:
+        return not any(each.kind or any(found.kind for found in each.parse()) for each in self._documents)
+
     def parsed(self) -> list[Manifest]:
         return [found for document in self._documents for found in document.parsed]
 
