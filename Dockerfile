@@ -36,6 +36,7 @@ FROM dependencies
 ENV PATH=/opt/jobledger/bin:/usr/local/bin:/usr/bin:/bin PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1
 # Numeric, so that the kubelet can verify runAsNonRoot. Nothing depends on this particular UID.
 USER 65532:65532
+LABEL org.opencontainers.image.title=jobledger org.opencontainers.image.version=0.1.0
 ENTRYPOINT ["jobledger"]
 # Last, so that a change to the source rebuilds one small layer.
 COPY --from=build /installed/opt/jobledger /opt/jobledger

@@ -67,9 +67,13 @@ def test_every_field_of_the_crd_is_described(kind):
     assert [path for path, node in fields if not node.get("description")] == []
 
 
-def test_package_plugin_and_chart_have_one_version():
-    chart, plugin = (yaml.safe_load(path.read_text()) for path in (CHART / "Chart.yaml", ROOT / "plugin.yaml"))
-    assert {chart["version"], chart["appVersion"], plugin["version"]} == {__version__}
+def test_everything_has_one_version():
+    files = ("chart/Chart.yaml", "plugin.yaml", "hooks/ansible_collections/jobledger/playbooks/galaxy.yml")
+    chart, plugin, collection = (yaml.safe_load((ROOT / name).read_text()) for name in files)
+    (image,) = re.findall(r"image\.version=(\S+)", (ROOT / "Dockerfile").read_text())
+    assert {chart["version"], chart["appVersion"], plugin["version"], collection["version"], image} == {__version__}
+    pages = "".join(page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
+    assert set(re.findall(r"/jobledger[-a-z]*:(\d+\.\d+\.\d+)", pages)) == {__version__}
 
 
 @pytest.mark.parametrize("helm", [3, 4])

@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[2]
 SHOP = ROOT / "examples" / "shop"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jobledger"
 TOOLS = Path(os.environ.get("JOBLEDGER_CACHE") or CACHE) / "bin"
+RENAMED = re.compile(r"^  name: shop-migrate-h[0-9a-f]{10}$", re.MULTILINE)
 
 Result = subprocess.CompletedProcess[str]
 
@@ -67,3 +68,9 @@ def copy_source(target: Path) -> Path:
     for name in ("src", "postrender", "hooks"):
         shutil.copytree(ROOT / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
     return target
+
+
+def commit(source: Path) -> None:
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
+    for command in (["init"], ["add", "."], ["commit", "--message", "Change"]):
+        subprocess.run(["git", *identity, *command], cwd=source, check=True, capture_output=True)

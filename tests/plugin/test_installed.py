@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from jobledger.core.version import __version__
-from tests.plugin.home import ROOT, SHOP, HelmHome, copy_source
+from tests.plugin.home import SHOP, HelmHome, copy_source
 
 TEMPLATE = ("template", "shop", SHOP, "--post-renderer", "jobledger")
 
@@ -22,10 +21,6 @@ def installed(tmp_path_factory: pytest.TempPathFactory) -> HelmHome:
 
 def job_names(manifests: str) -> set[str]:
     return {doc["metadata"]["name"] for doc in yaml.safe_load_all(manifests) if doc and doc["kind"] == "Job"}
-
-
-def test_the_plugin_has_the_version_of_the_package() -> None:
-    assert yaml.safe_load((ROOT / "plugin.yaml").read_text())["version"] == __version__
 
 
 def test_arguments_reach_the_renderer_unsplit(installed: HelmHome, tmp_path: Path) -> None:

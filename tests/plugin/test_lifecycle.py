@@ -10,21 +10,14 @@ from pathlib import Path
 import pytest
 
 from jobledger.core.version import __version__
-from tests.plugin.home import SHOP, HelmHome, printed_executable
+from tests.plugin.home import RENAMED, SHOP, HelmHome, commit, printed_executable
 
-RENAMED = re.compile(r"^  name: shop-migrate-h[0-9a-f]{10}$", re.MULTILINE)
 
 
 def render(home: HelmHome, major: int, renderer: str, **env: str) -> str:
     result = home.helm(major, "template", "shop", SHOP, "--post-renderer", renderer, **env)
     assert result.stderr == ""
     return result.stdout
-
-
-def commit(source: Path) -> None:
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
-    for command in (["init"], ["add", "."], ["commit", "--message", "Change"]):
-        subprocess.run(["git", *identity, *command], cwd=source, check=True, capture_output=True)
 
 
 def set_version(source: Path, version: str) -> None:
@@ -112,15 +105,19 @@ def test_a_folder_under_helm_4_survives_a_failed_update(home: HelmHome, source: 
 def test_helm_4_spares_the_plugins_of_a_helm_3_that_shares_its_home(home: HelmHome, source: Path) -> None:
     (home.plugins / "other").mkdir(parents=True)
     (home.plugins / "other/plugin.yaml").write_text("name: other\ncommand: echo\n")
+    commit(source)
 
-    install = home.install(4, source)
+    install = home.install(4, f"file://{source}")
+    set_version(source, "9.8.7")
+    commit(source)
+    home.helm(3, "plugin", "update", "jobledger")
 
     [directories] = re.findall(r'HELM_PLUGINS="(.+)"', install.stdout)
     assert RENAMED.search(render(home, 4, "jobledger", HELM_PLUGINS=directories))
     assert RENAMED.search(render(home, 3, printed_executable(install)))
     for major in (3, 4):
-        assert __version__ in home.helm(major, "jobledger", "--version").stdout
-    home.helm(3, "plugin", "uninstall", "jobledger")
+        assert "9.8.7" in home.helm(major, "jobledger", "--version").stdout
+    home.helm(4, "plugin", "uninstall", "jobledger")
     assert home.contents() == ["other"]
 
 

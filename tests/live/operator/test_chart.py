@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import pytest
 
+from jobledger import __version__
 from tests.live.harness import ROOT, Helm, Namespace, run, wait_for
 from tests.live.operator.harness import (
     CHART,
@@ -18,6 +19,7 @@ from tests.live.operator.harness import (
     managed_job,
     pod_spec,
     release,
+    wait_for_runs,
     wait_for_state,
 )
 
@@ -81,6 +83,28 @@ def test_helm_test_fails_while_the_operator_is_down(ns, crds, helm4):
     assert "the operator has not recorded this Job" in ns.logs("job/jobledger-test")
 
 
+def test_the_packaged_chart_upgrades_with_work_in_flight(ns, crds, helm3, helm4, executions, tmp_path):
+    def install(helm: Helm, version: str) -> Operator:
+        helm("package", CHART, f"--version={version}", f"--app-version={version}", f"--destination={tmp_path}")
+        operator = Operator(ns, helm)
+        operator.install(chart=tmp_path / f"jobledger-{version}.tgz", watchNamespaces=[ns.name], crds={"install": False})
+        return operator
+
+    (old,) = install(helm3, __version__).pods()
+    script = f"{executions.command('1 began')}; {held_until('go')}; {executions.command('1 ended')}"
+    ns.apply(managed_job("migrate", script, executions=executions))
+    wait_for_state(ns, "migrate", "running")
+    ns.apply(managed_job("migrate", executions.command("2"), executions=executions))
+    wait_for_state(ns, "migrate", "updating")
+
+    wait_for(install(helm4, "9.8.7").pods, until=lambda pods: old not in pods)
+    assert executions.lines() == ["1 began"]
+    release(ns, executions, "go")
+    wait_for_runs(ns, "migrate", "completed", "completed")
+    wait_for_state(ns, "migrate", "completed")
+    assert executions.lines() == ["1 began", "1 ended", "2"]
+
+
 @pytest.fixture
 def cluster_wide(ns: Namespace, helm: Helm) -> Iterator[Operator]:
     """The default install, into a restricted namespace of a cluster that has no CRD."""
@@ -141,3 +165,8 @@ def test_no_namespace_is_left_stuck(ns, cluster_wide, executions):
     (command,) = re.findall(r"(?s)```sh\n(kubectl get jobs .*?)```", (DOCS / "operator.md").read_text())
     run("sh", "-c", command)
     wait_for(lambda: ns.find("namespace", ns.name) is None)
+
+    (command,) = re.findall(r"(?s)```sh\n(kubectl delete crd .*?)```", (DOCS / "operator.md").read_text())
+    run("sh", "-ec", command)
+    left = ns.cluster.kubectl("get", "crds,clusterroles,clusterrolebindings", "--output=name").stdout.split()
+    assert [name for name in left if name.endswith(".jobledger.dev") or cluster_wide.home.name in name] == []
