@@ -1,0 +1,89 @@
+"""Forgetting the flag, rolling back to before jobledger, and removing it, as docs/adopting.md tells of them."""
+
+import json
+import re
+
+import pytest
+
+from tests.live.commands import jobledger
+from tests.live.harness import BUSYBOX, IMAGE, ROOT, run, wait_for
+from tests.live.hooks import hook
+from tests.live.operator.harness import held_until, job_of, ledger, release, wait_for_state
+from tests.live.release import Release
+
+WAITING = ["--wait", "--wait-for-jobs", "--timeout", "150s"]
+EVERYTHING = ["--managed", "--record", f"--image={IMAGE}"]
+APP = f"""
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{name: app, annotations: {{jobledger.dev/after: migrate}}}}
+spec:
+  selector: {{matchLabels: {{app: app}}}}
+  template:
+    metadata: {{labels: {{app: app}}}}
+    spec:
+      terminationGracePeriodSeconds: 0
+      containers: [{{name: app, image: "{BUSYBOX}", command: [sleep, "3600"]}}]
+"""
+
+
+@pytest.fixture
+def counted(operator, executions, plugin, tmp_path):
+    return Release.create(tmp_path, executions, plugin)
+
+
+def test_the_default_mode_runs_the_job_at_each_crossing(helm3, counted, ns, executions):
+    helm3(*counted.command())
+    counted.deploy(helm3)
+    helm3(*counted.command())
+    assert (executions.count(), ns.names("jobs")) == (3, ["migrate"])
+    counted.deploy(helm3)
+    assert executions.count() == 4
+    helm3("rollback", "counted", "1", *WAITING)
+    assert (executions.count(), ns.names("jobs")) == (5, ["migrate"])
+    assert "field is immutable" in helm3(*counted.command(word="other"), check=False).stderr
+    assert ns.names("configmaps", "jobledger.dev/ledger") == ["jobledger.migrate"]
+
+
+def test_managed_mode_runs_it_on_the_way_out_and_can_be_removed_without_a_trace(
+    helm, counted, operator, ns, executions
+):
+    def assert_is_plain(runs):
+        assert executions.count() == runs
+        assert ns.names("managedjobs") == []
+        pod = ns.get("deployment", "app")["spec"]["template"]["spec"]
+        assert "jobledger" not in json.dumps(pod)
+
+    (counted.chart / "templates/app.yaml").write_text(APP)
+    helm(*counted.command())
+    counted.plugin(helm, *counted.command(), options=EVERYTHING)
+
+    # The flag is forgotten. Going back would be an installation, but for `adopt`.
+    helm(*counted.command())
+    assert_is_plain(3)
+    jobledger(helm, "adopt", *counted.command()[2:], f"--image={IMAGE}")
+    counted.plugin(helm, *counted.command(), options=EVERYTHING)
+    wait_for_state(ns, "migrate", "skipped", reason="Adopted")
+    helm("rollback", "counted", "1", *WAITING)
+    assert_is_plain(4)
+
+    # The worst order: the operator goes first, and a run is in flight.
+    (counted.chart / "templates/hook.yaml").write_text(json.dumps(hook("check", "true")))
+    command = [word for word in counted.command(then=held_until("go")) if word not in WAITING]
+    counted.plugin(helm, *command, options=EVERYTHING)
+    in_flight = job_of(wait_for_state(ns, "migrate", "running"))
+    operator.stop()
+    helm(*command, "--no-hooks")
+    wait_for(executions.count, until=lambda count: count == 6)
+    release(ns, executions, "go")
+    assert [ns.wait_for_job(name) for name in (in_flight, "migrate")] == ["Complete", "Complete"]
+    assert ledger(ns, "migrate")["state"] == "running"
+    assert ns.get("job", in_flight)["metadata"]["finalizers"] == ["jobledger.dev/record-outcome"]
+    assert ns.names("serviceaccounts") == ["default", *(["jobledger-recorder.check"] if helm.major == 4 else [])]
+
+    (commands,) = re.findall(r"(?s)```sh\n(kubectl get jobs .*?)```", (ROOT / "docs/adopting.md").read_text())
+    run("sh", "-ec", commands.replace("-n shop", f"-n {ns.name}"))
+    kinds = "jobs,configmaps,serviceaccounts,roles,rolebindings"
+    ours = ["default", "kube-root-ca.crt", "migrate", "settings", *[f"jobledger-{operator.home.name}"] * 2]
+    wait_for(lambda: ns.names(kinds), until=lambda names: names == sorted(ours))
+    assert_is_plain(6)
