@@ -13,7 +13,6 @@ from jobledger.core.version import __version__
 from tests.plugin.home import RENAMED, SHOP, HelmHome, commit, printed_executable
 
 
-
 def render(home: HelmHome, major: int, renderer: str, **env: str) -> str:
     result = home.helm(major, "template", "shop", SHOP, "--post-renderer", renderer, **env)
     assert result.stderr == ""

@@ -87,7 +87,9 @@ def test_the_packaged_chart_upgrades_with_work_in_flight(ns, crds, helm3, helm4,
     def install(helm: Helm, version: str) -> Operator:
         helm("package", CHART, f"--version={version}", f"--app-version={version}", f"--destination={tmp_path}")
         operator = Operator(ns, helm)
-        operator.install(chart=tmp_path / f"jobledger-{version}.tgz", watchNamespaces=[ns.name], crds={"install": False})
+        operator.install(
+            chart=tmp_path / f"jobledger-{version}.tgz", watchNamespaces=[ns.name], crds={"install": False}
+        )
         return operator
 
     (old,) = install(helm3, __version__).pods()

@@ -81,8 +81,9 @@ def test_managed_mode_runs_it_on_the_way_out_and_can_be_removed_without_a_trace(
     assert ns.get("job", in_flight)["metadata"]["finalizers"] == ["jobledger.dev/record-outcome"]
     assert ns.names("serviceaccounts") == ["default", *(["jobledger-recorder.check"] if helm.major == 4 else [])]
 
-    (commands,) = re.findall(r"(?s)```sh\n(kubectl get jobs .*?)```", (ROOT / "docs/adopting.md").read_text())
-    run("sh", "-ec", commands.replace("-n shop", f"-n {ns.name}"))
+    for page, start in (("operator.md", "kubectl get jobs"), ("adopting.md", "kubectl delete configmaps")):
+        (commands,) = re.findall(rf"(?s)```sh\n({start} .*?)```", (ROOT / "docs" / page).read_text())
+        run("sh", "-ec", re.sub(" (-A|-n shop)", f" -n {ns.name}", commands))
     kinds = "jobs,configmaps,serviceaccounts,roles,rolebindings"
     ours = ["default", "kube-root-ca.crt", "migrate", "settings", *[f"jobledger-{operator.home.name}"] * 2]
     wait_for(lambda: ns.names(kinds), until=lambda names: names == sorted(ours))
