@@ -101,6 +101,19 @@ def test_the_resource_opens_whole_and_fits_the_crd(file):
     assert [error.message for error in validator(tree["kind"]).iter_errors(tree)] == []
 
 
+@snapshots(keys.TURN)
+def test_the_operator_knows_its_runs_by_the_same_names(file):
+    """Otherwise a restore, or a launch that an upgrade interrupts, would run again."""
+    world = upgraded(file).view().world
+    assert world.resource.epoch == world.ledger.epoch != ""
+    derived = {
+        (text(jobs.held_job(world.resource, world.spec, run, world), "metadata", "name"), run.epoch, run.turn)
+        for run in world.ledger.runs
+        if run.job
+    }
+    assert derived == {(job.meta.name, job.epoch, job.turn) for job in world.jobs if not job.is_stand_in}
+
+
 @snapshots('"emitted"')
 def test_the_same_source_gives_the_same_names_and_templates(file):
     def identities(stream: str) -> list[tuple]:
@@ -147,6 +160,7 @@ def test_a_later_operator_runs_nothing_again(file, monkeypatch):
     model.settle()
     assert (model.ran, model.jobs) == ([], before.jobs)
     assert model.ledger == before.ledger
+    assert text(model.cron_job, "metadata", "uid") == text(before.cron_job, "metadata", "uid")
     if model.resource:
         assert (model.status.state, model.status.hash) == (before.status.state, before.status.hash)
 
