@@ -141,6 +141,10 @@ def _gate(workload: Manifest, awaited: list[_Awaited], access: injection.Access,
         "command": ["jobledger-gate", *(f"{stem}={version}" for stem, version in versions.items())],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
+    if not account(pod := mapping(workload.value, *_POD)):
+        # The API server copies each spelling to the other. One that the deployer did not set would stay when the
+        # gate goes, and keep the pods on an account that is deleted.
+        workload.apply("gate", merge(pod, (), {"serviceAccountName": name, "serviceAccount": name}), _POD)
     injection.inject(workload, "gate", _POD, container, name)
     if not access.is_granted(workload.namespace, name):
         annotations = {key: workload.annotations[key] for key in _PLACEMENT if key in workload.annotations}

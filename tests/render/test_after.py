@@ -64,6 +64,7 @@ def test_a_gate_may_read_exactly_the_ledgers_that_it_waits_on():
         {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ledgers, "verbs": ["get", "list", "watch"]}
     ]
     account = pod_of(one(results, "Deployment"))["serviceAccountName"]
+    assert pod_of(one(results, "Deployment"))["serviceAccount"] == account
     assert one(results, "ServiceAccount")["metadata"] == {"name": account, "namespace": "shop"}
     assert one(results, "RoleBinding")["subjects"] == [{"kind": "ServiceAccount", "name": account, "namespace": "shop"}]
     assert one(results, "RoleBinding")["roleRef"]["name"] == name_of(one(results, "Role"))
@@ -72,6 +73,7 @@ def test_a_gate_may_read_exactly_the_ledgers_that_it_waits_on():
 def test_a_pod_that_names_an_account_keeps_it():
     results = rendered([job(), web(serviceAccountName="app")], *FLAGS)
     assert pod_of(one(results, "Deployment"))["serviceAccountName"] == "app"
+    assert "serviceAccount" not in pod_of(one(results, "Deployment"))
     assert one(results, "RoleBinding")["subjects"] == [{"kind": "ServiceAccount", "name": "app"}]
     assert "ServiceAccount" not in [each["kind"] for each in results]
 
