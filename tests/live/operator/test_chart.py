@@ -24,6 +24,7 @@ from tests.live.operator.harness import (
 )
 
 DOCS = ROOT / "docs"
+CRDS = (f"crd/{CRD}", "crd/ansiblejobs.jobledger.dev")
 
 
 @pytest.fixture
@@ -112,14 +113,14 @@ def cluster_wide(ns: Namespace, helm: Helm) -> Iterator[Operator]:
     """The default install, into a restricted namespace of a cluster that has no CRD."""
     (home,) = create_namespaces(ns.cluster, [f"{ns.name}-home"])
     home.kubectl("label", "namespace", home.name, "pod-security.kubernetes.io/enforce=restricted")
-    home.kubectl("delete", "crd", CRD, "--ignore-not-found")
+    home.kubectl("delete", *CRDS, "--ignore-not-found")
     operator = Operator(home, Helm(helm.major, helm.home, home.name))
     try:
         operator.install()
         yield operator
     finally:
         operator.helm("uninstall", "jobledger", "--ignore-not-found", "--wait")
-        home.kubectl("delete", f"namespace/{home.name}", f"crd/{CRD}", "--ignore-not-found")
+        home.kubectl("delete", f"namespace/{home.name}", *CRDS, "--ignore-not-found")
         install_crds(ns.cluster)
 
 
