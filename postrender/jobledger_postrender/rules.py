@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from jobledger.core import keys
@@ -26,14 +25,20 @@ class Rule(NamedTuple):
     patch: list[Tree]
 
     def matches_kind(self, kind: str) -> bool:
-        return fnmatchcase(kind.lower(), self.kind.lower())
+        return _fits(kind.lower(), self.kind.lower())
 
     def matches(self, manifest: Manifest) -> bool:
         """By the name that the chart gave, even if an earlier render has changed it."""
         name, annotations = manifest.name, manifest.annotations
         if keys.HASH in annotations:
             name = text(annotations, keys.ORIGINAL_NAME) or text(annotations, keys.STEM) or name
-        return self.matches_kind(manifest.kind) and fnmatchcase(name, self.name)
+        return self.matches_kind(manifest.kind) and _fits(name, self.name)
+
+
+def _fits(name: str, glob: str) -> bool:
+    import fnmatch  # Most renders have no rules.
+
+    return fnmatch.fnmatchcase(name, glob)
 
 
 def parse_rules(data: bytes, file: str) -> list[Rule]:
