@@ -16,7 +16,7 @@ from tests.engine.model import Model
 
 VALUES = [*ODD_VALUES, *(state.value for state in State), "Scheduled", "Satisfied", "h1", "h2", "h3", 3, 9]
 VALUES += ["0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00", "9999-12-31T23:59:59Z", "1970-01-01T00:00:00Z"]
-BELIEVED = {"hash", "uid", "tokens"}
+BELIEVED = {"hash", "uid", "reason", "tokens"}
 SPECS = [{}, {}, {"onRevert": "Rerun"}, {"onChange": "Replace"}, {"historyLimit": 0}, {"rerun": "again"}]
 SPECS += [{"repeat": {"period": "1m", "iterations": 2}}, {"schedule": "@daily"}]
 

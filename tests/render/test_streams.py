@@ -161,6 +161,15 @@ def test_keys_mean_what_they_mean_to_kubernetes(plain, key):
 def test_what_kubernetes_passes_over_after_a_document_end_is_no_job():
     data = stream(SERVICE) + b"...\n" + stream(JOB).removeprefix(b"---\n")
     assert render_bytes(data) == data
+    assert "invalid YAML" in refusal(data.replace(b"...\n", b"...\n---#\n"))
+
+
+def test_only_a_plain_or_a_merge_tagged_key_merges():
+    def selector(key: str) -> bytes:
+        data = CLEAN.replace("restartPolicy: Never", f"nodeSelector: {{{key} : {{a: b}}}}").encode()
+        return render_bytes(data).rpartition(b"job-name: ")[2]
+
+    assert selector("<<") == selector("!!merge '<<'") != selector("'<<'") == selector("!x <<")
 
 
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))

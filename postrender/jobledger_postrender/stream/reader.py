@@ -56,6 +56,11 @@ def load(source: str, tally: Tally, *, strict: bool = False) -> tuple[Any, Block
     return _Reader(source, tally, strict).document()
 
 
+def _is_merge(key: Any) -> bool:
+    """Quotes or another tag make `<<` an ordinary key."""
+    return bool(key.implicit[0] or key.tag == _TAG + "merge")
+
+
 def _remedy(source: str, mark: Any) -> str:
     """What pasting or an editor leaves is hard to see, and libyaml does not name it."""
     lines = source.split("\n", mark.line + 1)[: mark.line + 1]
@@ -184,7 +189,7 @@ class _Reader:
                 raise self._error(event.start_mark, "a key is not a string; is a {{ template }} unrendered?")
             key = as_key(self._node(event)[0], getattr(event, "value", ""))
             value, block = self._child(key)
-            if key == "<<" and not getattr(event, "style", None):
+            if key == "<<" and type(event) is yaml.ScalarEvent and _is_merge(event):
                 fields |= self._merged(event, value)
             elif self._strict and key in fields:
                 raise self._error(event.start_mark, f"{key} is given twice; keep one")

@@ -107,6 +107,8 @@ def yaml_spans(data: bytes, name: str, *, bare: bool) -> Iterator[tuple[int, int
         if count >= limits.MAX_DOCUMENTS:
             raise RenderError(f"{name} {limits.TOO_MANY_DOCUMENTS}")
         end = marker.start() + 1 if marker else len(data)
+        # Kubernetes starts anew at `---#`, which is no marker in YAML. Reading on refuses it, and loses no Job.
+        counts = counts or data.find(b"\n---#", start - 1, end) >= 0
         if counts and start < end and not _NOT_CONTENT.fullmatch(data, start, end):
             yield start, end
         start = marker.end() + 1 if marker and marker[1] else end
