@@ -147,6 +147,7 @@ def test_scalars_mean_what_they_mean_to_kubernetes(plain, spelt):
 KEYS = {"1.10": "1.1", "1e5": "100000", "1e6": "1e+06", "3.14159265": "3.1415927", "0.00001": "1e-05", "-0.0": "-0"}
 KEYS |= {".inf": ".inf", "-1e39": "-.inf", ".NaN": ".nan", "1000000": "1000000", "010": "8", "y": "true"}
 KEYS |= {"09999999": "9.999999e+06", "+9999999999999999997": "1e+19", "-0xffffffffffffffff": "-0xffffffffffffffff"}
+KEYS |= {".1_2": "0.12", ".12_": ".12_"}
 
 
 @pytest.mark.parametrize(("plain", "key"), KEYS.items())

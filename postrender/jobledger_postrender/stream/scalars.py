@@ -31,6 +31,8 @@ def resolve(plain: str) -> Any:
         return _WORDS[plain]
     if plain[0] not in "+-.0123456789" or not (match := _NUMBER.fullmatch(plain.replace("_", ""))):
         return plain
+    if plain[0] == "." and re.search("(?<![0-9])_|_(?![0-9])", plain):  # Here they may only part digits.
+        return plain
     if match.lastgroup:
         whole = int(match[0], {"prefixed": 0, "octal": 8, "decimal": 10}[match.lastgroup])
         if -(2**63) <= whole < 2**63 or plain[0] not in "+-":  # Only an unsigned one may take all 64 bits.

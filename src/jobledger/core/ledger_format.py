@@ -76,6 +76,8 @@ def _flaw(ledger: Ledger) -> str | None:
     own = [run for run in ledger.runs if run.turn and run.epoch == ledger.epoch]
     if (ledger.current_turn or own) and ledger.current not in own:
         return "the current run is missing"
+    if any(run.uid and run.turn > ledger.current_turn for run in own):
+        return "a run was launched after the current one"
     parts: list[Run | Attempt] = [*ledger.runs, *(attempt for run in ledger.runs for attempt in run.attempts)]
     times = [at for part in parts for at in (part.created_at, part.started_at, part.finished_at)]
     if any(at and at.year not in _YEARS for at in (*times, *(run.retry_at for run in ledger.runs))):
