@@ -52,20 +52,19 @@ REFUSED: dict[str, Callable[[], Iterable[str]]] = {
 }
 
 
-def run(folder: Path, rounds: int) -> Iterator[Row]:
-    measured = partial(_rendered, install(folder / "venv") / "jobledger-postrender", folder / "stream.yaml", rounds)
+def run(folder: Path, _rounds: int) -> Iterator[Row]:
+    """Each case runs once, since most take seconds."""
+    measured = partial(_rendered, install(folder / "venv") / "jobledger-postrender", folder / "stream.yaml")
     for part in (_large, _graphs, _refused):
         yield from part(measured)
     # These come last, since they make this process large.
     yield from chain(_ledgers(), _pods(), _logs())
 
 
-def _rendered(
-    renderer: Path, file: Path, rounds: int, case: str, pieces: Iterable[str], *flags: str, status: int = 0
-) -> Row:
+def _rendered(renderer: Path, file: Path, case: str, pieces: Iterable[str], *flags: str, status: int = 0) -> Row:
     with file.open("w") as output:
         output.writelines(pieces)
-    (cost,) = compare([Command([renderer, *flags], file, status)], rounds)
+    (cost,) = compare([Command([renderer, *flags], file, status)], 1)
     return Row(case, f"{file.stat().st_size / 1e6:.1f} MB in {cost}")
 
 
