@@ -3,10 +3,10 @@
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from hashlib import sha256
 from typing import NamedTuple
 
 from jobledger.core.containers import all_containers
+from jobledger.core.sha import sha256
 from jobledger.core.tree import Path, Tree, mapping, sequence, text, walk
 from jobledger_postrender.manifest import Directory, Manifest
 from jobledger_postrender.stream.split import Stream

@@ -10,6 +10,8 @@ from jobledger_postrender.errors import RenderError
 
 T = TypeVar("T")
 
+WORKLOADS = ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
+
 
 class Manifest:
     def __init__(self, value: Tree, place: object) -> None:

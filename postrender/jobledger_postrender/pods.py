@@ -4,9 +4,7 @@ from collections.abc import Iterator
 
 from jobledger.core.tree import Path, Tree, walk
 from jobledger_postrender.inputs import KIND_BY_FIELD
-from jobledger_postrender.manifest import Manifest
-
-WORKLOADS = ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
+from jobledger_postrender.manifest import WORKLOADS, Manifest
 
 _KIND_BY_NAME_FIELD = {
     "serviceAccountName": "ServiceAccount",

@@ -3,7 +3,6 @@
 Imports are most of a short render's time, so a rule that must be asked for is imported only then.
 """
 
-import re
 from functools import cache
 
 from jobledger.core import containers, keys, template
@@ -14,13 +13,14 @@ from jobledger_postrender.inputs import Inputs
 from jobledger_postrender.job import Job
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.options import GATED_KINDS, Options
+from jobledger_postrender.patterns import deferred
 from jobledger_postrender.references.links import find_links, follow
 from jobledger_postrender.rules import apply_patches
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.split import Stream
 
-_MAY_SELECT_BY_CHART = re.compile(rb"(?s)selector.{0,9999}?(?:chart|\*)")  # The star is an alias's.
+_MAY_SELECT_BY_CHART = deferred(rb"(?s)selector.{0,9999}?(?:chart|\*)")  # The star is an alias's.
 
 
 def render(data: bytes, settings: Settings) -> Stream:

@@ -8,9 +8,9 @@ from jobledger.core import keys
 from jobledger.core.containers import all_containers
 from jobledger.core.tree import Tree, mapping, sequence, text
 from jobledger_postrender.inputs import Inputs
-from jobledger_postrender.manifest import Directory, Manifest
+from jobledger_postrender.manifest import WORKLOADS, Directory, Manifest
 from jobledger_postrender.options import Options
-from jobledger_postrender.pods import WORKLOADS, named_by, template_path
+from jobledger_postrender.pods import named_by, template_path
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.split import Stream
 

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from jobledger.core.tree import Path, Tree, sequence, text, walk
 from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.patterns import deferred
 from jobledger_postrender.references import shell
 from jobledger_postrender.references.shell import VARIABLE, WAITING, Word, variable_name
 
-_HOLDS_JOBS = re.compile(
+_HOLDS_JOBS = deferred(
     # Other systems have jobs too.
     r"(?!.*(?:CRON|FLINK|JENKINS|LOKI|METRICS?|PROMETHEUS|PUSH_?GATEWAY|SLURM|SPARK|SPRING_BATCH)_)"
     r"(?:[A-Z0-9]+_)*JOBS?(?:_?NAMES?|_JSON|_LIST|_TO_WAIT(?:_FOR|_ON)?)?"

@@ -4,8 +4,6 @@ Each mention is either tied to one Job, or found to be about something else, or 
 to dangle in silence.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
@@ -46,7 +44,7 @@ def find_links(stream: Stream, jobs: list[Job], inputs: Inputs, options_for: Cal
     renamed = [job for job in jobs if job.naming != "keep" and not job.is_cron]
     if not renamed:
         return {}
-    # Compiling its patterns takes a tenth of a short render, and charts with only hooks need none.
+    # Charts with only hooks are spared its import.
     from jobledger_postrender.references import search
 
     linker = _Linker(jobs, renamed, inputs, options_for)
@@ -96,7 +94,7 @@ class _Linker:
         self._mentions = 0
         self.links: dict[Manifest, dict[tuple[Path, int], Link]] = {}
 
-    def link(self, mention: Mention, reader: Manifest) -> None:
+    def link(self, mention: "Mention", reader: Manifest) -> None:
         if not (job := self._job(mention)):
             return
         # In a Job's own JOB_NAME, the name more likely picks a task than an object.
@@ -111,7 +109,7 @@ class _Linker:
         link = Link(mention.path, mention.word.start, job)
         self.links.setdefault(mention.owner, {})[link[:2]] = link
 
-    def doubt(self, mention: Mention, reader: Manifest) -> None:
+    def doubt(self, mention: "Mention", reader: Manifest) -> None:
         job = self._job(mention)
         if job and job.manifest is not reader and not self._ignores(reader, job.old_name):
             raise _refusal(mention, job, "in a form that cannot be rewritten safely")
@@ -137,7 +135,7 @@ class _Linker:
         skipped = options.skip and not manifest.is_a("batch", "Job", "CronJob")
         return skipped or name in options.ignore_references or "*" in options.ignore_references
 
-    def _job(self, mention: Mention) -> Job | None:
+    def _job(self, mention: "Mention") -> Job | None:
         """The renamed Job that a mention is about, if any."""
         self._mentions += 1
         if self._mentions > MAX_MENTIONS:
@@ -155,7 +153,7 @@ class _Linker:
         return renamed[0] if renamed else None
 
 
-def _refusal(mention: Mention, job: Job, why: str) -> RenderError:
+def _refusal(mention: "Mention", job: Job, why: str) -> RenderError:
     name = job.old_name
     return mention.owner.error(
         mention.path,

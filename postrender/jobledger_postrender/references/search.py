@@ -1,20 +1,19 @@
 """Every place in one object that names a Job: in its structure, its containers and its other text."""
 
-import re
 from collections.abc import Collection, Iterator
 
 from jobledger.core import keys
 from jobledger.core.containers import all_containers
 from jobledger.core.tree import Path, Tree, sequence, text, walk
 from jobledger_postrender.inputs import Inputs, entries
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.manifest import WORKLOADS, Manifest
+from jobledger_postrender.patterns import deferred
 from jobledger_postrender.references.containers import Context, Mention, Passage, passages_of
 from jobledger_postrender.references.shell import Word
 
 # Their values look like `job/NAME` only by chance.
 _NEVER_COMMANDS = ("image", "key", "mountPath", "name", "path", "repository", "subPath", "workingDir")
-_HOSTNAME = r"(?<![\w.-])([a-z0-9-]{1,63})-(?:\d+|%[ds]|[${][\w{}()]{1,40})\.([a-z0-9-]+)(?![\w-])"
-_WORKLOADS = ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
+_HOSTNAME = deferred(r"(?<![\w.-])([a-z0-9-]{1,63})-(?:\d+|%[ds]|[${][\w{}()]{1,40})\.([a-z0-9-]+)(?![\w-])")
 
 
 def contexts(manifest: Manifest, inputs: Inputs) -> Iterator[Context]:
@@ -55,7 +54,7 @@ def _given(manifest: Manifest, pod: Tree, container: Tree, inputs: Inputs) -> li
 
 def structured(manifest: Manifest) -> Iterator[Mention]:
     """Fields that hold a Job's name by their schema."""
-    is_workload = manifest.kind in _WORKLOADS
+    is_workload = manifest.kind in WORKLOADS
     for path, value in walk(manifest.value):
         # A workload's own selector picks its own pods, and cannot be changed.
         if not isinstance(value, dict) or not path or (is_workload and path[:2] == ("spec", "selector")):
@@ -97,6 +96,6 @@ def hostnames(manifest: Manifest, indexed: Collection[tuple[str, str]]) -> Itera
         return
     strings = {path: value for path, value in walk(manifest.value) if isinstance(value, str)}
     for path, value in (strings | dict(entries(manifest.value))).items():
-        for match in re.finditer(_HOSTNAME, value):
+        for match in _HOSTNAME.finditer(value):
             if (match[1], match[2]) in indexed:
                 yield Mention(manifest, path, Word(match.start(), match[1], ""))

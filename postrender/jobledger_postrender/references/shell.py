@@ -10,43 +10,45 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-# Repeats that may not find their closing bracket are bounded, or a long line would take quadratic time.
-_NAME = re.compile(r"(?:(?<![\w.$-])|(?<=:-))[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?(?![\w-])")
-VARIABLE = re.compile(r"\$(?:\{\w+\}|\(\w+\)|\w+)")
-WAITING = re.compile(r"(?i)wait|(?<![a-z])read(?:y|iness)")
+from jobledger_postrender.patterns import deferred
 
-_COMMAND = re.compile(r"(?:[^\n;|&\\]+|\\\n?)++")
-_WORD = re.compile(r"\$\(\w+\)[^\s\"'`,()]*|[^\s\"'`,()\[\]\\]+|[()`]")
-_PROSE = re.compile(r"\s*(?:\S*sh -\w+\s+)?(?:(?:then|do|else)\s+)?(?:#|(?:echo|printf|print|log)\b)")
-_TOOL = re.compile(r"(?i)kubectl|oc|k|job-w[er]|(?:k8s-)?wait[_-]for\S*|\$\{?kubectl\w*\}?")
-_JOB_WAITER = re.compile(r"(?i)a?wait[_-]?(?:(?:for|on)[_-]?)?jobs?(?:\.\w+)?")
+# Repeats that may not find their closing bracket are bounded, or a long line would take quadratic time.
+_NAME = deferred(r"(?:(?<![\w.$-])|(?<=:-))[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?(?![\w-])")
+VARIABLE = deferred(r"\$(?:\{\w+\}|\(\w+\)|\w+)")
+WAITING = deferred(r"(?i)wait|(?<![a-z])read(?:y|iness)")
+
+_COMMAND = deferred(r"(?:[^\n;|&\\]+|\\\n?)++")
+_WORD = deferred(r"\$\(\w+\)[^\s\"'`,()]*|[^\s\"'`,()\[\]\\]+|[()`]")
+_PROSE = deferred(r"\s*(?:\S*sh -\w+\s+)?(?:(?:then|do|else)\s+)?(?:#|(?:echo|printf|print|log)\b)")
+_TOOL = deferred(r"(?i)kubectl|oc|k|job-w[er]|(?:k8s-)?wait[_-]for\S*|\$\{?kubectl\w*\}?")
+_JOB_WAITER = deferred(r"(?i)a?wait[_-]?(?:(?:for|on)[_-]?)?jobs?(?:\.\w+)?")
 _VERBS = frozenset({"annotate", "delete", "describe", "get", "label", "logs", "patch", "wait"})
-_RESOURCE = re.compile(r"(?i)jobs?(?:(?:\.v1)?\.batch)?|job-w[er]")
-_TAKES_VALUE = re.compile(
+_RESOURCE = deferred(r"(?i)jobs?(?:(?:\.v1)?\.batch)?|job-w[er]")
+_TAKES_VALUE = deferred(
     r"-[clnops]|--(?:as|container|context|for|kubeconfig|namespace|output|patch|server|since|tail|template|token"
     r"|(?:field-)?selector|(?:request-|pod-running-)?timeout)|.*[=>]"
 )
-_NAMESPACE = re.compile(r"(?:\s-n[ =]?|\s--namespace[ =]|/namespaces/)\s*[\"']?([^\s\"'/)`]+)")
-_ASSIGNMENT = re.compile(r"""(?:^|\s)(?:(\w+)=("[^"]*"|'[^']*'|\([^()]*\)|\S*)|for\s+(\w+)\s+in\s(.*))""", re.DOTALL)
-_ITEM = re.compile(r"""(?:\$\(\w+\)|[^\s,;"'()\[\]\\])++""")
-_FLAG = re.compile(r"""(?i)\s(?:-j|--?(?:[a-z-]+-)?jobs?(?:-?names?)?)[= ]["']?([a-z0-9][\w.,-]*)""")
-_CLIENT_CALL = re.compile(r"[nN]amespaced_?[jJ]ob|\.Jobs\(|/namespaces/[^\s/]+/jobs(?![/\w])")
-_READS_FILE = re.compile(r"(?:^|[\s/])(?:(?:ba)?sh|python[\d.]*|node|ruby|perl|source|cat|cd|ls|-f)\s+[\"']?$")
-_ANOTHER_THING = re.compile(
+_NAMESPACE = deferred(r"(?:\s-n[ =]?|\s--namespace[ =]|/namespaces/)\s*[\"']?([^\s\"'/)`]+)")
+_ASSIGNMENT = deferred(r"""(?:^|\s)(?:(\w+)=("[^"]*"|'[^']*'|\([^()]*\)|\S*)|for\s+(\w+)\s+in\s(.*))""", re.DOTALL)
+_ITEM = deferred(r"""(?:\$\(\w+\)|[^\s,;"'()\[\]\\])++""")
+_FLAG = deferred(r"""(?i)\s(?:-j|--?(?:[a-z-]+-)?jobs?(?:-?names?)?)[= ]["']?([a-z0-9][\w.,-]*)""")
+_CLIENT_CALL = deferred(r"[nN]amespaced_?[jJ]ob|\.Jobs\(|/namespaces/[^\s/]+/jobs(?![/\w])")
+_READS_FILE = deferred(r"(?:^|[\s/])(?:(?:ba)?sh|python[\d.]*|node|ruby|perl|source|cat|cd|ls|-f)\s+[\"']?$")
+_ANOTHER_THING = deferred(
     r"(?<![\w.-])(?:(?:configmap|cronjob|deployment|secret|service|serviceaccount|statefulset)s?|cm|deploy|sa|sts|svc)"
     r"""[/ ]["']?[\w.${}()-]+|\s(?:-l ?|--selector[= ]|-n |--namespace[= ])["']?\S+"""
 )
 
 _TARGET = r"""["']?(?P<target>(?:[\w.*-]+|\$?\{[^}\s]{0,99}\}|\$\(\w+\)|\$|%s)*+)"""
-_PATH_FORMS = re.compile(
+_PATH_FORMS = deferred(
     r"(?:(?<![\w./-])(?:[Jj]ob|[Jj]obs?(?:\.v1)?\.batch|(?P<plural>[Jj]obs))/"
     r"|(?P<api>/namespaces/[^\s/]+/(?:jobs|Job)/)|(?P<url>/jobs/)"
     r"|(?:(?<![\w-])|(?<=-l))job-name(?:[=!]?=|%3[Dd])"
     rf"){_TARGET}(?P<more>/?)"
 )
-_LABEL_SET = r"(?<![\w-])job-name\s+(?:not)?in\s*\(([^()]*)\)"
-_METRIC_LABEL = r"""\bjob_name\s*(?:=~?|![=~])\s*\\?["']([a-z0-9.-]+)\\?["']"""
-_FIELD_SELECTOR = rf"(?:metadata|involvedObject)\.name==?{_TARGET}"
+_LABEL_SET = deferred(r"(?<![\w-])job-name\s+(?:not)?in\s*\(([^()]*)\)")
+_METRIC_LABEL = deferred(r"""\bjob_name\s*(?:=~?|![=~])\s*\\?["']([a-z0-9.-]+)\\?["']""")
+_FIELD_SELECTOR = deferred(rf"(?:metadata|involvedObject)\.name==?{_TARGET}")
 
 
 class Word(NamedTuple):
@@ -54,6 +56,18 @@ class Word(NamedTuple):
     text: str
     namespace: str | None = None
     """Where the text says the Job is: None if it does not, empty if by a variable."""
+
+
+class PlainText:
+    """The commands that are no messages. Their words are seldom needed, and take far more room than the text."""
+
+    def __init__(self) -> None:
+        self.commands: list[tuple[str, int]] = []
+
+    @cached_property
+    def words(self) -> list[Word]:
+        """Every word that could be a Job's name."""
+        return [word for command, offset in self.commands for word in words_in(command, offset)]
 
 
 class Reading(NamedTuple):
@@ -70,19 +84,7 @@ class Reading(NamedTuple):
     """How often each variable is used, outside messages."""
     borrowed: set[str]
     """The variables that name something other than a Job."""
-    plain: "PlainText"
-
-
-class PlainText:
-    """The commands that are no messages. Their words are seldom needed, and take far more room than the text."""
-
-    def __init__(self) -> None:
-        self.commands: list[tuple[str, int]] = []
-
-    @cached_property
-    def words(self) -> list[Word]:
-        """Every word that could be a Job's name."""
-        return [word for command, offset in self.commands for word in words_in(command, offset)]
+    plain: PlainText
 
 
 def words_in(text: str, offset: int = 0) -> list[Word]:
@@ -141,7 +143,7 @@ def read(text: str) -> Reading:
             namespace = _namespace(command)
             found.extend(word._replace(namespace=namespace) for word in flags)
     if knows_metrics:
-        reading.jobs.extend(Word(label.start(1), label[1], "") for label in re.finditer(_METRIC_LABEL, text))
+        reading.jobs.extend(Word(label.start(1), label[1], "") for label in _METRIC_LABEL.finditer(text))
     return reading
 
 
@@ -177,7 +179,7 @@ def _targets(command: str, *, knows_api: bool) -> Iterator[Word]:
             is_job = not is_file and not (match["plural"] and tool is None)
         if is_job:
             yield Word(match.start("target"), match["target"], (namespace or "") if match["url"] else namespace)
-    for match in re.finditer(_LABEL_SET, command) if "job-name" in command else ():
+    for match in _LABEL_SET.finditer(command) if "job-name" in command else ():
         yield from (word._replace(namespace=namespace) for word in words_in(match[1], match.start(1)))
     if tool is not None:
         yield from (Word(start, text, namespace) for start, text in _operands(command, words[tool:]))
@@ -209,7 +211,7 @@ def _operands(command: str, words: list[re.Match[str]]) -> Iterator[tuple[int, s
         return
     found = [(words[i].start(), texts[i]) for i in plain if i > resource and _is_operand(texts[i])]
     if ".name=" in command:
-        found += [(match.start("target"), match["target"]) for match in re.finditer(_FIELD_SELECTOR, command)]
+        found += [(match.start("target"), match["target"]) for match in _FIELD_SELECTOR.finditer(command)]
     selects = any(text.startswith(("-l", "--selector", "--all")) for text in texts)
     yield from found or ([] if selects else [(0, "")])
 

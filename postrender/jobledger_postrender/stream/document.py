@@ -10,12 +10,13 @@ from jobledger.core.patch import Operation, apply
 from jobledger.core.tree import Path, Tree, dig, sequence, text
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.patterns import deferred
 from jobledger_postrender.stream import reader, writer
 from jobledger_postrender.stream.limits import Tally, excess
 
-_KIND = re.compile(rb"\nkind[ \t]*:([^\n]*)")
-_PLAIN_KIND = re.compile(rb"""[ \t]+(["']?)(\w+)\1(?:[ \t]+#.*)?\s*""")
-_SOURCE = rb"""(?:# Source|helm\.sh/postrender-filename): ["']?([^\s"']{1,200})"""
+_KIND = deferred(rb"\nkind[ \t]*:([^\n]*)")
+_PLAIN_KIND = deferred(rb"""[ \t]+(["']?)(\w+)\1(?:[ \t]+#.*)?\s*""")
+_SOURCE = deferred(rb"""(?:# Source|helm\.sh/postrender-filename): ["']?([^\s"']{1,200})""")
 
 # Past this many words, parsing a document costs less than searching it for each.
 _MOST_WORDS_TO_SEARCH = 50
@@ -30,7 +31,7 @@ class Document:
         self._objects: dict[Path, Manifest] | None = None
 
     def __str__(self) -> str:
-        source = re.compile(_SOURCE).search(self._data, self.start, self.end)
+        source = _SOURCE.search(self._data, self.start, self.end)
         return f"document {self._number}" + (f" ({source[1].decode(errors='replace')})" if source else "")
 
     @cached_property

@@ -20,17 +20,17 @@ _RESOLVED_TAGS = {_TAG + name for name in ("bool", "float", "int", "null")}
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
-class Entry(NamedTuple):
-    key: str | int
-    line: int
-    block: "Block | None"
-
-
 class Block(NamedTuple):
     """A mapping or sequence in block style, the only kind whose entries can be edited line by line."""
 
     column: int
-    entries: list[Entry]
+    entries: list["Entry"]
+
+
+class Entry(NamedTuple):
+    key: str | int
+    line: int
+    block: Block | None
 
 
 class _Anchored(NamedTuple):

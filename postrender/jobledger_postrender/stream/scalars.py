@@ -7,6 +7,8 @@ and `1e3` are numbers, `12:30` and `2024-01-01` are strings.
 import re
 from typing import Any
 
+from jobledger_postrender.patterns import deferred
+
 _WORDS: dict[str, Any] = {
     spelling: value
     for value, spellings in (
@@ -19,7 +21,7 @@ _WORDS: dict[str, Any] = {
     )
     for spelling in spellings
 }
-_NUMBER = re.compile(
+_NUMBER = deferred(
     r"[-+]?(?:(?P<prefixed>0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64})"
     r"|(?P<octal>0[0-7]{1,22})|(?P<decimal>0|[1-9][0-9]{0,18})"
     r"|(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"

@@ -9,14 +9,15 @@ from typing import Any
 
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.patterns import deferred
 from jobledger_postrender.stream import limits
 from jobledger_postrender.stream.document import Document, JsonDocument
 from jobledger_postrender.stream.scalars import number
 
 # In the first column these are markers wherever they stand, even inside a scalar.
-_MARKER = re.compile(rb"\n(?:---(?!\S)|(\.\.\.(?!\S)[^\n]*))")
-_NOT_CONTENT = re.compile(rb"(?:---(?!\S))?(?:\s+|[#%][^\n]*)*+")
-_JSON_START = rb"\s*[\[{]"
+_MARKER = deferred(rb"\n(?:---(?!\S)|(\.\.\.(?!\S)[^\n]*))")
+_NOT_CONTENT = deferred(rb"(?:---(?!\S))?(?:\s+|[#%][^\n]*)*+")
+_JSON_START = deferred(rb"\s*[\[{]")
 _JSON_STRING = rb'"(?:[^"\\]++|\\.)*+"'
 # Up to where the next value begins. The decoder takes no limit, so values are counted before it builds them.
 _JSON_VALUE = rb'(?:[^"\[{,]++|%s)*+[\[{,]' % _JSON_STRING
@@ -123,7 +124,7 @@ def _yaml_documents(data: bytes) -> Iterator[Document]:
 
 def _json_documents(data: bytes) -> list[Document]:
     """The values of a JSON stream, or none if this is YAML, which may begin with a brace too."""
-    if data.startswith((b"-", b"#", b"a")) or not re.match(_JSON_START, data):  # Most streams need no pattern.
+    if data.startswith((b"-", b"#", b"a")) or not _JSON_START.match(data):  # Most streams need no pattern.
         return []
     if len(data) > limits.MAX_VALUES and re.match(rb"(?:%s){%d}+" % (_JSON_VALUE, limits.MAX_VALUES + 1), data):
         raise RenderError(limits.TOO_MANY_VALUES)

@@ -1,8 +1,7 @@
 """Object names. They are stored in users' clusters, so no function here may ever change its answer."""
 
-from hashlib import sha256
-
 from jobledger.core import sidecar
+from jobledger.core.sha import sha256
 from jobledger.core.tree import Tree
 
 # Kubernetes' own choice for generated names: no vowels, so no words.
