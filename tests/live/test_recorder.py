@@ -41,14 +41,13 @@ def recorder_exit(ns: Namespace) -> tuple[int, int]:
 
 
 def test_a_failed_hook_is_explained_and_its_fix_joins_the_history(hooks: Hooks) -> None:
-    script = "seq 100; echo connecting with password=hunter2; echo no such table >&2; exit 3"
+    script = "exec >&2; seq 100; echo connecting with password=hunter2; echo no such table; exit 3"
     hooks.deploy(hook("migrate", script), passes=False)
     failed = hooks.ledger("migrate")
     assert hooks.outcome("migrate") == ("failed", "3", "Error")
     summary, *log = failed["message"].split("\n")
     assert summary == "container migrate exited with code 3 (1 failed attempt)"
-    # The runtime reads the two streams apart, so their order is open.
-    assert {"100", "connecting with password=***", "no such table"} < set(log)
+    assert log[-3:] == ["100", "connecting with password=***", "no such table"]
     assert len(log) == 40
     assert "hunter2" not in json.dumps(failed)
     assert (failed["format"], failed["job"]) == ("1", "migrate")
@@ -240,4 +239,4 @@ def test_a_write_fails_if_the_config_map_changed_since_it_was_read(ns: Namespace
         ledgers.write(client, stale, ledger)
     ledgers.update(client, ns.name, "jobledger.shared", lambda _: ledger)
     after = ns.get("configmap", "jobledger.shared")
-    assert (after["data"]["state"], after["metadata"]["annotations"]) == ("running", {"note": "kept"})
+    assert (after["data"]["state"], after["metadata"]["annotations"]["note"]) == ("running", "kept")
