@@ -56,6 +56,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self._channel: Channel | None = None
         self._items: dict[tuple[str, str], list[Tree]] = {}
+        # The task is held so that its parent's address is not used again.
+        self._last: tuple[object, object, tuple[Mapping[str, Any], bool]] = None, None, ({}, False)
 
     def v2_playbook_on_start(self, playbook: Any) -> None:
         if self._channel:
@@ -111,9 +113,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def _note(self, status: str, result: Any) -> None:
         host, task = _parts(result)
         items = self._items.pop((host.name, task._uuid), None)
-        variables = task.get_vars()
+        variables, is_loud = self._read(task)
         listed = None
-        if self._is_listed(status, task, variables):
+        if is_loud or status not in ("Successful", "Skipped"):
             values = _values(result)
             listed = _picked(status, values) | {"name": _task_name(task, values), "items": items}
             listed["is_guarded"] = status == "Failed" and _is_guarded(task)
@@ -122,10 +124,17 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         shown_as = str(next(filter(None, map(host.vars.get, _HOSTNAMES)), host.name))
         self._send(host=host.name, shown_as=shown_as, status=status, is_changed=result.is_changed(), task=listed)
 
-    def _is_listed(self, status: str, task: Any, variables: Mapping[str, Any]) -> bool:
-        if status not in ("Successful", "Skipped") or "cr_status_vars" in variables:
-            return True
-        if "set_cr_status" in variables and boolean(variables["set_cr_status"], strict=False):
+    def _read(self, task: Any) -> tuple[Mapping[str, Any], bool]:
+        """Its variables, and whether it is listed when all is well. Host after host reports on the same task."""
+        # A role's tasks keep their ids wherever it is included.
+        identity = task._uuid, id(task._parent), task.action
+        if identity != self._last[0]:
+            variables = task.get_vars()
+            self._last = identity, task, (variables, self._is_loud(task, variables))
+        return self._last[2]
+
+    def _is_loud(self, task: Any, variables: Mapping[str, Any]) -> bool:
+        if "cr_status_vars" in variables or boolean(variables.get("set_cr_status", False), strict=False):
             return True
         names = {task.action, task.action.rpartition(".")[2], task.resolved_action}
         return self._quiet.isdisjoint(names | {"local_action"} if "local_action" in _written(task) else names)
