@@ -9,6 +9,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -73,7 +74,7 @@ def _wait(client: jobledger.Client, where: list[str], rounds: int) -> Row:
         command = ["kubectl", *where, "wait", f"job/{name}", "--for=condition=Complete"]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
-    waiters = (lambda name: jobledger.wait_for_job(name, client=client), kubectl, lambda _: None)
+    waiters = (partial(jobledger.wait_for_job, client=client), kubectl, lambda _: None)
     turns = [[_delay(client, waiter) for waiter in waiters] for _ in range(rounds)]
     ours, theirs, floor = (sorted(delay * 1000 for delay in each) for each in zip(*turns, strict=True))
     figures = f"median {median(ours):.0f} ms, worst {ours[-1]:.0f} ms of {rounds}"
