@@ -28,7 +28,7 @@ MOST_KIB = 400
 
 def run(folder: Path, _rounds: int) -> Iterator[Row]:
     yield _size(folder / "whole.json")
-    # Ansible forks for each result, so all fifty tasks take some twenty minutes for each version.
+    # Ansible forks for each result, so all fifty tasks take a quarter of an hour for each version.
     tasks = int(os.environ.get("JOBLEDGER_BENCH_TASKS", "4"))
     _lay_out(folder, tasks)
     for version in ("oldest", "newest"):
