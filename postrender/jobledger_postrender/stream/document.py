@@ -26,7 +26,6 @@ class Document:
     def __init__(self, data: bytes, start: int, end: int, number: int, tally: Tally) -> None:
         self._data, self.start, self.end, self._number = data, start, end, number
         self._tally = tally
-        self._value: Any = None
         self._block: reader.Block | None = None
         self._objects: dict[Path, Manifest] | None = None
 
@@ -67,8 +66,7 @@ class Document:
 
     @cached_property
     def value(self) -> Any:
-        self._value = self._load()
-        return self._value
+        return self._load()
 
     @property
     def parsed(self) -> list[Manifest]:
@@ -79,14 +77,14 @@ class Document:
         objects = self._objects or {}
         edits = [Operation("replace", path, found.value) for path, found in objects.items() if found.changed]
         added = [companion for found in objects.values() for companion in found.companions]
-        return self._write(apply(self._value, edits), added) if edits or added else None
+        return self._write(apply(self.value, edits), added) if edits or added else None
 
     def holding(self, objects: list[Manifest]) -> bytes:
         """Its bytes, or if it is a list and these are not its items as they stand, a list of these."""
         if objects == self.parsed:
             return self._data[self.start : self.end]
         items = [found.value for found in objects]
-        return self._dump(self._value | {"items": items} if _is_list(self._value) else items)
+        return self._dump(self.value | {"items": items} if _is_list(self.value) else items)
 
     def set_apart(self, piece: bytes) -> bytes:
         """Its text, fit to stand anywhere in a stream."""
@@ -118,8 +116,8 @@ class Document:
 
     def _write(self, value: Any, added: list[Tree]) -> bytes:
         own = self._source
-        if value != self._value:
-            own = writer.rewrite(own, self._block, self._value, value)
+        if value != self.value:
+            own = writer.rewrite(own, self._block, self.value, value)
         return "---\n".join([own, *map(writer.dump, added)]).encode()
 
 
@@ -128,13 +126,13 @@ class JsonDocument(Document):
 
     def __init__(self, data: bytes, start: int, end: int, number: int, value: Any) -> None:
         super().__init__(data, start, end, number, Tally())
-        self._value = value
+        self._decoded = value
         self.kind = None
 
     def _load(self) -> Any:
-        if problem := excess(self._value):
+        if problem := excess(self._decoded):
             raise RenderError(f"{self}: {problem}")
-        return self._value
+        return self._decoded
 
     def _write(self, value: Any, added: list[Tree]) -> bytes:
         if added and isinstance(value, list):
