@@ -4,6 +4,7 @@ Each of Ansible's settings replaces its value from weaker sources, and the image
 set: the callback is mounted inside folders that Ansible searches by default. See `mounted.py` in the collection.
 """
 
+from functools import cache
 from importlib import resources
 
 from jobledger.core import patch
@@ -22,6 +23,7 @@ _MODULES = (
 _PLACES = {_ENTRY: "jobledger.py"} | {module: f".plugins/{module}" for module in _MODULES}
 
 
+@cache
 def sources() -> dict[str, str]:
     """The data of the ConfigMap that `wired` mounts."""
     plugins = resources.files("ansible_collections.jobledger.playbooks") / "plugins"
