@@ -1,9 +1,7 @@
 """Text from pods and from the API server, made fit to store: masked, bounded, and unable to drive a terminal."""
 
-import re
-
 from jobledger.core.errors import printable
-from jobledger.core.redact import redact
+from jobledger.core.redact import COLOUR, redact
 
 TAIL_LINES = 40
 TAIL_BYTES = 2048
@@ -12,7 +10,6 @@ LINE_BYTES = 600
 # Masking comes before the cut, which could part a secret from the word that gives it away.
 _CONTEXT = 8192
 _KUBELET_BYTES = 2048
-_COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[mK]")
 
 
 def tail(log: str) -> str:
@@ -20,7 +17,7 @@ def tail(log: str) -> str:
     if len(log.encode(errors="replace")) >= _KUBELET_BYTES:
         # It may have been cut already, between a secret and that word.
         log = log.rstrip().partition("\n")[2] or log
-    lines = redact(_COLOUR.sub("", log)).rstrip().splitlines()[-TAIL_LINES:]
+    lines = redact(COLOUR.sub("", log)).rstrip().splitlines()[-TAIL_LINES:]
     return printable("\n".join(lines)).encode()[-TAIL_BYTES:].decode(errors="ignore")
 
 
@@ -31,4 +28,4 @@ def one_line(message: str) -> str:
 
 def log_line(line: str) -> str:
     """One line of a live log, at its full length."""
-    return printable(redact(_COLOUR.sub("", line).removesuffix("\r")))
+    return printable(redact(COLOUR.sub("", line).removesuffix("\r")))

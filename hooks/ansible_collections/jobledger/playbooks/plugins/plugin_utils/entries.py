@@ -1,11 +1,10 @@
 """What is kept of one result: masked first, then bounded."""
 
 import json
-import re
 from functools import lru_cache
 from typing import Any
 
-from .redact import MASK, redact
+from .redact import COLOUR, MASK, redact
 
 Tree = dict[str, Any]
 
@@ -15,7 +14,6 @@ ITEMS = 20
 VARS_LENGTH = 4096
 
 _CONTEXT = 4096
-_COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[mK]")
 _CENSORED = "hidden by no_log"
 
 
@@ -80,7 +78,7 @@ def _with_vars(task: Tree, variables: Tree) -> Tree:
 
 
 def _head(text: str, length: int) -> str:
-    text = redact(_COLOUR.sub("", text[:_CONTEXT]))
+    text = redact(COLOUR.sub("", text[:_CONTEXT]))
     return text if len(text) <= length else text[: length - 3] + "..."
 
 
@@ -88,7 +86,7 @@ def _tail(text: str) -> str:
     if len(text) > _CONTEXT:
         # This cut may fall between a secret and the word that gives it away.
         text = text[-_CONTEXT:].partition("\n")[2] or text[-_CONTEXT:]
-    return redact(_COLOUR.sub("", text))[-TEXT_LENGTH:]
+    return redact(COLOUR.sub("", text))[-TEXT_LENGTH:]
 
 
 def _spelled(value: Any) -> str:

@@ -3,6 +3,8 @@
 import re
 
 MASK = "***"
+COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[mK]")
+"""To be removed before masking, since it can stand between a secret and the word that gives it away."""
 
 _SECRET_WORD = (
     r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|(?:api|access|private|account|secret)[_-]?key)"
