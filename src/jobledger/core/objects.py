@@ -37,6 +37,8 @@ class Meta:
     created: datetime | None = None
     deleted: datetime | None = None
     release: str = ""
+    helm_release: str = ""
+    """The release that Helm applied it for. Charts put what they like in the label that gives `release`."""
     annotations: Mapping[str, str]
     """Only ours."""
     owners: tuple[Owner, ...] = ()
@@ -54,6 +56,7 @@ class Meta:
             created=moment(meta, "creationTimestamp"),
             deleted=moment(meta, "deletionTimestamp"),
             release=text(meta, "labels", keys.INSTANCE) or text(annotations, keys.HELM_RELEASE),
+            helm_release=text(annotations, keys.HELM_RELEASE),
             annotations={sys.intern(k): v for k, v in annotations.items() if k.startswith(keys.PREFIX)},
             owners=tuple(Owner(o["kind"], o["name"], o["uid"]) for o in sequence(meta, "ownerReferences")),
             finalizers=tuple(sequence(meta, "finalizers")),
@@ -304,6 +307,11 @@ class Pod:
     def workers(self) -> list[Container]:
         """The containers whose exit codes count."""
         return [container for container in self.containers if not container.is_sidecar]
+
+    @property
+    def has_started(self) -> bool:
+        """Whether any of its containers has ever run."""
+        return any(each.running or each.exit or each.last_exit or each.restarts for each in self.containers)
 
     @property
     def has_stopped(self) -> bool:

@@ -55,6 +55,8 @@ class Attempt(Record):
     exit_code: int | None = None
     reason: str = ""
     message: str = ""
+    never_started: bool = False
+    """Its pod came to an end before any of its containers had started."""
     log: str | None = None
     """The container's last lines. None while nobody has read them."""
 
@@ -76,6 +78,8 @@ class Run(Record):
     successes: int = 0
     attempts: tuple[Attempt, ...] = ()
     hook: bool = False
+    release: str = ""
+    """Two releases in one namespace may each have a Job of this stem."""
     facets: dict[str, str] = Field(default_factory=dict)
     """Enough of its template to tell how the next run's differs."""
 
