@@ -92,7 +92,7 @@ spec:
                 type: string
               onRevert:
                 default: Skip
-                description: What going back does, to a version that completed or that came before one that did.
+                description: What going back does, to a version that has completed. Any other version runs.
                 enum:
                 - Skip
                 - Rerun
@@ -421,7 +421,8 @@ spec:
                   its last run to end did.
               upToDate:
                 type: boolean
-                description: Whether the version that this generation asks for has been launched, scheduled or decided.
+                description: Whether the version that this generation asks for has been launched, scheduled or decided,
+                  and there is no overtaken run.
               defined:
                 type: boolean
                 description: Whether a Job, a CronJob or a Service has been put to the work, for this version or
@@ -483,6 +484,39 @@ spec:
                 - namespacedName
                 type: object
                 description: The Job of the current version, once it exists.
+              overtakenRun:
+                properties:
+                  hash:
+                    description: Its version.
+                    type: string
+                  job:
+                    description: Its Job's name.
+                    type: string
+                  state:
+                    enum:
+                    - waiting
+                    - updating
+                    - pending
+                    - running
+                    - failing
+                    - error
+                    - completed
+                    - failed
+                    - skipped
+                    - superseded
+                    - lost
+                    type: string
+                    description: Where it stands.
+                  message:
+                    description: The cause of the state, in one line.
+                    type: string
+                required:
+                - hash
+                - job
+                - state
+                type: object
+                description: The run of another version, if this one was skipped while that ran, and it is unfinished
+                  or has failed.
               runningCount:
                 type: integer
                 description: How many pods are running, over all unfinished Jobs.
@@ -578,6 +612,16 @@ spec:
                 - msg
                 type: object
                 description: The count of a repeated run.
+              completedVersions:
+                items:
+                  type: string
+                type: array
+                description: The latest versions to have completed. A ledger that is lost is rebuilt from these.
+              lastKnown:
+                type: object
+                description: While nothing can be decided, the gist of the status before. It is no outcome, and
+                  serves only that rebuild.
+                x-kubernetes-preserve-unknown-fields: true
               conditions:
                 description: Ready, Reconciling and Stalled, as Helm 4 and Flux read them.
                 items:
@@ -770,7 +814,7 @@ spec:
                 type: string
               onRevert:
                 default: Skip
-                description: What going back does, to a version that completed or that came before one that did.
+                description: What going back does, to a version that has completed. Any other version runs.
                 enum:
                 - Skip
                 - Rerun
@@ -1032,7 +1076,8 @@ spec:
                   its last run to end did.
               upToDate:
                 type: boolean
-                description: Whether the version that this generation asks for has been launched, scheduled or decided.
+                description: Whether the version that this generation asks for has been launched, scheduled or decided,
+                  and there is no overtaken run.
               defined:
                 type: boolean
                 description: Whether a Job, a CronJob or a Service has been put to the work, for this version or
@@ -1094,6 +1139,39 @@ spec:
                 - namespacedName
                 type: object
                 description: The Job of the current version, once it exists.
+              overtakenRun:
+                properties:
+                  hash:
+                    description: Its version.
+                    type: string
+                  job:
+                    description: Its Job's name.
+                    type: string
+                  state:
+                    enum:
+                    - waiting
+                    - updating
+                    - pending
+                    - running
+                    - failing
+                    - error
+                    - completed
+                    - failed
+                    - skipped
+                    - superseded
+                    - lost
+                    type: string
+                    description: Where it stands.
+                  message:
+                    description: The cause of the state, in one line.
+                    type: string
+                required:
+                - hash
+                - job
+                - state
+                type: object
+                description: The run of another version, if this one was skipped while that ran, and it is unfinished
+                  or has failed.
               runningCount:
                 type: integer
                 description: How many pods are running, over all unfinished Jobs.
@@ -1189,6 +1267,16 @@ spec:
                 - msg
                 type: object
                 description: The count of a repeated run.
+              completedVersions:
+                items:
+                  type: string
+                type: array
+                description: The latest versions to have completed. A ledger that is lost is rebuilt from these.
+              lastKnown:
+                type: object
+                description: While nothing can be decided, the gist of the status before. It is no outcome, and
+                  serves only that rebuild.
+                x-kubernetes-preserve-unknown-fields: true
               conditions:
                 description: Ready, Reconciling and Stalled, as Helm 4 and Flux read them.
                 items:

@@ -12,7 +12,7 @@ metadata:
   {{- end }}
   labels: {{- include "jobledger.labels" $ | nindent 4 }}
 rules:
-  # The patch notes the epoch, and an AWX job's id.
+  # The patch notes the epoch and an AWX job's id, and restores a rendered spec.
   - {apiGroups: [jobledger.dev], resources: [managedjobs, ansiblejobs], verbs: [get, list, watch, patch]}
   - {apiGroups: [jobledger.dev], resources: [managedjobs/status, ansiblejobs/status], verbs: [update]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
@@ -23,15 +23,14 @@ rules:
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
-  # Ledgers. RBAC cannot select by label or prefix.
-  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, update]}
+  # Ledgers and snapshots. RBAC cannot select by label or prefix.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, update, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   # A missing volume or a refused pod shows only as an Event.
   - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
   {{- if $.Values.rbac.ansible }}
-  # A pod's record, and its right to write that. Kubernetes lets nobody grant a right that they lack.
-  - {apiGroups: [""], resources: [configmaps], verbs: [delete]}
+  # A pod's right to write its record. Kubernetes lets nobody grant a right that they lack.
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [create]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [create]}
   # It binds no Role that someone else has put in the place of its own.

@@ -25,6 +25,8 @@ class Identity(NamedTuple):
     container: str
     """The main container's name as emitted. The operator has yet to rename it if `container_follows_run`."""
     container_follows_run: bool = False
+    inputs: tuple[Input, ...] = ()
+    """What went into a managed Job's hash."""
 
 
 def identify(jobs: list[Job], links: Links, inputs: Inputs) -> dict[Job, Identity]:
@@ -89,7 +91,8 @@ class _Version:
         pinned = text(job.manifest.value, "spec", "hash") if job.is_resource else ""
         name = job.emitted_name(digest([pinned, self._rerun]) if pinned else own_hash)
         follows = self._container_name(OWN_NAME) == OWN_NAME
-        return Identity(pinned or own_hash, name, self._container_name(job.main_container), follows)
+        hashed = () if pinned else tuple(self._hashed)
+        return Identity(pinned or own_hash, name, self._container_name(job.main_container), follows, hashed)
 
     @property
     def _rerun(self) -> str:

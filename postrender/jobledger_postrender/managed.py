@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from jobledger.core import keys
 from jobledger.core.patch import Operation, apply, discard, merge
+from jobledger.core.rendering import request_for
 from jobledger.core.tree import Tree, mapping, text
 from jobledger_postrender.identity import Identity
-from jobledger_postrender.job import Job, is_endless
+from jobledger_postrender.job import Job
 from jobledger_postrender.stamp import drop_sync_options
 
 # What these say is between the deployer and the object that it applies. On a run they would cause pruning.
@@ -47,8 +48,6 @@ def manage(job: Job, identity: Identity) -> None:
     if not job.is_resource:
         job.manifest.apply("make a ManagedJob", _into_resource(job))
     job.manifest.apply("instruct the operator", _instructions(job, identity))
-    if not is_endless(job.policies):
-        job.manifest.companions.append(_stand_in(job, identity))
 
 
 def _into_resource(job: Job) -> Iterator[Operation]:
@@ -81,13 +80,15 @@ def _instructions(job: Job, identity: Identity) -> Iterator[Operation]:
     yield from merge(value, ("spec",), policies | {"hash": identity.hash})
 
 
-def _stand_in(job: Job, identity: Identity) -> Tree:
+def stand_in_for(job: Job, identity: Identity) -> Tree:
     """It goes where the Job would have gone, with its labels and its deployer's annotations."""
     own = mapping(job.manifest.value, "metadata")
     annotations = {key: entry for key, entry in job.manifest.annotations.items() if not key.startswith(keys.PREFIX)}
     annotations |= {keys.HASH: identity.hash, keys.STEM: job.stem}
     if token := text(job.manifest.value, "spec", "rerun"):
         annotations[keys.RERUN] = token
+    if request := request_for(job.manifest.value):
+        annotations[keys.RENDERED] = request
     place = {"namespace": job.manifest.namespace} if job.manifest.namespace else {}
     labels = mapping(own, "labels") | {keys.STEM: job.stem}
     metadata = {"name": identity.name, **place, "labels": labels, "annotations": annotations}

@@ -74,6 +74,10 @@ def render(data: bytes, settings: Settings) -> Stream:
         from jobledger_postrender.after import order
 
         order(stream, waiting, settings)
+    if managed := {job: identities[job] for job in jobs if job.is_managed}:
+        from jobledger_postrender.requests import attest
+
+        attest(stream, managed, settings.target)
     if settings.order:
         from jobledger_postrender.order.arrange import arrange
 

@@ -147,13 +147,14 @@ def test_listed_namespaces_get_the_same_rights_and_the_cluster_none():
     assert {each["metadata"]["namespace"] for each in objects if each["kind"] == "Job"} == {"a"}
 
 
-def test_it_has_no_right_to_secrets_and_deletes_only_jobs_and_cronjobs():
+def test_it_has_no_right_to_secrets_and_deletes_only_kinds_that_it_makes():
     granted = rights(render("rbac.ansible=false"))["*"]
     resources = {resource.partition("/")[0] for resource, _ in granted}
     assert not resources & {"secrets", "*", "serviceaccounts", "roles", "rolebindings"}
     assert {resource for resource, verb in granted if verb in ("delete", "deletecollection", "*")} == {
         "jobs",
         "cronjobs",
+        "configmaps",
     }
     assert {verb for resource, verb in granted if resource.startswith("pods")} == {"get", "list", "watch"}
 
@@ -161,7 +162,6 @@ def test_it_has_no_right_to_secrets_and_deletes_only_jobs_and_cronjobs():
 def test_ansible_adds_only_the_rights_to_give_a_pod_its_record():
     added = rights(render())["*"] - rights(render("rbac.ansible=false"))["*"]
     assert added == {
-        ("configmaps", "delete"),
         ("roles", "get"),
         *((kind, "create") for kind in ("serviceaccounts", "roles", "rolebindings")),
     }

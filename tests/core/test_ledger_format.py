@@ -42,7 +42,7 @@ def edited(*runs: Tree, **memory: object) -> Tree:
 
 
 AT_ODDS = "has a damaged runs.json or memory.json"
-REPAIR = "; repair, restore or delete it"
+REPAIR = "a version older than those would run again if it were deployed"
 UNUSABLE = {
     "foreign": (
         STORED | {"metadata": STORED["metadata"] | {"labels": {}}},

@@ -12,12 +12,12 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
-from jobledger.core import keys, ledger_format
+from jobledger.core import keys, ledger_format, rendering
 from jobledger.core.engine import world as engine
 from jobledger.core.engine.decide import decide
 from jobledger.core.engine.world import Action, LookUp, Refusal, Step, WakeAt, World
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import CronJob, Job, Owner, Pod
+from jobledger.core.objects import CronJob, Job, Owner, Pod, Snapshot
 from jobledger.core.readiness import Reference, readiness
 from jobledger.core.resources import Resource
 from jobledger.core.status import Status
@@ -48,7 +48,8 @@ class Model:
     """By their Job's UID."""
     cron_job: Tree | None = None
     others: dict[Reference, Tree] = field(default_factory=dict)
-    """What a run may wait for. A Service holds its own `endpoints`."""
+    """What a run may wait for or read. A Service holds its own `endpoints`."""
+    snapshots: dict[str, Tree] = field(default_factory=dict)
     refusal: Refusal | None = None
     """What creating a Job or applying a CronJob meets."""
     ran: list[str] = field(default_factory=list)
@@ -67,6 +68,10 @@ class Model:
         resource["spec"] = {"hash": version, "jobTemplate": {"spec": {"template": {"spec": pod}}}, **spec}
         resource["metadata"]["generation"] += 1
         self.resource = self._written(resource)
+
+    def edit_resource(self, resource: Tree, spec: Tree) -> None:
+        generation = resource["metadata"]["generation"] + (spec != self.resource["spec"])
+        self.resource = self._written(_merged(resource | {"spec": spec}, {"metadata": {"generation": generation}}))
 
     def delete_resource(self) -> None:
         self.resource = None
@@ -101,6 +106,8 @@ class Model:
         owners = {tree["metadata"]["uid"] for tree in (self.resource, self.config_map, self.cron_job) if tree}
         for name, tree in list(self.jobs.items()):
             job = Job.parse(tree)
+            if job.suspended and not job.verdict:
+                self.pods.pop(job.meta.uid, None)
             if job.meta.deleted:
                 continue
             if job.meta.owners and not owners & {owner.uid for owner in job.meta.owners}:
@@ -159,15 +166,21 @@ class Model:
     def view(self) -> View:
         metadata = self.config_map["metadata"] if self.config_map else {}
         pods = tuple(map(Pod.parse, self.pods.values()))
+        try:
+            ledger, refusal = self.ledger, None
+        except ledger_format.UnusableLedger as error:
+            ledger, refusal = Ledger(), Refusal("UnusableLedger", str(error))
         world = World(
             namespace="shop",
             cron_job=CronJob.parse(self.cron_job) if self.cron_job else None,
             resource=Resource.parse(self.resource) if self.resource else None,
-            ledger=self.ledger,
+            ledger=ledger,
+            ledger_refusal=refusal,
             ledger_name=f"jobledger.{STEM}",
             ledger_uid=metadata.get("uid", ""),
             jobs=tuple(map(Job.parse, self.jobs.values())),
             pods=pods,
+            snapshots=tuple(map(Snapshot.parse, self.snapshots.values())),
             logs={engine.ReadLog(pod.meta.name, "main", False): "last words" for pod in pods},
         )
         return View(world, metadata.get("resourceVersion"))
@@ -176,6 +189,10 @@ class Model:
         """Decide, looking up whatever the engine asks to know."""
         while True:
             steps = decide(world, self.now)
+            if read := {step: self.others.get(step) for step in steps if isinstance(step, engine.Read)}:
+                assert not read.keys() & world.objects.keys(), "reads again what it has read"
+                world = replace(world, objects={**world.objects, **read})
+                continue
             if not (wanted := [step.reference for step in steps if isinstance(step, LookUp)]):
                 return steps
             trees = {each: self.resource if each == ("ManagedJob", STEM) else self.others.get(each) for each in wanted}
@@ -219,8 +236,21 @@ class Model:
             case engine.MirrorOutcome(job, status):
                 _check(self.jobs.get(job.meta.name), job)
                 self._patch_job(job.meta.name, {"status": status})
-            case engine.DeleteJob(_, job):
-                if Job.parse(self.jobs.get(job.meta.name, {})).meta.uid == job.meta.uid:
+            case engine.RestoreResource(resource, rendered, acknowledgement):
+                _check(self.resource, resource)
+                annotations = dict.fromkeys(rendering.RESTORED) | rendered["metadata"]["annotations"]
+                self.edit_resource(_merged(self.resource, {"metadata": {"annotations": annotations}}), rendered["spec"])
+                self.take(acknowledgement, view)
+            case engine.CreateSnapshot(body):
+                if self.refusal:
+                    return self.refusal
+                self.snapshots.setdefault(body["metadata"]["name"], self._created(body))
+            case engine.DeleteSnapshot(snapshot):
+                if text(self.snapshots.get(snapshot.meta.name), "metadata", "uid") == snapshot.meta.uid:
+                    del self.snapshots[snapshot.meta.name]
+            case engine.DeleteJob(_, job, if_unchanged):
+                present = Job.parse(self.jobs.get(job.meta.name, {})).meta
+                if present.uid == job.meta.uid and (present.version == job.meta.version or not if_unchanged):
                     self.delete_job(job.meta.name)
         return None
 

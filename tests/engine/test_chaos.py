@@ -146,6 +146,38 @@ def test_nothing_runs_twice_overlaps_or_is_lost(seed):
     assert len(model.jobs) <= chaos.policies["historyLimit"]
 
 
+class ForgetfulChaos(Chaos):
+    """Someone also deletes the ledger. Old versions may then run again, but none beside another or twice in a row."""
+
+    def __init__(self, seed: int) -> None:
+        self.asked: list[str] = []
+        super().__init__(seed)
+
+    def weights(self) -> dict:
+        return super().weights() | {self.uninstall: 0, self.delete_the_ledger: 1}
+
+    def edit(self) -> None:
+        self.apply(f"v{len(self.asked)}", self.policies)
+        self.asked.append(self.model.resource["spec"]["hash"])
+
+    def delete_the_ledger(self) -> None:
+        self.model.config_map = None
+
+    def check(self) -> None:
+        assert len(set(self.model.ran)) == len(self.model.ran), "a version ran twice"
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_deleting_the_ledger_at_any_moment_causes_no_overlap_and_no_second_run(seed):
+    chaos = ForgetfulChaos(seed)
+    for _ in range(400):
+        chaos.step()
+    chaos.calm_down()
+    chaos.model.apply("last", **chaos.policies)
+    chaos.calm_down()
+    assert chaos.model.ran.count("last") == 1 or chaos.model.status.reason == "LedgerMissing"
+
+
 class LifecycleChaos(Chaos):
     """Edits also add, change and remove the lifecycle's fields, while a dependency comes and goes."""
 

@@ -19,6 +19,8 @@ def add_stand_in(model: Model, asks_for: str) -> None:
 
 
 def shown(model: Model, asks_for: str) -> str:
+    if f"stand-in-{asks_for}" not in model.jobs:
+        return "gone"
     job = Job.parse(model.jobs[f"stand-in-{asks_for}"])
     if job.verdict:
         return "Complete" if job.verdict.succeeded else f"Failed {job.verdict.reason}"

@@ -64,6 +64,7 @@ def test_every_field_of_a_completed_run():
     assert found == {
         "observedGeneration": 1,
         "state": "completed",
+        "completedVersions": ["a"],
         "ready": True,
         "upToDate": True,
         "defined": True,

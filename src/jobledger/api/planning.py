@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from jobledger.api.reading import now
@@ -9,8 +10,9 @@ from jobledger.core import differences, forecast, keys, names, report
 from jobledger.core.attempts import LONG_AGO
 from jobledger.core.containers import POD
 from jobledger.core.deployers import Target, hook_events, is_hook
+from jobledger.core.engine import releases
 from jobledger.core.engine.jobs import job_for
-from jobledger.core.engine.world import World
+from jobledger.core.engine.world import Read, World
 from jobledger.core.forecast import Forecast
 from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.objects import Job, moment
@@ -114,12 +116,17 @@ class Planner:
             ledgers.read(self._client, world.namespace, names.ledger_name(wanted.meta.name))
         except UnusableLedger as error:
             return Forecast("fail", str(error))
-        expected = forecast.of_resource(wanted, world, now())
+        reads = [] if world.resource else releases.reads(forecast.as_deployed(wanted, world))
+        objects = {each: self._read(each, world.namespace) for each in reads}
+        expected = forecast.of_resource(wanted, replace(world, objects=objects), now())
         if expected.action not in ("skip", "fail") and (refusal := self._refusal(wanted, world.namespace)):
             return Forecast("fail", refusal)
         if not world.resource and (earlier := newest_job(world)) and not earlier.epoch:
             return forecast.of_entering(expected, earlier, prunes=self._prunes)
         return expected
+
+    def _read(self, wanted: Read, namespace: str) -> Tree | None:
+        return self._client.get(kinds.BY_NAME[wanted.kind], namespace, wanted.name)
 
     def _refusal(self, wanted: Resource, namespace: str) -> str:
         """Why the API server would not take the operator's Job. Its own words would quote values."""

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from jobledger.core import keys, sidecar
+from jobledger.core import keys, names, sidecar
 from jobledger.core.canonical import immutable_fields
 from jobledger.core.containers import POD, all_containers
 from jobledger.core.excerpts import one_line
@@ -18,6 +18,7 @@ _LONGEST_VALUE = 70
 _MAPS = ("metadata", "labels", "annotations")
 _FACETS = {"command": ("command", "args"), "env": ("env", "envFrom"), "resources": ("resources",)}
 _RENDERED_SUFFIX = re.compile(r"-h[0-9a-f]{10}(-m)?\b")
+_SNAPSHOT = re.compile(names.SNAPSHOT_PREFIX)
 _STAND_IN_SUFFIX = re.compile(r"-h[0-9a-f]{10}-m\b")
 # Passwords are written into variables, commands, headers, paths and drivers' options. Only these texts are shown.
 _HARMLESS = re.compile(
@@ -49,7 +50,7 @@ def causes(old: Tree, new: Tree, old_name: str, new_name: str, *, same_reference
         spec = apply(spec, discard(spec, metadata, "name"))
         for path, _ in all_containers(mapping(spec, *POD)):
             spec = apply(spec, discard(spec, (*POD, *path), "terminationMessagePolicy", "name"))
-        spelling = json.dumps(_as_written(spec)).replace(name, _RENDERED_SUFFIX.sub("", name))
+        spelling = _SNAPSHOT.sub("", json.dumps(_as_written(spec))).replace(name, _RENDERED_SUFFIX.sub("", name))
         return json.loads(_STAND_IN_SUFFIX.sub("", spelling) if same_references else spelling)
 
     return list(_differences(unrendered(old, old_name), unrendered(new, new_name), "spec"))
@@ -82,8 +83,8 @@ def _differences(old: Any, new: Any, field: str) -> Iterator[Difference]:
 
 
 def _is_named(value: Any) -> bool:
-    names = [text(item, "name") for item in value] if isinstance(value, list) else []
-    return value is None or (bool(names) and all(names) and len(set(names)) == len(names))
+    found = [text(item, "name") for item in value] if isinstance(value, list) else []
+    return value is None or (bool(found) and all(found) and len(set(found)) == len(found))
 
 
 def _change(old: Any, new: Any, field: str) -> str:
@@ -103,7 +104,8 @@ def facets(spec: Tree, job_name: str) -> dict[str, str]:
         return {}
 
     def checksum(value: object) -> str:
-        return f"{zlib.crc32(repr(value).replace(job_name, '').encode(errors='replace')) & 0xFFFF:04x}"
+        spelling = _SNAPSHOT.sub("", repr(value)).replace(job_name, "")
+        return f"{zlib.crc32(spelling.encode(errors='replace')) & 0xFFFF:04x}"
 
     def own(container: Tree, field: str) -> object:
         found = container.get(field)

@@ -4,12 +4,13 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from jobledger.core.engine import dependencies, epochs, repeats, turns
+from jobledger.core.engine import dependencies, epochs, rebuild, repeats, turns
 from jobledger.core.engine.world import World
 from jobledger.core.ledger_format import timestamp
 from jobledger.core.objects import Job
 from jobledger.core.readiness import Readiness
 from jobledger.core.resources import Resource
+from jobledger.core.results import result_of
 from jobledger.core.runs import State
 
 Action = Literal["run", "queue", "replace", "schedule", "skip", "fail"]
@@ -22,17 +23,20 @@ class Forecast(NamedTuple):
     """It is skipped, but as a failure, and a deploy that waits will fail with it."""
 
 
+def as_deployed(wanted: Resource, world: World) -> World:
+    if live := world.resource:
+        generation = live.generation + (live.spec != wanted.spec)
+        return replace(world, resource=replace(wanted, meta=live.meta, generation=generation, status=live.status))
+    return replace(world, resource=replace(wanted, meta=replace(wanted.meta, uid="new", namespace=world.namespace)))
+
+
 def of_resource(wanted: Resource, world: World, now: datetime) -> Forecast:
     """What the operator will make of the resource, taking all that it waits for as ready."""
     spec, live = wanted.spec, world.resource
     if spec is None:
         return Forecast("fail", wanted.problem)
-    if live:
-        generation = live.generation + (live.spec != spec)
-        world = replace(world, resource=replace(wanted, meta=live.meta, generation=generation, status=live.status))
-    else:
-        world = replace(world, resource=replace(wanted, meta=replace(wanted.meta, uid="new")))
-    if trouble := epochs.missing_memory(world):
+    world = as_deployed(wanted, world)
+    if trouble := rebuild.missing_memory(world):
         return Forecast("fail", trouble.message)
     before = world.ledger.current if live else None
     ledger = turns.taken_up(epochs.settled(world, now), world, now)
@@ -49,7 +53,7 @@ def of_resource(wanted: Resource, world: World, now: datetime) -> Forecast:
     if found and found.is_complete:
         return _unchanged(State.COMPLETED)
     if run.uid or (run.state.is_over and before and before.turn == run.turn):
-        return _unchanged(run.state)
+        return _unchanged((result_of(ledger, run.hash).run or run).state if run.state.releases else run.state)
     if run.state.is_over:
         return Forecast("skip", run.message, stays_failed=not run.state.releases)
     if run.reason == "Ignored":

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from jobledger.core.ledger import Ledger
+from jobledger.core.results import result_of
 
 
 class Passage(NamedTuple):
@@ -11,12 +12,11 @@ class Passage(NamedTuple):
 
 
 def passage(ledger: Ledger, version: str) -> Passage:
+    answer, run = result_of(ledger, version)
     # A ledger outlives an uninstall, and what it says then is about another installation.
-    if not ledger.owner or (state := ledger.versions.get(version)) is None:
+    if not ledger.owner or run is None:
         return Passage("wait", "the operator has not taken it up yet")
-    if state.releases:
-        return Passage("open", state)
-    run = next((run for run in reversed(ledger.runs) if (run.hash, run.epoch) == (version, ledger.epoch)), None)
-    why = f"{run.state}: {run.message}" if run else state
-    is_unlaunchable = run is not None and run.is_stalled and not run.state.is_over
-    return Passage("fail" if state.is_over or is_unlaunchable else "wait", why)
+    if answer == "succeeded":
+        return Passage("open", ledger.versions.get(version, run.state))
+    why = run.state if run.message == run.state else f"{run.state}: {run.message}"
+    return Passage("fail" if answer == "failed" else "wait", why)

@@ -6,7 +6,6 @@ Recording is idempotent per Job UID. History is bounded so that the ConfigMap st
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from itertools import dropwhile
 
 from jobledger.core.attempts import LONG_AGO
 from jobledger.core.runs import SATISFIED, Run, State
@@ -21,7 +20,7 @@ class Ledger:
     runs: tuple[Run, ...] = ()
     """Oldest first."""
     versions: Mapping[str, State] = field(default_factory=dict)
-    """Each hash with its state, in the order of their first appearance."""
+    """Each hash with its state, oldest first."""
     forgotten_until: datetime | None = None
     """When the newest run to have left the history was created."""
     unknown: Mapping[str, object] = field(default_factory=dict)
@@ -40,9 +39,13 @@ class Ledger:
     created: bool = False
     """Whether anything has succeeded in this epoch, which ends the `create` event."""
     adopted: tuple[str, ...] = ()
-    """Versions that the next epoch is to take as completed."""
+    """Versions that the operator is to take as completed."""
     attached: str = ""
     """The `tower_job_id` that has had its run, so that the next one launches."""
+    release_uids: Mapping[str, str] = field(default_factory=dict)
+    """The UIDs of a few other objects of the resource's release, by `Kind/name`."""
+    release_noted: str = ""
+    """A digest of the resource for which those were noted."""
 
     @property
     def latest(self) -> Run | None:
@@ -55,9 +58,14 @@ class Ledger:
         return self.run_in_turn(self.current_turn)
 
     @property
-    def last_launched(self) -> Run | None:
+    def launches(self) -> list[Run]:
+        """The runs that the operator has given a Job in this epoch, newest first."""
         launched = (run for run in self.runs if run.turn and run.uid and run.epoch == self.epoch)
-        return max(launched, key=lambda run: run.turn, default=None)
+        return sorted(launched, key=lambda run: -run.turn)
+
+    @property
+    def last_launched(self) -> Run | None:
+        return next(iter(self.launches), None)
 
     @property
     def in_flight(self) -> Run | None:
@@ -88,13 +96,8 @@ class Ledger:
         return ledger.record(run.but(epoch=self.epoch, turn=turn))
 
     def with_outcome(self, version: str, state: State) -> "Ledger":
-        """Set a version's outcome, even withdrawing a completion. It keeps its place in the order."""
+        """Set a version's outcome, even withdrawing a completion."""
         return replace(self, versions={**self.versions, version: state})
-
-    def completed_from(self, version: str) -> str | None:
-        """This version if it has completed, else the first later one that has."""
-        onwards = dropwhile(lambda entry: entry[0] != version, self.versions.items())
-        return next((later for later, state in onwards if state is State.COMPLETED), None)
 
     def _was_forgotten(self, run: Run) -> bool:
         """A Job may outlast its place in the history, and must not come back as news."""

@@ -16,6 +16,10 @@ FORMAT = "1"
 RUNS = "runs.json"
 MEMORY = "memory.json"
 
+_REMEDY = (
+    "restore it from a backup, or delete it: a resource's is then rebuilt from its status and Jobs, "
+    "and a version older than those would run again if it were deployed"
+)
 _YEARS = range(1000, 9000)  # Far enough from the ends of `datetime` to add any zone or duration.
 
 
@@ -36,6 +40,8 @@ class _Memory(Record):
     created: bool = False
     adopted: tuple[str, ...] = ()
     attached: str = ""
+    release_uids: dict[str, str] = Field(default_factory=dict)
+    release_noted: str = ""
 
 
 @cache
@@ -49,7 +55,7 @@ def parse(config_map: Tree) -> Ledger:
     if keys.LEDGER not in mapping(config_map, "metadata", "labels"):
         raise UnusableLedger(f"{name} is not a ledger (no label {keys.LEDGER}); rename it, or change the stem")
     if (found := data.get("format", "")) != FORMAT:
-        remedy = "upgrade jobledger" if found.isdigit() else "repair, restore or delete it"
+        remedy = "upgrade jobledger" if found.isdigit() else _REMEDY
         raise UnusableLedger(f"{name} has format {found[:20]!r}, and this release reads {FORMAT}; {remedy}")
     key = RUNS
     try:
@@ -58,11 +64,11 @@ def parse(config_map: Tree) -> Ledger:
         memory = _Memory.model_validate_json(data.get(key, ""))
     except ValidationError as error:
         problem = error.errors()[0]["msg"]
-        raise UnusableLedger(f"{name} has a damaged {key} ({problem}); repair, restore or delete it") from None
+        raise UnusableLedger(f"{name} has a damaged {key} ({problem}); {_REMEDY}") from None
     known = {name: getattr(memory, name) for name in _Memory.model_fields}
     ledger = Ledger(runs=runs, unknown=memory.model_extra or {}, **known)
     if flaw := _flaw(ledger):
-        raise UnusableLedger(f"{name} has a damaged {RUNS} or {MEMORY} ({flaw}); repair, restore or delete it")
+        raise UnusableLedger(f"{name} has a damaged {RUNS} or {MEMORY} ({flaw}); {_REMEDY}")
     return ledger
 
 

@@ -7,7 +7,6 @@ from datetime import datetime
 
 from jobledger.core import keys, names
 from jobledger.core.attempts import LONG_AGO
-from jobledger.core.engine.launches import is_unfinished
 from jobledger.core.errors import JobledgerError
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import Job
@@ -16,7 +15,7 @@ from jobledger.core.runs import Run, State
 
 
 def check_idle(entry: Entry, verb: str) -> None:
-    if job := next(filter(is_unfinished, entry.world.jobs), None):
+    if job := next((job for job in entry.world.jobs if job.is_unfinished), None):
         raise JobledgerError(
             f"cannot {verb} {entry.stem}: Job {job.meta.name} is unfinished; wait for it, or delete it"
         )

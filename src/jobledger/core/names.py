@@ -11,6 +11,8 @@ JOB_NAME_LIMIT = 63
 CRONJOB_NAME_LIMIT = 52
 OBJECT_NAME_LIMIT = 253
 
+SNAPSHOT_PREFIX = r"jobledger-snapshot\.h[0-9a-f]{10}\."
+
 
 def shorten(stem: str, limit: int) -> str:
     """Fit a stem into `limit` characters. A cut one ends in a digest of the whole, so cuts do not collide."""
@@ -43,6 +45,10 @@ def recorder_access_name(stem: str) -> str:
 
 def ledger_name(stem: str, *, cron: bool = False) -> str:
     return shorten(f"jobledger-cron.{stem}" if cron else f"jobledger.{stem}", OBJECT_NAME_LIMIT)
+
+
+def snapshot_name(config_map: str, digest: str) -> str:
+    return shorten(f"jobledger-snapshot.{digest}.{config_map}", OBJECT_NAME_LIMIT)
 
 
 def record_name(stem: str) -> str:

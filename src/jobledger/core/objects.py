@@ -10,6 +10,7 @@ from jobledger.core import keys, names, sidecar
 from jobledger.core.containers import DEFAULT_CONTAINER
 from jobledger.core.deployers import is_hook
 from jobledger.core.differences import facets
+from jobledger.core.hashing import digest
 from jobledger.core.tree import Tree, dig, mapping, sequence, text
 
 _DEFAULT_BACKOFF_LIMIT = 6
@@ -82,6 +83,8 @@ class Job:
     stem: str
     is_hook: bool = False
     is_stand_in: bool = False
+    patched_by: str = ""
+    """The field manager of a stand-in's deployer, unless that applies server-side."""
     verdict: Verdict | None = None
     """Its `Complete` or `Failed` condition. Nothing else says that a Job has ended."""
     started: datetime | None = None
@@ -103,6 +106,7 @@ class Job:
             stem=meta.annotations.get(keys.STEM) or (starter.name if (starter := meta.owner("CronJob")) else unstamped),
             is_hook=is_hook(mapping(tree, "metadata", "annotations"), "argocd"),
             is_stand_in=spec.get("managedBy") == keys.OPERATOR,
+            patched_by=_client_side_manager(tree) if keys.RENDERED in meta.annotations else "",
             verdict=_verdict(status),
             started=moment(status, "startTime"),
             suspended=bool(spec.get("suspend")),
@@ -125,6 +129,19 @@ class Job:
         if self.is_stand_in or (self.is_sealed and not self.verdict):
             return False
         return self.is_hook or bool(self.hash)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return not (self.verdict or self.is_sealed or self.is_stand_in)
+
+    @property
+    def request(self) -> str:
+        """The digest of what a stand-in asks for. A deploy that changes only a policy changes this, not its name."""
+        return digest(self.meta.annotations.get(keys.RENDERED))
+
+    @property
+    def has_new_request(self) -> bool:
+        return bool(self.patched_by) and self.meta.annotations.get(keys.HEARD) != self.request
 
     @property
     def epoch(self) -> str:
@@ -161,6 +178,13 @@ class Job:
 
     def keeps_log_of(self, pod: "Pod") -> bool:
         return self.keeps_log and not pod.is_adopted
+
+
+def _client_side_manager(tree: Tree) -> str:
+    for entry in sequence(tree, "metadata", "managedFields"):
+        if f"f:{keys.RENDERED}" in mapping(entry, "fieldsV1", "f:metadata", "f:annotations"):
+            return text(entry, "manager") if text(entry, "operation") == "Update" else ""
+    return ""
 
 
 def _verdict(status: Tree) -> Verdict | None:
@@ -211,6 +235,21 @@ class CronJob:
         except ValueError:
             return None
         return None if self.suspended else schedule.next_after(now, zone, self.last_fired or self.meta.created or now)
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """The operator's immutable copy of a ConfigMap that a version was hashed with."""
+
+    meta: Meta
+
+    @classmethod
+    def parse(cls, tree: Tree) -> Self:
+        return cls(Meta.parse(tree))
+
+    @property
+    def hash(self) -> str:
+        return self.meta.annotations.get(keys.HASH, "")
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal, Self
 
 from pydantic import ValidationError
@@ -11,10 +12,11 @@ from jobledger.core.ansible.spec import AnsibleSpec
 from jobledger.core.attempts import LONG_AGO
 from jobledger.core.excerpts import one_line
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Meta
+from jobledger.core.objects import Meta, moment
+from jobledger.core.rendering import Rendering, template_digest
 from jobledger.core.specs import Spec
 from jobledger.core.status import Status
-from jobledger.core.tree import Tree, dig, dotted, mapping, text
+from jobledger.core.tree import Tree, dig, dotted, mapping, sequence, text
 from jobledger.core.versions import default_hash
 
 Kind = Literal["ManagedJob", "AnsibleJob"]
@@ -33,6 +35,9 @@ class Resource:
     hash: str = ""
     status: Status
     tower_job_id: str = ""
+    rendering: Rendering | None = None
+    written: datetime | None = None
+    """When whoever writes its spec last wrote to it."""
 
     @classmethod
     def parse(cls, tree: Tree) -> Self:
@@ -50,6 +55,7 @@ class Resource:
         except ValidationError as error:
             first = error.errors()[0]
             spec, problem = None, f"{dotted(('spec', *first['loc']))} {first['msg'].removeprefix('Value error, ')}"
+        writes = (e for e in sequence(tree, "metadata", "managedFields") if "f:spec" in mapping(e, "fieldsV1"))
         return cls(
             kind=kind,
             meta=meta,
@@ -59,7 +65,16 @@ class Resource:
             hash=(spec.hash or default_hash(spec.job_template.as_json())) if spec else text(written, "hash"),
             status=status,
             tower_job_id=text(tree, "metadata", "labels", keys.TOWER_JOB_ID) if kind == "AnsibleJob" else "",
+            rendering=Rendering.of(meta.annotations, text(written, "hash")),
+            written=max(filter(None, (moment(each, "time") for each in writes)), default=None),
         )
+
+    @property
+    def is_as_rendered(self) -> bool:
+        """False if its template is known not to be the one that its hash was taken of."""
+        if self.spec is None or self.rendering is None:
+            return True
+        return template_digest(self.spec.job_template.spec) == self.rendering.template
 
     @property
     def epoch(self) -> str:

@@ -8,6 +8,13 @@ from pydantic.alias_generators import to_camel
 # The reasons that the engine itself goes by.
 SCHEDULED = "Scheduled"
 SATISFIED = "Satisfied"
+GAVE_WAY = "GaveWay"
+INPUT_PENDING = "InputPending"
+INPUT_GONE = "InputGone"
+LEDGER_MISSING = "LedgerMissing"
+REVERTED = "Reverted"
+"""Only read, from ledgers that hold it. It is shown as `NEVER_SUCCEEDED`."""
+NEVER_SUCCEEDED = "NeverSucceeded"
 
 
 class State(StrEnum):
@@ -91,6 +98,8 @@ class Run(Record):
     token: str = ""
     """The digest of the rerun token that asked for it, if one did."""
     event: str = ""
+    overtaken: bool = False
+    """Another version was asked for while it ran, so no deploy waited for its end."""
     repeats: bool = False
     """It is one of a series, so it does not decide its version's outcome alone."""
     decides: bool = False

@@ -88,7 +88,7 @@ class Policies(Model):
     """What a new version does. Queue lets the running Job finish and then runs the newest. Replace stops the
     running Job first. Ignore launches nothing once a Job has been launched."""
     on_revert: Literal["Skip", "Rerun"] = "Skip"
-    """What going back does, to a version that completed or that came before one that did."""
+    """What going back does, to a version that has completed. Any other version runs."""
     after: tuple[Dependency, ...] = Field(default=(), max_length=100)
     """What must be ready before a run starts."""
     events: tuple[Event, ...] | None = Field(default=None, min_length=1, max_length=2)

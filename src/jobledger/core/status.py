@@ -1,6 +1,6 @@
 """A status, as a resource holds it and as the CLI gives it for any Job. Docstrings go into the CRDs."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, ConfigDict, Field
 
@@ -63,6 +63,17 @@ class K8sJob(Model):
         return cls(namespaced_name=f"{namespace}/{run.job}", uid=run.uid, message=message)
 
 
+class OvertakenRun(Model):
+    hash: str
+    """Its version."""
+    job: str
+    """Its Job's name."""
+    state: State
+    """Where it stands."""
+    message: str = ""
+    """The cause of the state, in one line."""
+
+
 class Condition(Model):
     type: Literal["Ready", "Reconciling", "Stalled"]
     """Ready: done. Reconciling: on its way. Stalled: it needs a person."""
@@ -86,7 +97,8 @@ class Status(AwxStatus, PlayStatus):
     ready: bool | None = None
     """Whether the current version has completed or was skipped. For endless work, whether its last run to end did."""
     up_to_date: bool | None = None
-    """Whether the version that this generation asks for has been launched, scheduled or decided."""
+    """Whether the version that this generation asks for has been launched, scheduled or decided, and there is no
+    overtaken run."""
     defined: bool | None = None
     """Whether a Job, a CronJob or a Service has been put to the work, for this version or an older one."""
     skipped: bool | None = None
@@ -103,6 +115,8 @@ class Status(AwxStatus, PlayStatus):
     """The exit code of the container that decided the outcome."""
     k8s_job: K8sJob | None = Field(default=None, validation_alias="k8sJob", serialization_alias="k8sJob")
     """The Job of the current version, once it exists."""
+    overtaken_run: OvertakenRun | None = None
+    """The run of another version, if this one was skipped while that ran, and it is unfinished or has failed."""
     running_count: int | None = None
     """How many pods are running, over all unfinished Jobs."""
     error_count: int | None = None
@@ -129,5 +143,9 @@ class Status(AwxStatus, PlayStatus):
     """When the next run is due. Absent while the schedule is suspended."""
     reconcile_status: ReconcileStatus | None = None
     """The count of a repeated run."""
+    completed_versions: tuple[str, ...] | None = None
+    """The latest versions to have completed. A ledger that is lost is rebuilt from these."""
+    last_known: dict[str, Any] | None = None
+    """While nothing can be decided, the gist of the status before. It is no outcome, and serves only that rebuild."""
     conditions: tuple[Condition, ...] = ()
     """Ready, Reconciling and Stalled, as Helm 4 and Flux read them."""

@@ -81,6 +81,12 @@ class Client:
         body = patch | {"metadata": patch.get("metadata", {}) | place}
         return self._write("patch", "PATCH", kind, body, "application/merge-patch+json", subresource)
 
+    def json_patch(self, kind: Kind, seen: Meta, operations: Sequence[Tree], manager: str) -> Tree:
+        """The same as a JSON Patch, whose fields go to that field manager."""
+        body = [{"op": "replace", "path": "/metadata/resourceVersion", "value": seen.version}, *operations]
+        action, path = f"patch {kind.kind} {seen.namespace}/{seen.name}", kind.path(seen.namespace, seen.name)
+        return self._call(action, "PATCH", path, {"fieldManager": manager}, body, "application/json-patch+json")
+
     def delete(self, kind: Kind, seen: Meta, *, foreground: bool = False, if_unchanged: bool = False) -> None:
         """Delete that very object, after its dependents if `foreground`. One that is gone already is fine."""
         preconditions = {"uid": seen.uid} | ({"resourceVersion": seen.version} if if_unchanged else {})
@@ -154,7 +160,7 @@ class Client:
         method: str,
         path: str,
         query: _Query | None = None,
-        body: Tree | None = None,
+        body: Tree | Sequence[Tree] | None = None,
         media: str = "",
     ) -> Tree:
         with self._open(action, method, path, query or {}, body, media, self._timeout) as response:
@@ -169,7 +175,7 @@ class Client:
         method: str,
         path: str,
         query: _Query,
-        body: Tree | None,
+        body: Tree | Sequence[Tree] | None,
         media: str,
         timeout: float,
     ) -> Iterator[urllib3.BaseHTTPResponse]:

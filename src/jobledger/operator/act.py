@@ -7,15 +7,17 @@ from dataclasses import replace
 from datetime import datetime
 from typing import assert_never
 
+from jobledger.core import rendering
 from jobledger.core.ansible.record import PodRecord
 from jobledger.core.engine import world as engine
 from jobledger.core.engine.world import Action, Refusal, World
 from jobledger.core.excerpts import TAIL_LINES
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import CronJob, Job, Meta
+from jobledger.core.objects import CronJob, Job, Meta, Snapshot
+from jobledger.core.patch import Operation
 from jobledger.core.resources import Resource
 from jobledger.core.status import Status
-from jobledger.core.tree import Tree, text
+from jobledger.core.tree import Tree, mapping, text
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, NotFound, Refused
@@ -41,6 +43,9 @@ class Actor:
         match action:
             case engine.ReadLog():
                 self.world = replace(self.world, logs={**self.world.logs, action: self._read_log(action)})
+            case engine.Read(kind, name):
+                tree = self._client.get(kinds.BY_NAME[kind], self._key.namespace, name)
+                self.world = replace(self.world, objects={**self.world.objects, action: tree})
             case engine.LookUp(reference):
                 found = self._interests.look_up(self._key, reference)
                 self.world = replace(self.world, readiness={**self.world.readiness, reference: found})
@@ -55,6 +60,14 @@ class Actor:
             case engine.PatchResource(resource, patch):
                 written = self._client.patch(kinds.BY_NAME[resource.kind], resource.meta, patch)
                 self.world = replace(self.world, resource=Resource.parse(written))
+            case engine.RestoreResource(resource, rendered, acknowledgement):
+                self._restore(resource, rendered, acknowledgement.job.patched_by)
+                self.act(acknowledgement, now)
+            case engine.CreateSnapshot(body):
+                self._create_snapshot(body)
+            case engine.DeleteSnapshot(snapshot):
+                self._client.delete(kinds.CONFIG_MAP, snapshot.meta)
+                self.world = replace(self.world, snapshots=tuple(s for s in self.world.snapshots if s != snapshot))
             case engine.CreateRecord(body):
                 self._create_record(body)
             case engine.PatchRecord(record, patch):
@@ -70,8 +83,8 @@ class Actor:
             case engine.PatchJob(purpose, job, patch):
                 self._saw(self._client.patch(kinds.JOB, job.meta, patch))
                 self._log(f"{purpose} Job", job=job.meta.name)
-            case engine.DeleteJob(purpose, job):
-                self._client.delete(kinds.JOB, job.meta)
+            case engine.DeleteJob(purpose, job, if_unchanged):
+                self._client.delete(kinds.JOB, job.meta, if_unchanged=if_unchanged)
                 self._look_at(job.meta.name)
                 self._log(f"delete Job ({purpose})", job=job.meta.name)
             case engine.MirrorOutcome(stand_in, status):
@@ -123,6 +136,40 @@ class Actor:
                 self._log(f"run is {run.state}", job=run.job, hash=run.hash, reason=run.reason)
                 if run.state.is_over and not (before and before.state.is_over):
                     metrics.RUNS_ENDED.labels(run.state).inc()
+
+    def _restore(self, resource: Resource, rendered: Tree, manager: str) -> None:
+        """The fields stay the deployer's, so that a later move to server-side apply meets no conflict."""
+        wanted, where = mapping(rendered, "metadata", "annotations"), ("metadata", "annotations")
+        surplus = [key for key in rendering.RESTORED if key in resource.meta.annotations and key not in wanted]
+        operations = [
+            Operation("add", ("spec",), rendered["spec"]),
+            *(Operation("add", (*where, key), value) for key, value in wanted.items()),
+            *(Operation("remove", (*where, key)) for key in surplus),
+        ]
+        try:
+            written = self._client.json_patch(
+                kinds.MANAGED_JOB, resource.meta, [each.as_json() for each in operations], manager
+            )
+        except Refused as error:
+            if error.is_transient or isinstance(error, Conflict | NotFound):
+                raise
+            # The deployer's own patch is refused too. The server's words could quote the template.
+            self._log(f"cannot restore the rendered spec: HTTP {error.code}")
+            return
+        self.world = replace(self.world, resource=Resource.parse(written))
+        self._log("restore the rendered spec", hash=text(rendered, "spec", "hash"))
+
+    def _create_snapshot(self, body: Tree) -> None:
+        try:
+            found = self._client.create(kinds.CONFIG_MAP, body)
+        except Refused as error:
+            is_taken = isinstance(error, Conflict)
+            name = body["metadata"]["name"]
+            found = (self._client.get(kinds.CONFIG_MAP, self._key.namespace, name) if is_taken else None) or {}
+            if rendering.data_digest(found) != rendering.data_digest(body):
+                self._note_refusal(error)
+                return
+        self.world = replace(self.world, snapshots=(*self.world.snapshots, Snapshot.parse(found)))
 
     def _create_job(self, body: Tree) -> None:
         name = body["metadata"]["name"]

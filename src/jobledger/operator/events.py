@@ -10,12 +10,26 @@ from jobledger.core.status import Status
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 
-_WARNINGS = (State.FAILING, State.ERROR, State.FAILED, State.LOST)
+_WARNINGS = (State.FAILING, State.ERROR, State.FAILED, State.LOST, State.SUPERSEDED)
 
 
 def announce(client: Client, resource: Resource, status: Status, now: datetime) -> None:
-    if status.state is None or (status.state, status.hash) == (resource.status.state, resource.status.hash):
-        return
+    before = resource.status
+    if status.state and (status.state, status.hash) != (before.state, before.hash):
+        _create(client, resource, status.state.title(), status.message, now, warns=status.state in _WARNINGS)
+    if (reason := _overtaken(status)) and (reason, status.hash) != (_overtaken(before), before.hash):
+        _create(client, resource, reason, status.message, now, warns=True)
+
+
+def _overtaken(status: Status) -> str:
+    if status.overtaken_run is None:
+        return ""
+    return "OvertakenRunFailed" if status.overtaken_run.state.is_over else "OvertakenRunUnfinished"
+
+
+def _create(
+    client: Client, resource: Resource, reason: str, message: str | None, now: datetime, *, warns: bool
+) -> None:
     meta = resource.meta
     about = {
         "apiVersion": keys.API_VERSION,
@@ -27,9 +41,9 @@ def announce(client: Client, resource: Resource, status: Status, now: datetime) 
     event = {
         "metadata": {"namespace": meta.namespace, "generateName": f"{meta.name}-"},
         "involvedObject": about,
-        "type": "Warning" if status.state in _WARNINGS else "Normal",
-        "reason": status.state.title(),
-        "message": status.message,
+        "type": "Warning" if warns else "Normal",
+        "reason": reason,
+        "message": message,
         "source": {"component": "jobledger"},
         "firstTimestamp": timestamp(now),
         "lastTimestamp": timestamp(now),

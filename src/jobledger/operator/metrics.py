@@ -5,6 +5,9 @@ from prometheus_client import Counter, Gauge, Histogram
 from jobledger.core.runs import State
 
 RESOURCES = Gauge("jobledger_resources", "ManagedJobs by state, as the leader last saw them.", ["state"])
+OVERTAKEN_RUNS = Gauge(
+    "jobledger_overtaken_runs", "Unfinished or failed runs of a version that has been rolled back since.", ["state"]
+)
 JOBS_CREATED = Counter("jobledger_jobs_created", "Jobs that the operator created.")
 RUNS_ENDED = Counter("jobledger_runs_ended", "Runs whose end the operator recorded, hooks included.", ["state"])
 PASS_SECONDS = Histogram("jobledger_reconcile_seconds", "Time taken to reconcile one stem.")
@@ -15,5 +18,7 @@ LEADER = Gauge("jobledger_leader", "1 on the replica that acts.")
 # A series that first appears at 1 is invisible to rate().
 for _state in State:
     RESOURCES.labels(_state)
+    if _state in (State.PENDING, State.RUNNING, State.FAILING, State.FAILED, State.LOST):
+        OVERTAKEN_RUNS.labels(_state)
     if _state.is_over:
         RUNS_ENDED.labels(_state)

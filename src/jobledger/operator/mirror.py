@@ -12,7 +12,7 @@ from jobledger.core.ansible.record import PodRecord
 from jobledger.core.engine.world import Refusal, World
 from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import UnusableLedger
-from jobledger.core.objects import CronJob, Job, Meta, Notice, Pod
+from jobledger.core.objects import CronJob, Job, Meta, Notice, Pod, Snapshot
 from jobledger.core.resources import Resource, by_claim
 from jobledger.core.tree import Tree, mapping, text
 from jobledger.kube import kinds
@@ -57,7 +57,7 @@ def _of_job(job: Job) -> Key:
     return Key(job.meta.namespace, job.ledger_name)
 
 
-def _of_cron_job(found: CronJob) -> Key:
+def _of_stamped(found: CronJob | Snapshot) -> Key:
     return Key(found.meta.namespace, names.ledger_name(found.meta.annotations.get(keys.STEM, "")))
 
 
@@ -73,13 +73,15 @@ class Mirror:
         self._ledgers = Store(Packed.parse, _of_ledger, self._enqueue(_of_ledger), synced)
         self._stores = [*self._resources.values(), self._ledgers]
         self._jobs = Store(Job.parse, _of_job, self._on_job, synced, remembers=True)
-        self._cron_jobs = Store(CronJob.parse, _of_cron_job, self._enqueue(_of_cron_job), synced)
+        self._cron_jobs = Store(CronJob.parse, _of_stamped, self._enqueue(_of_stamped), synced)
+        self._snapshots = Store(Snapshot.parse, _of_stamped, self._enqueue(_of_stamped), synced)
         self._pods = Store(Pod.parse, _job_name, self._on_pod, synced, remembers=True)
         self._notices = {reason: Store(Notice.parse, _subject, self._on_notice, synced) for reason in Notice.REASONS}
         self._watches: list[tuple[kinds.Kind, dict[str, str], Store[Any, Any]]] = [
             *((kind, {}, store) for kind, store in self._resources.items()),
             (kinds.CONFIG_MAP, {"labelSelector": keys.RECORD}, self._records),
             (kinds.CONFIG_MAP, {"labelSelector": keys.LEDGER}, self._ledgers),
+            (kinds.CONFIG_MAP, {"labelSelector": keys.SNAPSHOT}, self._snapshots),
             (kinds.JOB, {}, self._jobs),
             (kinds.CRON_JOB, {"labelSelector": keys.STEM}, self._cron_jobs),
             (kinds.POD, {"labelSelector": keys.JOB_NAME}, self._pods),
@@ -130,6 +132,7 @@ class Mirror:
             jobs=jobs,
             pods=pods,
             notices=tuple(notices),
+            snapshots=self._snapshots.group(key),
             gone=frozenset(uid for uid in deleted if not self._jobs.exists(uid) and not self._pods.exists(uid)),
         )
 

@@ -32,6 +32,9 @@ def observe(client: Client, mirror: Mirror, key: Key) -> tuple[World, Tree | Non
         config_map, resources = _ledger_and_resources(client, key)
     world = mirror.world_around(key, resources, config_map)
     world = replace(world, jobs=(*(job for job in world.jobs if not job.is_stand_in), *stand_ins))
+    if (name := _request_in_doubt(world)) and (job := _job(client, key, name)):
+        # It was made before the resource was patched. Unseen, it could not undo what that patch left behind.
+        world = with_job(world, name, job)
     if world.cron_job or (world.spec and world.spec.schedule) or (world.resource and world.resource.status.schedule):
         found = client.get(kinds.CRON_JOB, key.namespace, cron_job_name(key.stem))
         cron_job = CronJob.parse(found) if found else None
@@ -62,8 +65,17 @@ def _job(client: Client, key: Key, name: str) -> Job | None:
 
 def _stand_ins(client: Client, mirror: Mirror, key: Key) -> list[Job]:
     watched = [job for job in mirror.jobs(key) if job.is_stand_in and not job.meta.deleted]
-    current = (job if job.verdict else _job(client, key, job.meta.name) for job in watched)
+    current = (job if job.verdict and not job.has_new_request else _job(client, key, job.meta.name) for job in watched)
     return list({j.meta.uid: j for j in current if j and j.is_stand_in and j.ledger_name == key.ledger}.values())
+
+
+def _request_in_doubt(world: World) -> str:
+    """The name of the stand-in that a changed resource came with, if the watch has yet to show it."""
+    resource = world.resource
+    if resource is None or resource.rendering is None or resource.status.observed_generation == resource.generation:
+        return ""
+    name = resource.rendering.stand_in
+    return "" if any(job.meta.name == name for job in world.stand_ins) else name
 
 
 def _last_without_verdict(ledger: Ledger) -> Run | None:
@@ -89,11 +101,17 @@ def _pods_in_doubt(world: World) -> Iterator[str]:
         run = world.ledger.run_of(uid)
         if job.is_recorded and not job.is_sealed and not (run and run.final):
             ends_unexplained = job.verdict and not _explain(world.pods_of(job), job)
-            if ends_unexplained or (job.epoch and spec and spec.start_deadline):
+            if ends_unexplained or (job.epoch and spec and (spec.start_deadline or _may_give_way(job, world))):
                 yield uid
     # A Job that was deleted unfinished leaves pods behind, which the next run must not overlap.
     if spec and (last := _last_without_verdict(world.ledger)) and last.uid not in present:
         yield last.uid
+
+
+def _may_give_way(job: Job, world: World) -> bool:
+    resource = world.resource
+    is_current = resource and (job.hash, job.epoch) == (resource.hash, resource.epoch)
+    return not is_current and not any(pod.has_started for pod in world.pods_of(job))
 
 
 def _explain(pods: list[Pod], job: Job) -> bool:

@@ -8,9 +8,10 @@ import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from prometheus_client import Gauge
+
 from jobledger.core.engine.decide import decide
 from jobledger.core.engine.world import Action, Step, WakeAt, World
-from jobledger.core.runs import State
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, NotFound
 from jobledger.operator import metrics
@@ -30,7 +31,7 @@ class Reconciler:
     def __init__(self, client: Client, queue: Queue, mirrors: Mapping[str | None, Mirror]) -> None:
         self._client, self._queue, self._mirrors = client, queue, mirrors
         self._pauses: dict[Key, float] = {}
-        self._states: dict[Key, State] = {}
+        self._counted: dict[Key, list[Gauge]] = {}
 
     def work(self, leading: threading.Event) -> None:
         while True:
@@ -84,11 +85,14 @@ class Reconciler:
         return world.ledger_refusal is None
 
     def _count(self, key: Key, world: World) -> None:
-        if (before := self._states.pop(key, None)) is not None:
-            metrics.RESOURCES.labels(before).dec()
-        if world.resource and (state := world.resource.status.state):
-            self._states[key] = state
-            metrics.RESOURCES.labels(state).inc()
+        for gauge in self._counted.pop(key, ()):
+            gauge.dec()
+        if world.resource and (status := world.resource.status).state:
+            self._counted[key] = [metrics.RESOURCES.labels(status.state)]
+            if status.overtaken_run:
+                self._counted[key].append(metrics.OVERTAKEN_RUNS.labels(status.overtaken_run.state))
+            for gauge in self._counted[key]:
+                gauge.inc()
 
 
 def _actions(steps: list[Step]) -> list[Action]:

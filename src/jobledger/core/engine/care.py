@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 
 from jobledger.core import keys
 from jobledger.core.ansible import record
-from jobledger.core.engine.jobs import owned_by, owned_by_ledger
+from jobledger.core.engine import unstarted
+from jobledger.core.engine.owners import owned_by, owned_by_ledger
 from jobledger.core.engine.world import DeleteJob, PatchJob, PatchRecord, Step, WakeAt, World
 from jobledger.core.objects import Job, Owner, Pod
 from jobledger.core.runs import Run, State
@@ -52,9 +53,13 @@ def _unsealed(job: Job, run: Run | None, world: World, now: datetime) -> Iterato
             "resume", job, {"metadata": {"annotations": {keys.HELD: None}}, "spec": {"suspend": stays_suspended}}
         )
     elif run:
+        if unstarted.is_in_the_way(job, world):
+            yield (step := unstarted.step(job, run, world, now))
+            if isinstance(step, PatchJob):
+                return
         yield from _start_deadline(job, run, world, now)
     elif job.is_held and _can_never_be_claimed(job, world):
-        yield DeleteJob("discard", job)
+        yield DeleteJob("discard", job, if_unchanged=True)
 
 
 def _is_unwanted_runner(job: Job, run: Run, world: World) -> bool:

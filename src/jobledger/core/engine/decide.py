@@ -1,4 +1,4 @@
-"""The order of decisions: remember first, launch second, and only then tell anyone."""
+"""The order of decisions: learn what is asked, remember it, launch, and only then tell anyone."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -10,43 +10,73 @@ from jobledger.core.engine import (
     epochs,
     equipment,
     launches,
+    rebuild,
     records,
+    releases,
     reports,
+    requests,
     schedules,
+    snapshots,
     stand_ins,
     turns,
 )
 from jobledger.core.engine.status import status_of, troubled_status
-from jobledger.core.engine.world import PatchResource, Refusal, Step, WakeAt, World, WriteLedger, WriteStatus
+from jobledger.core.engine.world import (
+    MirrorOutcome,
+    PatchResource,
+    Refusal,
+    Step,
+    WakeAt,
+    World,
+    WriteLedger,
+    WriteStatus,
+)
 from jobledger.core.resources import Resource
 from jobledger.core.status import Status
 
 
 def decide(world: World, now: datetime) -> list[Step]:
     """The next steps, none of which depends on another. Take them, and decide again until only waking is left."""
-    resource = world.resource
-    if trouble := world.ledger_refusal or epochs.missing_memory(world):
+    if trouble := world.ledger_refusal or rebuild.missing_memory(world):
         return list(_without_a_ledger(world, trouble, now))
+    steps: list[Step] = []
+    for stage in (requests.steps, _remember, snapshots.creations, launches.steps, _tell):
+        steps += stage(world, now)
+        if not all(isinstance(step, WakeAt) for step in steps):
+            break
+    return steps
 
+
+def _remember(world: World, now: datetime) -> list[Step]:
+    if first := [*rebuild.discards(world), *releases.reads(world)]:
+        return first
     ledger = reports.with_attachment(records.with_observations(epochs.settled(world, now), world, now), world)
     ledger = turns.taken_up(ledger, world, now)
-    unknown: list[Step] = [*records.unread_logs(ledger, world), *dependencies.look_ups(ledger, world)]
+    unknown: list[Step] = [
+        *records.unread_logs(ledger, world),
+        *dependencies.look_ups(ledger, world),
+        *snapshots.reads(ledger, world),
+    ]
     if unknown:
         return unknown
-    ledger = turns.advanced(ledger, world, now)
+    ledger, resource = turns.advanced(ledger, world, now), world.resource
     if ledger != world.ledger:
         return [WriteLedger(ledger)]
     if resource and ledger.owner == resource.meta.uid and resource.epoch != ledger.epoch:
         return [PatchResource(resource, {"metadata": {"annotations": {keys.EPOCH: ledger.epoch}}})]
+    return []
 
-    launch = list(launches.steps(world, now))
-    if not all(isinstance(step, WakeAt) for step in launch):
-        return launch
-    upkeep = [*care.steps(world, now), *schedules.steps(world), *equipment.surplus(world), *_decline(world, now)]
-    report = list(_report(resource, status_of(world, now))) if resource else []
-    labels = [] if any(isinstance(step, WriteStatus) for step in report) else reports.steps(world)
-    # Stand-ins come last: the deployer returns on seeing one end, and should find everything else in place.
-    return [*launch, *upkeep, *report, *labels, *stand_ins.steps(world, now)]
+
+def _tell(world: World, now: datetime) -> list[Step]:
+    upkeep = [*care.steps(world, now), *schedules.steps(world), *equipment.surplus(world), *snapshots.surplus(world)]
+    report = list(_report(world.resource, status_of(world, now))) if world.resource else []
+    mirrors = list(stand_ins.steps(world, now))
+    if any(isinstance(step, WriteStatus) for step in report):
+        # The deployer returns on seeing a stand-in end, and must find the status in place.
+        later = [step for step in mirrors if not (isinstance(step, MirrorOutcome) and step.is_final)]
+    else:
+        later = [*reports.steps(world), *sorted(mirrors, key=lambda step: isinstance(step, MirrorOutcome))]
+    return [*upkeep, *_decline(world, now), *report, *later]
 
 
 def _without_a_ledger(world: World, trouble: Refusal, now: datetime) -> Iterator[Step]:

@@ -6,6 +6,8 @@ from jobledger.core import keys, names, patch
 from jobledger.core.ansible.record import name_of
 from jobledger.core.containers import POD, all_containers
 from jobledger.core.engine.equipment import equipped
+from jobledger.core.engine.owners import owned_by, owned_by_ledger
+from jobledger.core.engine.snapshots import pointed_at_copies
 from jobledger.core.engine.world import World
 from jobledger.core.hashing import digest
 from jobledger.core.resources import Resource
@@ -16,7 +18,7 @@ from jobledger.core.version import __version__
 from jobledger.core.versions import run_spec
 
 # Whatever the template says, these are the operator's to set.
-_OURS = (keys.EPOCH, keys.TURN, keys.HELD, keys.SEALED, keys.STOPPED)
+_OURS = (keys.EPOCH, keys.TURN, keys.HELD, keys.SEALED, keys.STOPPED, keys.GAVE_WAY)
 
 
 def held_job(resource: Resource, spec: Spec, run: Run, world: World) -> Tree:
@@ -38,7 +40,8 @@ def held_job(resource: Resource, spec: Spec, run: Run, world: World) -> Tree:
 
 def job_for(resource: Resource, spec: Spec, run: Run, name: str, world: World) -> Tree:
     template, stem = spec.job_template.as_json(), resource.meta.name
-    job_spec = equipped(run_spec(template, name), resource, world, name_of(run.but(job=name)))
+    job_spec = pointed_at_copies(run_spec(template, name), resource)
+    job_spec = equipped(job_spec, resource, world, name_of(run.but(job=name)))
     if isinstance(job_spec.get("template"), dict):
         job_spec = patch.apply(job_spec, patch.merge(job_spec, ("template", "metadata", "labels"), {keys.STEM: stem}))
         job_spec = patch.apply(job_spec, _tell_event(job_spec, run.event))
@@ -50,16 +53,6 @@ def job_for(resource: Resource, spec: Spec, run: Run, name: str, world: World) -
         "annotations": annotations | {keys.HASH: run.hash, keys.STEM: stem, keys.EPOCH: run.epoch},
     }
     return {"metadata": metadata, "spec": job_spec}
-
-
-def owned_by(resource: Resource) -> Tree:
-    place = {"apiVersion": keys.API_VERSION, "kind": resource.kind, "name": resource.meta.name}
-    return place | {"uid": resource.meta.uid, "controller": True}
-
-
-def owned_by_ledger(world: World) -> Tree:
-    """An object outlives all but the last of its owners. So with this one, deleting the resource stops no Job."""
-    return {"apiVersion": "v1", "kind": "ConfigMap", "name": world.ledger_name, "uid": world.ledger_uid}
 
 
 def _tell_event(spec: Tree, event: str) -> Iterator[patch.Operation]:

@@ -8,15 +8,32 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from jobledger.core.engine import equipment, schedules
+from jobledger.core.engine import equipment, schedules, snapshots
 from jobledger.core.engine.jobs import held_job
 from jobledger.core.engine.world import CreateJob, Step, WakeAt, World
-from jobledger.core.objects import Job
+from jobledger.core.ledger import Ledger
 from jobledger.core.outcome import outcome
-from jobledger.core.runs import SCHEDULED, Run, State
+from jobledger.core.runs import INPUT_PENDING, SCHEDULED, Run, State
 
 _RETRY_SOONEST, _RETRY_LATEST = timedelta(seconds=2), timedelta(seconds=30)
 _LEFTOVER_POLL = timedelta(seconds=1)
+
+
+def held_back(run: Run, ledger: Ledger, world: World, now: datetime) -> Run | None:
+    """The run, if what it would run or read is not what was rendered for its hash."""
+    resource = world.resource
+    if resource is None or resource.rendering is None or (resource.spec and resource.spec.satisfied_by):
+        return None
+    if resource.is_as_rendered:
+        return snapshots.held_back(run, ledger, world, now)
+    leftovers = f"Job {resource.rendering.stand_in}" if resource.rendering.stand_in else "this resource"
+    message = (
+        f"its template is not the one that was rendered as {run.hash}; "
+        f"let nothing edit it after the post-renderer, delete {leftovers}, and deploy again"
+    )
+    return run.but(
+        state=State.ERROR, reason="TemplateMismatch", message=message, retry_at=None, refused_generation=None
+    )
 
 
 def progressed(run: Run, world: World, generation: int, now: datetime) -> Run:
@@ -50,6 +67,8 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
         return
     if run.state is State.UPDATING and not _unfinished_job(world) and _leftover_pod(world):
         yield WakeAt(now + _LEFTOVER_POLL)  # Its Job is gone, so no watch ties the pod to this stem.
+    elif run.reason == INPUT_PENDING:
+        yield WakeAt(now + snapshots.POLL)
     elif run.retry_at and (now < run.retry_at or world.launch_refusal):
         yield WakeAt(run.retry_at)
     elif run.state is State.PENDING or run.retry_at:
@@ -66,14 +85,10 @@ def _blocker(world: World) -> str | None:
     return _unfinished_job(world) or _leftover_pod(world)
 
 
-def is_unfinished(job: Job) -> bool:
-    return not (job.verdict or job.is_sealed or job.is_stand_in)
-
-
 def _unfinished_job(world: World) -> str | None:
     for job in world.present_jobs:
         is_unclaimed = job.is_held and not world.ledger.run_of(job.meta.uid)
-        if is_unfinished(job) and not (is_unclaimed and not job.meta.deleted):
+        if job.is_unfinished and not (is_unclaimed and not job.meta.deleted):
             return f"Job {job.meta.name}"
     return None
 

@@ -1,11 +1,11 @@
 """The policies that settle a version without running it: `onChange: Ignore`, `onRevert` and `events`."""
 
 from jobledger.core.ledger import Ledger
-from jobledger.core.runs import SATISFIED, SCHEDULED, Run, State
+from jobledger.core.runs import GAVE_WAY, INPUT_GONE, REVERTED, SATISFIED, SCHEDULED, Run, State
 from jobledger.core.specs import Event, Spec
 
 _REMEDY = "set a new rerun token to run it"
-_IGNORED, _ALREADY_COMPLETED, _REVERTED = "Ignored", "AlreadyCompleted", "Reverted"
+_IGNORED, _ALREADY_COMPLETED = "Ignored", "AlreadyCompleted"
 
 
 def without_running(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
@@ -13,7 +13,7 @@ def without_running(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     if run.forced or run.continues or spec.satisfied_by:
         return None
     # Work with no end must go on, whichever version it is.
-    by_history = None if spec.is_endless else _ignored(run, ledger, spec) or _reverted(run, ledger, spec)
+    by_history = None if spec.is_endless else _by_history(run, ledger, spec)
     return by_history or _unlisted(run, ledger, spec)
 
 
@@ -27,13 +27,13 @@ def is_reopened(run: Run, ledger: Ledger, spec: Spec) -> bool:
         return bool(spec.satisfied_by or not spec.schedule)
     if run.reason == SATISFIED:  # Only its message says by which Service.
         return not spec.satisfied_by or run.message != satisfied(spec)
-    if not run.state.is_over:
+    if not run.state.is_over or run.reason == INPUT_GONE:
         return False
     if run.state is State.SUPERSEDED or (spec.schedule and run.uid):
         return True
     if spec.satisfied_by:
         return spec.is_endless or not ledger.versions.get(run.hash, run.state).releases
-    return spec.is_endless and run.reason in (_IGNORED, _ALREADY_COMPLETED, _REVERTED)
+    return spec.is_endless and run.reason in (_IGNORED, _ALREADY_COMPLETED, REVERTED)
 
 
 def event_to_tell(run: Run, ledger: Ledger, spec: Spec) -> Event:
@@ -52,10 +52,16 @@ def _lists(event: str, spec: Spec) -> bool:
     return spec.events is None or event in spec.events
 
 
+def _by_history(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
+    """A version that has completed does not inherit another's failure."""
+    ignored = _ignored(run, ledger, spec)
+    return ignored if ignored and ignored.state.releases else _reverted(run, ledger, spec) or ignored
+
+
 def _ignored(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
-    launched = ledger.last_launched
     if spec.on_change != "Ignore":
         return None
+    launched = next((each for each in ledger.launches if each.reason != GAVE_WAY), None)
     if not launched:  # A version that was adopted has completed without a launch.
         done = next((version for version, state in ledger.versions.items() if state is State.COMPLETED), None)
         message = f"onChange is Ignore, and {done} has completed; {_REMEDY}"
@@ -70,11 +76,10 @@ def _ignored(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
 
 
 def _reverted(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
-    if spec.on_revert != "Skip" or not (done := ledger.completed_from(run.hash)):
+    if spec.on_revert != "Skip" or ledger.versions.get(run.hash) is not State.COMPLETED:
         return None
-    why = "it has completed before" if done == run.hash else f"a later version, {done}, has completed"
-    reason = _ALREADY_COMPLETED if done == run.hash else _REVERTED
-    return run.but(state=State.SKIPPED, reason=reason, message=f"{why}, and onRevert is Skip; {_REMEDY}")
+    message = f"it has completed before, and onRevert is Skip; {_REMEDY}"
+    return run.but(state=State.SKIPPED, reason=_ALREADY_COMPLETED, message=message)
 
 
 def _unlisted(run: Run, ledger: Ledger, spec: Spec) -> Run | None:

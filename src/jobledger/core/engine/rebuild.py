@@ -1,23 +1,100 @@
-"""Someone deleted the ledger. The Jobs that are left, and the status, know enough to run nothing again."""
+"""Someone deleted the ledger. The status, the Jobs and the stand-in that are left know enough to run nothing again."""
 
 from dataclasses import replace
 from datetime import datetime
 
+from pydantic import ValidationError
+
 from jobledger.core import keys
+from jobledger.core.engine import stand_ins
 from jobledger.core.engine.reports import explained
-from jobledger.core.engine.world import World
+from jobledger.core.engine.world import DeleteJob, Refusal, Step, World
 from jobledger.core.hashing import digest
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job
+from jobledger.core.objects import Job, Verdict
 from jobledger.core.outcome import outcome
 from jobledger.core.resources import Resource
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import LEDGER_MISSING, REVERTED, SATISFIED, Run, State
 from jobledger.core.status import Status
+from jobledger.core.tree import Tree
+
+_VERSIONS_IN_STATUS = 50
+_GIST = {
+    *("hash", "state", "reason", "exit_code", "k8s_job", "last_run", "completion_time"),
+    *("schedule", "next_run", "reconcile_status", "create_event_succeeded", "completed_versions"),
+}
+_NOT_COMPLETIONS = (REVERTED, SATISFIED, "Ignored", "EventNotListed")
+
+
+def completed_versions(ledger: Ledger) -> tuple[str, ...] | None:
+    completed = tuple(version for version, state in ledger.versions.items() if state is State.COMPLETED)
+    return completed[-_VERSIONS_IN_STATUS:] or None
+
+
+def gist(status: Status) -> Tree | None:
+    """What a rebuild needs of a status that is about to be overwritten, as it is when the ledger is damaged."""
+    if not status.hash:
+        return status.last_known
+    return status.model_dump(mode="json", by_alias=True, exclude_none=True, include=_GIST)
+
+
+def missing_memory(world: World) -> Refusal | None:
+    """A resource that has run before, with nothing to say how. Its ledger may be next in a restore."""
+    resource = world.resource
+    if resource is None or not _has_lost_its_ledger(world) or resource.hash in world.ledger.adopted:
+        return None
+    has_ended = any(job.verdict and (job.epoch, job.hash) == (resource.epoch, resource.hash) for job in world.jobs)
+    if has_ended or _last_known(resource, world).hash:
+        return None
+    adopt = f"jobledger adopt {resource.meta.name} --hash {resource.hash} -n {resource.meta.namespace}"
+    return Refusal(
+        LEDGER_MISSING,
+        f"it has run before, but ConfigMap {world.ledger_name} does not say so; restore that, or mark this version "
+        f"as done with: {adopt}; or remove the annotation {keys.EPOCH}, which runs it again",
+    )
+
+
+def discards(world: World) -> list[Step]:
+    """The lost ledger may have claimed a held Job, and the request to resume it may still be on its way.
+
+    So it is deleted before anything is rebuilt. If that request wins, the Job counts as launched.
+    """
+    held = (job for job in world.present_jobs if job.is_held and not job.meta.deleted)
+    return [DeleteJob("discard", job, if_unchanged=True) for job in held] if _has_lost_its_ledger(world) else []
+
+
+def _has_lost_its_ledger(world: World) -> bool:
+    return bool(world.resource and world.resource.epoch and not world.ledger.epoch)
+
+
+def _last_known(resource: Resource, world: World) -> Status:
+    try:
+        status = resource.status if resource.status.hash else Status.model_validate(resource.status.last_known or {})
+    except ValidationError:
+        status = Status()
+    told = next((job.verdict for job in stand_ins.wanted(world) if job.verdict), None)
+    has_job = any(job.epoch == resource.epoch and job.hash == resource.hash and job.verdict for job in world.jobs)
+    return _as_told(told, resource.hash) if told and not (status.hash or has_job) else status
+
+
+def _as_told(verdict: Verdict, version: str) -> Status:
+    """The status that a stand-in's outcome came from."""
+    success = State.SKIPPED if verdict.reason in _NOT_COMPLETIONS else State.COMPLETED
+    state = success if verdict.succeeded else State.FAILED
+    return Status(hash=version, state=state, reason=verdict.reason, create_event_succeeded=state is State.COMPLETED)
 
 
 def rebuilt(ledger: Ledger, resource: Resource, world: World, now: datetime) -> Ledger:
-    status = resource.status
-    ledger = replace(ledger, created=bool(status.create_event_succeeded))
+    status = _last_known(resource, world)
+    ledger = _with_runs(replace(ledger, created=bool(status.create_event_succeeded)), resource, status, world, now)
+    # A Job that was launched after the status was written has the last word on its version.
+    last = ledger.last_launched
+    doubted = last.hash if last and last.state is not State.COMPLETED else ""
+    completed = dict.fromkeys((each for each in status.completed_versions or () if each != doubted), State.COMPLETED)
+    return replace(ledger, versions={**ledger.versions, **completed})
+
+
+def _with_runs(ledger: Ledger, resource: Resource, status: Status, world: World, now: datetime) -> Ledger:
     own = [job for job in world.jobs if job.epoch == ledger.epoch and job.is_recorded and not job.is_held]
     for job in own:
         if job.is_scheduled:
@@ -27,8 +104,8 @@ def rebuilt(ledger: Ledger, resource: Resource, world: World, now: datetime) -> 
         run = outcome(job, world.pods_of(job), Run(state=State.PENDING, epoch=ledger.epoch, turn=job.turn))
         ledger = replace(ledger, current_turn=job.turn).with_outcome(run.hash, State.PENDING)
         ledger = ledger.record(explained(run, world))
-    if not status.schedule:
-        ledger = _with_status(ledger, resource, launched, now)
+    if status.hash and not status.schedule:
+        ledger = _with_status(ledger, resource, status, launched, now)
     if resource.spec and "create" not in (resource.spec.events or ("create",)):
         ledger = _past_creation(ledger, resource, now)
     last, count = ledger.current, status.reconcile_status
@@ -42,8 +119,8 @@ def rebuilt(ledger: Ledger, resource: Resource, world: World, now: datetime) -> 
     return ledger
 
 
-def _with_status(ledger: Ledger, resource: Resource, launched: list[Job], now: datetime) -> Ledger:
-    status, job, state = resource.status, resource.status.k8s_job, _state_of_run(resource.status)
+def _with_status(ledger: Ledger, resource: Resource, status: Status, launched: list[Job], now: datetime) -> Ledger:
+    job, state = status.k8s_job, _state_of_run(status)
     if not job and not state.is_over:
         token = resource.spec and resource.spec.rerun
         if token and all(each.meta.annotations.get(keys.RERUN) != token for each in launched):

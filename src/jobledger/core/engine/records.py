@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from jobledger.core.attempts import LONG_AGO
+from jobledger.core.engine import unstarted
 from jobledger.core.engine.reports import explained
 from jobledger.core.engine.world import ReadLog, World
 from jobledger.core.excerpts import tail
@@ -22,7 +23,7 @@ def with_observations(ledger: Ledger, world: World, now: datetime, *, every_job:
             run = outcome(job, pods, known, world.notices)
             if job.is_scheduled:
                 run = run.but(epoch=job.epoch)
-            run = explained(run, world)
+            run = unstarted.observed(explained(run, world), job, now)
             if known and _stands(known, run):
                 run = known.but(attempts=run.attempts, failures=run.failures, successes=run.successes)
             attempts = (_with_log(each, world.logs, _log_source(each, job, pods, world)) for each in run.attempts)

@@ -1,8 +1,9 @@
-"""Mirroring a version's outcome onto its stand-in, the Job that deployers wait on.
+"""Mirroring a version's result onto its stand-in, the Job that deployers wait on.
 
 A stand-in's outcome is final, and deployers create it before they update the resource. So the ledger's word on
 a hash counts only once the resource has been seen to ask for that hash: until then it may be about an earlier
-installation, or about the failure that a rerun is on its way to mend.
+installation, or about the failure that a rerun is on its way to mend. For the same reason a stand-in must not
+outlast its request, or the next deploy of that version would find the old outcome.
 """
 
 from collections.abc import Iterator
@@ -10,76 +11,111 @@ from datetime import datetime, timedelta
 
 from jobledger.core import keys
 from jobledger.core.attempts import LONG_AGO
-from jobledger.core.engine.standing import standing
+from jobledger.core.engine.requests import DEPLOY_TIME, is_ahead, is_of_another_release, was_overwritten
 from jobledger.core.engine.world import DeleteJob, MirrorOutcome, Step, WakeAt, World
+from jobledger.core.hashing import digest
 from jobledger.core.ledger_format import timestamp
 from jobledger.core.objects import Job
+from jobledger.core.results import Result, result_of
 from jobledger.core.runs import Run, State
 from jobledger.core.tree import Tree
 
 # How long a stand-in waits for a resource to ask for its hash.
 PATIENCE = timedelta(minutes=5)
+# How long an outcome stays on a stand-in that is no longer wanted, for whoever waits on it.
+TIME_TO_HEAR = timedelta(seconds=10)
 
 
 def steps(world: World, now: datetime) -> Iterator[Step]:
-    stand_ins = [job for job in world.present_jobs if job.is_stand_in and not job.meta.deleted]
-    wanted = [job for job in stand_ins if _is_wanted(job, world)]
-    current = _current(world, now) if wanted else None
-    for job in stand_ins:
-        if job.verdict:
-            # A failure cannot be withdrawn. The next deploy makes a new stand-in for the run that mends it.
-            if not job.verdict.succeeded and job in wanted and current and not current.is_stalled:
-                yield DeleteJob("outdated stand-in", job)
-            continue
-        created = job.meta.created or now
-        overtaken = any(created < (other.meta.created or now) for other in wanted)
-        is_invalid = world.resource and world.resource.problem and world.resource.hash == job.hash
-        if job in wanted or job.started or overtaken or is_invalid or now >= created + PATIENCE:
-            run = current if job in wanted else _last_run_for(job, world)
-            if status := _status(job, run, now):
-                yield MirrorOutcome(job, status)
+    current, resource = wanted(world), world.resource
+    for job in world.stand_ins:
+        is_named = resource and resource.hash == job.hash
+        if resource and is_named and not job.verdict and is_ahead(job, resource, now):
+            yield WakeAt((job.meta.created or now) + DEPLOY_TIME)
+        elif job in current:
+            yield from _of_wanted(job, world, now)
+        elif resource and is_named and resource.problem:
+            yield from _mirror(job, _failure("InvalidSpec", resource.problem), now)
         else:
-            yield WakeAt(created + PATIENCE)
+            yield from _of_unwanted(job, current, world, now)
 
 
-def _current(world: World, now: datetime) -> Run | None:
-    found = standing(world, now)
-    return (found.last_ended or found.run) if found else None
-
-
-def _is_wanted(job: Job, world: World) -> bool:
+def wanted(world: World) -> list[Job]:
+    """Those of the version that the resource asks for. A token that was set by hand is on no stand-in."""
     resource = world.resource
     if resource is None or resource.spec is None:
-        return False
-    return (job.hash, job.meta.annotations.get(keys.RERUN, "")) == (resource.hash, resource.spec.rerun or "")
+        return []
+    tokens = {job.meta.uid: job.meta.annotations.get(keys.RERUN, "") for job in world.stand_ins}
+    same = [job for job in world.stand_ins if job.hash == resource.hash]
+    exact = [job for job in same if tokens[job.meta.uid] == (resource.spec.rerun or "")]
+    return exact or [job for job in same if not (token := tokens[job.meta.uid]) or digest(token) in world.ledger.tokens]
 
 
-def _last_run_for(stand_in: Job, world: World) -> Run:
-    ledger, version = world.ledger, stand_in.hash
-    if world.resource and world.resource.problem and world.resource.hash == version:
-        return Run(state=State.FAILED, reason="InvalidSpec", message=world.resource.problem)
-    runs = [run for run in ledger.runs if run.hash == version and run.turn and run.epoch == ledger.epoch]
-    if not stand_in.started:  # It was never seen to be asked for, so a run from before it is not its own.
-        runs = [run for run in runs if (run.created_at or LONG_AGO) > (stand_in.meta.created or LONG_AGO)]
-    if runs and (ledger.owner or not runs[-1].state.releases):
-        last = max(runs, key=lambda run: run.turn)
-        if not last.repeats or (last.decides and not last.state.is_over):
-            return last
-        if ledger.owner and ledger.versions.get(version) is State.COMPLETED:
-            return Run(state=State.COMPLETED, reason="Completed", message="its series completed")
-    return Run(state=State.SUPERSEDED, reason="Superseded", message=f"no ManagedJob asks for version {version}")
+def _of_wanted(job: Job, world: World, now: datetime) -> Iterator[Step]:
+    result = result_of(world.ledger, job.hash)
+    if job.verdict and not job.verdict.succeeded and result.answer != "failed":
+        # A failure cannot be withdrawn. The next deploy makes a new stand-in for the run that mends it.
+        yield DeleteJob("outdated stand-in", job)
+    yield from _mirror(job, result, now)
 
 
-def _status(job: Job, run: Run | None, now: datetime) -> Tree | None:
-    """The Job API insists on each of these fields and conditions."""
+def _of_unwanted(job: Job, current: list[Job], world: World, now: datetime) -> Iterator[Step]:
+    created, is_foreign = job.meta.created or now, is_of_another_release(job, world)
+    is_overtaken = _is_overtaken(job, current, world)
+    if is_overtaken and job.meta.helm_release and not is_foreign:
+        # Helm has moved on. It would have deleted this itself, had the deploy that made it passed.
+        yield DeleteJob("overtaken stand-in", job)
+    elif job.verdict:
+        if not (job.verdict.succeeded and world.resource):
+            due = (job.verdict.at or created) + TIME_TO_HEAR
+            yield WakeAt(due) if now < due else DeleteJob("overtaken stand-in", job)
+    elif not is_overtaken and now < (due := created + (DEPLOY_TIME if is_foreign else PATIENCE)):
+        yield WakeAt(due)
+    else:
+        yield from _mirror(job, _own_result(job, world), now)
+
+
+def _is_overtaken(job: Job, current: list[Job], world: World) -> bool:
+    """Otherwise it may be ahead of the resource."""
+    resource = world.resource
+    was_passed_over = resource and (keys.HEARD in job.meta.annotations or was_overwritten(job, resource))
+    has_successor = any((job.meta.created or LONG_AGO) < (other.meta.created or LONG_AGO) for other in current)
+    return bool(job.started or was_passed_over or has_successor)
+
+
+def _own_result(job: Job, world: World) -> Result:
+    """What became of a version that the resource does not ask for."""
+    result, is_foreign = result_of(world.ledger, job.hash), is_of_another_release(job, world)
+    run = result.run
+    # If it was never seen to be asked for, a run from before it is not its own.
+    is_own = job.started or is_foreign or (run and (run.created_at or LONG_AGO) > (job.meta.created or LONG_AGO))
+    is_uninstalled = not world.ledger.owner and result.answer == "succeeded"
+    if run and is_own and not is_uninstalled and (run.uid or result.answer != "undecided"):
+        return result
+    if is_foreign and world.resource:
+        problem = f"ManagedJob {job.stem} belongs to release {world.resource.meta.helm_release}"
+        return _failure("NameTaken", f"{problem}; give this Job another name, or set {keys.STEM}")
+    return _failure("Superseded", f"no ManagedJob asks for version {job.hash}")
+
+
+def _failure(reason: str, message: str) -> Result:
+    return Result.of_run(Run(state=State.FAILED, reason=reason, message=message))
+
+
+def _mirror(job: Job, result: Result, now: datetime) -> Iterator[MirrorOutcome]:
     started = {"startTime": timestamp(job.started or now)}
-    if run is None or not (run.state.is_over or run.is_stalled):
-        return None if job.started else started
-    ended = timestamp(max(now, job.started or now))
+    if result.run and result.answer != "undecided" and not job.verdict:
+        yield MirrorOutcome(job, started | _ending(result.run, timestamp(max(now, job.started or now))))
+    elif not (job.started or job.verdict):
+        yield MirrorOutcome(job, started)
+
+
+def _ending(run: Run, at: str) -> Tree:
+    """The Job API insists on each of these fields and conditions."""
     message = f"Job {run.job}: {run.message}" if run.job else run.message
-    condition = {"status": "True", "reason": run.reason, "message": message, "lastTransitionTime": ended}
+    condition = {"status": "True", "reason": run.reason, "message": message, "lastTransitionTime": at}
     if run.state.releases:
-        kinds, counts = ("SuccessCriteriaMet", "Complete"), {"succeeded": 1, "completionTime": ended}
+        kinds, counts = ("SuccessCriteriaMet", "Complete"), {"succeeded": 1, "completionTime": at}
     else:
         kinds, counts = ("FailureTarget", "Failed"), {"failed": 1}
-    return started | counts | {"conditions": [{"type": kind} | condition for kind in kinds]}
+    return counts | {"conditions": [{"type": kind} | condition for kind in kinds]}

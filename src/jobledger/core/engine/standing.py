@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from jobledger.core.engine.repeats import Series, series
 from jobledger.core.engine.world import World
+from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import timestamp
+from jobledger.core.results import result_of
 from jobledger.core.runs import SCHEDULED, Run, State
 
 
@@ -17,6 +19,8 @@ class Standing(NamedTuple):
     is_endless: bool = False
     last_ended: Run | None = None
     """For endless work, the version's latest run to have ended."""
+    overtaken: Run | None = None
+    """Another version's run, which this one's success would otherwise hide."""
 
 
 def standing(world: World, now: datetime) -> Standing | None:
@@ -26,8 +30,10 @@ def standing(world: World, now: datetime) -> Standing | None:
         idle = Run(state=State.PENDING, reason=SCHEDULED, hash=cron_job.hash, message="no run yet")
         runs = [each for each in ledger.runs if each.uid and (each.hash, each.epoch) == (idle.hash, ledger.epoch)]
         return Standing(runs[-1] if runs else idle, None, cron_job.next_run(now), True, _last_ended(runs))
-    if run is None or spec is None or (found := series(run, spec)) is None:
+    if run is None or spec is None:
         return Standing(run) if run else None
+    if (found := series(run, spec)) is None:
+        return _of_single_run(result_of(ledger, run.hash).run or run, ledger)
     if found.total is None:
         runs = [each for each in ledger.runs if each.uid and (each.hash, each.epoch) == (run.hash, run.epoch)]
         return Standing(run, found, found.next_run, True, _last_ended(runs))
@@ -41,6 +47,21 @@ def standing(world: World, now: datetime) -> Standing | None:
         message = f"{found.done} of {found.total} runs done, though this last one is {run.state}"
         run = run.but(state=State.COMPLETED, reason="Completed", message=message, exit_code=None)
     return Standing(run, found, found.next_run)
+
+
+def _of_single_run(run: Run, ledger: Ledger) -> Standing:
+    other = ledger.last_launched
+    if not run.state.releases or other is None or other.hash == run.hash:
+        return Standing(run)
+    if other.state.is_over and not (other.overtaken and other.state in (State.FAILED, State.LOST)):
+        return Standing(run)
+    how = (
+        f"has {'failed' if other.state is State.FAILED else 'been lost'} since"
+        if other.state.is_over
+        else "is unfinished"
+    )
+    message = f"Job {other.job} of version {other.hash} {how} ({other.message}). As for this version, {run.message}"
+    return Standing(run.but(message=message), overtaken=other)
 
 
 def _last_ended(runs: list[Run]) -> Run | None:

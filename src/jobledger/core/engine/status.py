@@ -6,15 +6,15 @@ It is a view of the ledger and of what is live. It describes the work, never the
 import re
 from datetime import datetime
 
-from jobledger.core.engine import dependencies, reports
-from jobledger.core.engine.launches import is_unfinished
+from jobledger.core.engine import dependencies, rebuild, reports
 from jobledger.core.engine.messages import messages
 from jobledger.core.engine.repeats import Series
 from jobledger.core.engine.standing import Standing, standing
 from jobledger.core.engine.world import Refusal, World
 from jobledger.core.resources import Resource
+from jobledger.core.results import Result, result_of
 from jobledger.core.runs import SATISFIED, Run, State
-from jobledger.core.status import Condition, DependencyStatus, K8sJob, ReconcileStatus, Status
+from jobledger.core.status import Condition, DependencyStatus, K8sJob, OvertakenRun, ReconcileStatus, Status
 
 
 def status_of(world: World, now: datetime) -> Status:
@@ -24,19 +24,20 @@ def status_of(world: World, now: datetime) -> Status:
         return troubled_status(resource, Refusal("InvalidSpec", resource.problem, can_pass=False), now)
     if (found := standing(world, now)) is None:
         return Status()
-    run = found.run
-    active = [job for job in world.present_jobs if is_unfinished(job)]
+    run, answer = found.run, _result(found, world).answer
+    active = [job for job in world.present_jobs if job.is_unfinished]
     pods = [pod for job in active for pod in world.pods_of(job) if not pod.has_ended and not pod.meta.deleted]
     said = messages(run, pods, world)
     job = K8sJob.of(run, world.namespace) if run.uid else None
     message = job.message if job and not (found.series and found.next_run and not found.is_endless) else run.message
     launched = [each for each in ledger.runs if each.uid and each.epoch == ledger.epoch]
     others = [each for each in launched if each.uid != run.uid and not each.state.is_over] if found.is_endless else []
+    health = _health(found, answer)
     status = Status(
         observed_generation=resource.generation if resource else -1,
         state=run.state,
-        ready=(found.last_ended or run).state.releases,
-        up_to_date=not run.is_due or run.continues,
+        ready=answer == "succeeded",
+        up_to_date=(not run.is_due or run.continues) and not found.overtaken,
         defined=bool(launched or world.cron_job or run.uid or run.reason == SATISFIED),
         skipped=run.state is State.SKIPPED,
         create_event_succeeded=ledger.created if resource else State.COMPLETED in ledger.versions.values(),
@@ -45,6 +46,7 @@ def status_of(world: World, now: datetime) -> Status:
         message=message,
         exit_code=run.exit_code,
         k8s_job=job,
+        overtaken_run=_overtaken(found.overtaken) if found.overtaken else None,
         running_count=sum(any(container.running for container in pod.workers) for pod in pods),
         error_count=sum(each.failures for each in (run, *others)),
         transitioning_messages=said.transitioning or None,
@@ -58,7 +60,8 @@ def status_of(world: World, now: datetime) -> Status:
         schedule=world.cron_job.schedule if world.cron_job else None,
         next_run=found.next_run,
         reconcile_status=_count(found.series) if found.series else None,
-        conditions=_conditions(resource, _health(found), run.reason or run.state, message, now) if resource else (),
+        completed_versions=rebuild.completed_versions(ledger) if resource else None,
+        conditions=_conditions(resource, health, run.reason or run.state, message, now) if resource else (),
     )
     return reports.reported(status, run, world)
 
@@ -74,6 +77,7 @@ def troubled_status(resource: Resource, trouble: Refusal, now: datetime) -> Stat
         reason=trouble.reason,
         message=trouble.message,
         error_messages=(trouble.message,),
+        last_known=rebuild.gist(resource.status),
         conditions=_conditions(resource, health, trouble.reason, trouble.message, now),
     )
     return reports.troubled(status, resource, trouble)
@@ -99,15 +103,25 @@ def _count(series: Series) -> ReconcileStatus:
     return ReconcileStatus(completed_iterations=series.done, total_iterations=series.total, msg=words)
 
 
-def _health(found: Standing) -> str:
+def _overtaken(run: Run) -> OvertakenRun:
+    return OvertakenRun(hash=run.hash, job=run.job, state=run.state, message=run.message)
+
+
+def _result(found: Standing, world: World) -> Result:
+    """Endless work, and a Job that no resource asks for, have no version to be done with. Their last run counts."""
+    if found.is_endless or world.resource is None:
+        return Result.of_run(found.last_ended or found.run)
+    return result_of(world.ledger, found.run.hash)
+
+
+def _health(found: Standing, answer: str) -> str:
     """Which condition holds. Deployers wait for Ready, so endless work has it between runs and during them."""
     run = found.run
     if run.is_stalled or run.reason in dependencies.STALLING_REASONS:
         return "Stalled"
-    if found.last_ended and run.state is not State.ERROR:
-        return "Ready" if found.last_ended.state.releases else "Stalled"
-    is_scheduled = found.is_endless and not found.series
-    return "Ready" if run.state.releases or is_scheduled else "Reconciling"
+    if run.state is not State.ERROR and answer != "undecided":
+        return "Ready" if answer == "succeeded" else "Stalled"
+    return "Ready" if found.is_endless and not found.series else "Reconciling"
 
 
 def _conditions(resource: Resource, health: str, reason: str, message: str, now: datetime) -> tuple[Condition, ...]:

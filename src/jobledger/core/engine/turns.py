@@ -40,6 +40,8 @@ def advanced(ledger: Ledger, world: World, now: datetime) -> Ledger:
     stays_completed = (spec.schedule or spec.satisfied_by) and ledger.versions.get(run.hash) is State.COMPLETED
     if not run.continues and not stays_completed:
         ledger = ledger.with_outcome(run.hash, State.PENDING)
+    if unfit := launches.held_back(run, ledger, world, now):
+        return ledger.record(_decided(unfit, now) if unfit.state.is_over else unfit)
     if not is_in_force and (held_back := dependencies.waiting(run, world, spec)):
         return ledger.record(held_back)
     if spec.satisfied_by:
@@ -87,8 +89,10 @@ def _version_taken_up(ledger: Ledger, resource: Resource, spec: Spec, now: datet
     ledger = withdrawn(remembered, f"{resource.hash} came first", now)
     if current and current.repeats and ledger.versions.get(current.hash) is State.PENDING:
         ledger = ledger.with_outcome(current.hash, State.SUPERSEDED)
-    if not forced and (running := ledger.in_flight) and running.hash == resource.hash:
-        return replace(ledger, current_turn=running.turn)
+    if running := ledger.in_flight:
+        ledger = ledger.record(running.but(overtaken=running.hash != resource.hash))
+        if not forced and running.hash == resource.hash:
+            return replace(ledger, current_turn=running.turn)
     run = Run(hash=resource.hash, state=State.PENDING, created_at=now)
     return ledger.take_up(run.but(forced=True, token=token) if forced else run)
 

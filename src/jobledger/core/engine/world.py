@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jobledger.core.ansible.record import PodRecord
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import CronJob, Job, Notice, Pod
+from jobledger.core.objects import CronJob, Job, Notice, Pod, Snapshot
 from jobledger.core.readiness import Readiness, Reference
 from jobledger.core.resources import Resource
 from jobledger.core.specs import Spec
@@ -31,6 +31,13 @@ class ReadLog(NamedTuple):
     """The container has been restarted since the exit in question."""
 
 
+class Read(NamedTuple):
+    """Fetch an object of the stem's namespace."""
+
+    kind: str
+    name: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class World:
     namespace: str = ""
@@ -48,12 +55,14 @@ class World:
     """Every Job of the stem, stand-ins too."""
     pods: tuple[Pod, ...] = ()
     notices: tuple[Notice, ...] = ()
+    snapshots: tuple[Snapshot, ...] = ()
     gone: frozenset[str] = frozenset()
     """The UIDs of those Jobs and pods that are here only as they were last seen."""
 
     # What this pass has learnt by acting.
     logs: Mapping[ReadLog, str] = field(default_factory=dict)
     readiness: Mapping[Reference, Readiness] = field(default_factory=dict)
+    objects: Mapping[Read, Tree | None] = field(default_factory=dict)
     is_provided: bool = False
     launch_refusal: Refusal | None = None
     ledger_refusal: Refusal | None = None
@@ -65,6 +74,10 @@ class World:
     @property
     def present_jobs(self) -> list[Job]:
         return [job for job in self.jobs if job.meta.uid not in self.gone]
+
+    @property
+    def stand_ins(self) -> list[Job]:
+        return [job for job in self.present_jobs if job.is_stand_in and not job.meta.deleted]
 
     def pods_of(self, job: Job) -> list[Pod]:
         return self._pods_by_job.get(job.meta.uid, [])
@@ -132,11 +145,32 @@ class PatchJob(NamedTuple):
 class DeleteJob(NamedTuple):
     purpose: str
     job: Job
+    if_unchanged: bool = False
+
+
+class RestoreResource(NamedTuple):
+    """Give a resource its rendered spec and annotations, as the stand-in's deployer meant to. Then acknowledge."""
+
+    resource: Resource
+    rendered: Tree
+    acknowledgement: PatchJob
+
+
+class CreateSnapshot(NamedTuple):
+    body: Tree
+
+
+class DeleteSnapshot(NamedTuple):
+    snapshot: Snapshot
 
 
 class MirrorOutcome(NamedTuple):
     stand_in: Job
     status: Tree
+
+    @property
+    def is_final(self) -> bool:
+        return "conditions" in self.status
 
 
 class WriteStatus(NamedTuple):
@@ -146,9 +180,13 @@ class WriteStatus(NamedTuple):
 
 Action = (
     ReadLog
+    | Read
     | LookUp
     | WriteLedger
     | PatchResource
+    | RestoreResource
+    | CreateSnapshot
+    | DeleteSnapshot
     | CreateRecord
     | PatchRecord
     | DeleteRecord

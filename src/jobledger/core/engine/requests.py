@@ -1,0 +1,83 @@
+"""The newest request outranks a resource that disagrees with it.
+
+Helm's client-side patch of a custom resource holds only what differs from the last *deployed* manifest. After a
+failed deploy it leaves that deploy's fields behind, or is empty. But a stand-in is a Job, which Helm creates or
+patches as it should. So the resource is restored from the stand-in, once for each request: later edits stand.
+A server-side apply leaves nothing behind, and would conflict with ours, so its resource is never written to.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from jobledger.core import keys, rendering
+from jobledger.core.attempts import LONG_AGO
+from jobledger.core.engine.world import PatchJob, RestoreResource, Step, WakeAt, World
+from jobledger.core.objects import Job
+from jobledger.core.resources import Resource
+from jobledger.core.runs import State
+
+# How long a deployer may take from the stand-in to the resource. In between it applies what the run may need.
+DEPLOY_TIME = timedelta(seconds=5)
+
+
+def steps(world: World, now: datetime) -> Iterator[Step]:
+    resource = world.resource
+    if resource is None or resource.kind != "ManagedJob":
+        return
+    unheard = [job for job in world.stand_ins if job.has_new_request and not is_of_another_release(job, world)]
+    newest = max((job for job in unheard if _is_newest_word(job, resource, world)), key=_age, default=None)
+    # The others go first. Left for later, one of them would pass for the newest.
+    if outranked := [job for job in unheard if job is not newest]:
+        yield from map(_heard, outranked)
+    elif newest:
+        yield _granted(newest, resource, world, now)
+
+
+def is_of_another_release(stand_in: Job, world: World) -> bool:
+    releases = {stand_in.meta.helm_release, world.resource.meta.helm_release if world.resource else ""}
+    return len(releases - {""}) > 1
+
+
+def was_overwritten(stand_in: Job, resource: Resource) -> bool:
+    """Whether a later deploy than the one that made it has written to the resource."""
+    return (stand_in.meta.created or LONG_AGO) + DEPLOY_TIME < (resource.written or LONG_AGO)
+
+
+def is_ahead(stand_in: Job, resource: Resource, now: datetime) -> bool:
+    """Whether its deployer may be about to change the resource, if only in what the hash leaves out."""
+    is_new = now < (stand_in.meta.created or now) + DEPLOY_TIME
+    rendered = rendering.requested(stand_in.meta.annotations) if is_new else {}
+    return bool(rendered) and not _agrees(resource, Resource.parse(rendered))
+
+
+def _granted(stand_in: Job, resource: Resource, world: World, now: datetime) -> Step:
+    rendered = rendering.requested(stand_in.meta.annotations)
+    wanted = Resource.parse(rendered)
+    if not rendered or wanted.hash != stand_in.hash or _agrees(resource, wanted):
+        return _heard(stand_in)
+    would_run = world.ledger.versions.get(wanted.hash) is not State.COMPLETED
+    if would_run and resource.hash != wanted.hash and now < (due := (stand_in.meta.created or now) + DEPLOY_TIME):
+        return WakeAt(due)
+    return RestoreResource(resource, rendered, _heard(stand_in))
+
+
+def _is_newest_word(stand_in: Job, resource: Resource, world: World) -> bool:
+    if stand_in.hash == resource.hash:
+        return True
+    created = stand_in.meta.created or LONG_AGO
+    has_successor = any(created < (other.meta.created or LONG_AGO) for other in world.stand_ins)
+    return not (stand_in.started or has_successor or was_overwritten(stand_in, resource))
+
+
+def _age(stand_in: Job) -> tuple[datetime, int, str]:
+    """Times are in whole seconds. Nothing has written to a new stand-in, so its version tells the rest."""
+    return stand_in.meta.created or LONG_AGO, len(stand_in.meta.version), stand_in.meta.version
+
+
+def _agrees(resource: Resource, wanted: Resource) -> bool:
+    ours, theirs = resource.meta.annotations, wanted.meta.annotations
+    return resource.spec == wanted.spec and all(ours.get(key) == theirs.get(key) for key in rendering.RESTORED)
+
+
+def _heard(stand_in: Job) -> PatchJob:
+    return PatchJob("acknowledge", stand_in, {"metadata": {"annotations": {keys.HEARD: stand_in.request}}})
