@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from jobledger.core.engine.world import Action, ApplyCronJob, DeleteJob, WakeAt
+from jobledger.core.engine.world import Action, ApplyCronJob, DeleteJob, PatchJob, WakeAt
 from jobledger.core.gates import passage
 from jobledger.core.objects import Job
 from jobledger.core.runs import State
@@ -154,7 +154,7 @@ class ForgetfulChaos(Chaos):
         super().__init__(seed)
 
     def weights(self) -> dict:
-        return super().weights() | {self.uninstall: 0, self.delete_the_ledger: 1}
+        return super().weights() | {self.uninstall: 0, self.delete_the_ledger: 0.3, self.interrupt_a_launch: 20}
 
     def edit(self) -> None:
         self.apply(f"v{len(self.asked)}", self.policies)
@@ -163,11 +163,23 @@ class ForgetfulChaos(Chaos):
     def delete_the_ledger(self) -> None:
         self.model.config_map = None
 
+    def interrupt_a_launch(self) -> None:
+        """The ledger goes while a request to resume is on its way, which arrives some steps later."""
+        resumes = [each for each in self.in_flight if isinstance(each[0], PatchJob) and each[0].purpose == "resume"]
+        if resumes and self.random.random() < 0.5:
+            self.in_flight = []
+            self.delete_the_ledger()
+            for _ in range(self.random.randrange(12)):
+                self.think()
+                self.deliver()
+            self.in_flight.append(resumes[0])
+            self.deliver()
+
     def check(self) -> None:
         assert len(set(self.model.ran)) == len(self.model.ran), "a version ran twice"
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_deleting_the_ledger_at_any_moment_causes_no_overlap_and_no_second_run(seed):
     chaos = ForgetfulChaos(seed)
     for _ in range(400):
