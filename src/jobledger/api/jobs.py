@@ -205,7 +205,7 @@ def _explained(client: Client, job: Job) -> Run:
     try:
         pods = tuple(map(Pod.parse, client.list(kinds.POD, job.meta.namespace, f"{keys.JOB_UID}={job.meta.uid}")))
     except ClusterError:
-        pods = ()
+        return outcome(job, (), _recorded(client, job), sight="none")
     if not pods:  # As with `restartPolicy: OnFailure`. Whoever keeps its ledger may have seen them.
         return outcome(job, (), _recorded(client, job))
     world = World(namespace=job.meta.namespace, jobs=(job,), pods=pods, ledger=Ledger().record(outcome(job, pods)))

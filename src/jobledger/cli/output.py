@@ -69,6 +69,8 @@ def run_as_json(run: Run) -> dict[str, object]:
 def attempts(run: Run) -> int:
     """How often it was started, the attempt under way included."""
     under_way = sum(not (attempt.succeeded or attempt.failures) for attempt in run.attempts)
+    if run.state.is_over:  # The Job counts the pods that it removes as failed, though nobody may have seen them end.
+        under_way = max(under_way - (run.failures - sum(attempt.failures for attempt in run.attempts)), 0)
     # The pod that succeeded may be gone.
     return run.failures + max(run.successes, bool(run.uid and run.state is State.COMPLETED)) + under_way
 

@@ -11,6 +11,11 @@ KEPT = 10
 KEPT_WITH_LOGS = 3
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
+# The reasons of an attempt whose pod was taken away: seen to go, found gone, and going for a cause not yet known.
+POD_DELETED = "PodDeleted"
+POD_VANISHED = "PodVanished"
+TERMINATING = "Terminating"
+
 
 def attempt_of(pod: Pod, *, keep_log: bool) -> Attempt:
     attempt = Attempt(pod=pod.meta.name, created_at=pod.meta.created, started_at=pod.started)
@@ -36,7 +41,22 @@ def attempt_of(pod: Pod, *, keep_log: bool) -> Attempt:
         }
     if pod.phase == "Failed" and pod.reason:  # Evicted, say: the exit code is then only a symptom.
         update |= {"reason": pod.reason, "message": one_line(pod.message), "failures": max(failures, 1)}
+    if pod.meta.deleted and not (failures or succeeded):
+        update["reason"] = TERMINATING
+    update["never_started"] = bool(pod.meta.deleted or pod.phase == "Failed") and not pod.has_started
     return attempt.model_copy(update=update)
+
+
+def as_deleted(attempt: Attempt) -> Attempt:
+    """Its exit, if it has one, is only a symptom."""
+    message = f"pod {attempt.pod} was deleted before it {'started' if attempt.never_started else 'finished'}"
+    failure = {"succeeded": False, "failures": max(attempt.failures, 1), "exit_code": attempt.exit_code or None}
+    return attempt.model_copy(update={"reason": POD_DELETED, "message": message, **failure})
+
+
+def as_started(attempt: Attempt) -> Attempt:
+    started = attempt.model_copy(update={"never_started": False}) if attempt.never_started else attempt
+    return as_deleted(started) if started.reason == POD_DELETED else started
 
 
 def merged(earlier: Iterable[Attempt], seen: Iterable[Attempt]) -> tuple[Attempt, ...]:
@@ -47,8 +67,7 @@ def merged(earlier: Iterable[Attempt], seen: Iterable[Attempt]) -> tuple[Attempt
     by_pod = {attempt.pod: attempt for attempt in earlier}
     for attempt in seen:
         known = by_pod.get(attempt.pod)
-        if known is None or _progress(attempt) > _progress(known):
-            by_pod[attempt.pod] = attempt
+        by_pod[attempt.pod] = _combined(known, attempt) if known else attempt
     ordered = sorted(by_pod.values(), key=lambda attempt: (attempt.created_at or LONG_AGO, attempt.pod))
     last_to_fail = [attempt.pod for attempt in ordered if attempt.failures and not attempt.succeeded][-1:]
     kept = [attempt for attempt in ordered[:-KEPT] if attempt.pod in last_to_fail] + ordered[-KEPT:]
@@ -56,11 +75,28 @@ def merged(earlier: Iterable[Attempt], seen: Iterable[Attempt]) -> tuple[Attempt
     return tuple(a if a.pod in with_logs or not a.container else a.model_copy(update={"log": ""}) for a in kept)
 
 
+def _combined(known: Attempt, seen: Attempt) -> Attempt:
+    if known.reason == POD_VANISHED:  # That was inferred, so any sight of its end is better.
+        if seen.reason == TERMINATING:
+            return as_deleted(seen)
+        return seen if _tells_an_end(seen) else known
+    if known.reason == POD_DELETED:
+        seen = as_deleted(seen) if _tells_an_end(seen) else known
+    best = seen if _progress(seen) > _progress(known) else known
+    return as_started(best) if any(_tells_an_end(each) and not each.never_started for each in (known, seen)) else best
+
+
+def _tells_an_end(attempt: Attempt) -> bool:
+    """Only such a view says whether the pod ever started."""
+    return bool(attempt.failures or attempt.succeeded or attempt.reason)
+
+
 def _progress(attempt: Attempt) -> tuple[int, ...]:
     return (
         attempt.failures,
         attempt.succeeded,
         bool(attempt.container),
+        bool(attempt.reason),
         bool(attempt.started_at),
         attempt.log is not None,
     )

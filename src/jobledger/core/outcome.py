@@ -5,7 +5,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from jobledger.core import keys
-from jobledger.core.attempts import KEPT, LONG_AGO, attempt_of, merged
+from jobledger.core.attempts import KEPT, LONG_AGO, POD_VANISHED, as_started, attempt_of, merged
+from jobledger.core.deletions import Sight, has_lost_its_pods, with_deletions
 from jobledger.core.excerpts import one_line
 from jobledger.core.objects import Job, Notice, Pod, Verdict
 from jobledger.core.runs import Attempt, Run, State
@@ -15,16 +16,19 @@ _ORDINARY_WAITS = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff
 _TIME_TO_COMPLETE = timedelta(seconds=3)
 
 
-def outcome(job: Job, pods: Sequence[Pod], earlier: Run | None = None, notices: Sequence[Notice] = ()) -> Run:
+def outcome(
+    job: Job, pods: Sequence[Pod], earlier: Run | None = None, notices: Sequence[Notice] = (), *, sight: Sight = "all"
+) -> Run:
     """The run as it stands. `earlier` is its record so far, which remembers pods that are gone."""
     if earlier and earlier.final and not job.verdict:
         return earlier
-    run = _with_attempts(earlier or Run(state=State.PENDING), job, pods)
+    run = _with_attempts(earlier or Run(state=State.PENDING), job, pods, sight)
     if job.verdict:
         # A pod that is seen late can still explain an outcome, but its absence must not erase an explanation.
         if earlier and earlier.final and run.attempts == earlier.attempts:
-            return earlier
-        return _ended(run, job.verdict, job.meta.annotations.get(keys.STOPPED)).but(final=True)
+            return earlier.but(release=run.release)
+        run = _ended(run, job.verdict, job.meta.annotations.get(keys.STOPPED)).but(final=True)
+        return _vanished(run) if not run.telling_attempt and has_lost_its_pods(job, pods, sight) else run
     if job.meta.deleted:
         return lost(run, job.meta.deleted)
     state, reason, message = _progress(run, job, pods, notices)
@@ -44,15 +48,16 @@ def foreseen_outcome(job: Job, pod: Pod, earlier: Run | None, now: datetime, *, 
 
     `leaving` is set once the pod is being stopped, which is the last chance to say anything.
     """
-    run = outcome(job, [pod], earlier)
+    run = outcome(job, [pod], earlier, sight="own")
     if run.final:
         return run
     stopping = leaving or pod.has_ended or pod.meta.deleted is not None
     own, standing = _likely_verdict(job, pod, run, now) if stopping else None, _standing_verdict(earlier, pod)
     if verdict := (own or standing) if _has_succeeded(run, pod) else (standing or own):
-        return outcome(replace(job, verdict=verdict), [pod], earlier).model_copy(update={"final": False})
+        return outcome(replace(job, verdict=verdict), [pod], earlier, sight="own").but(final=False)
     if stopping and (pod.meta.deleted or not pod.has_ended):
-        return lost(run, now, f"pod {pod.meta.name} was stopped before it was seen to finish")
+        fate = "deleted" if pod.meta.deleted else "stopped"
+        return lost(run, now, f"pod {pod.meta.name} was {fate} before it was seen to finish")
     if _has_succeeded(run, pod) and run.successes >= job.completions:
         doubt = lost(run, now, "its pod succeeded so near the deadline that the Job may have failed")
         return doubt.model_copy(update={"reason": "NearDeadline"})
@@ -97,10 +102,14 @@ def _likely_verdict(job: Job, pod: Pod, run: Run, now: datetime) -> Verdict | No
     return None
 
 
-def _with_attempts(run: Run, job: Job, pods: Sequence[Pod]) -> Run:
+def _with_attempts(run: Run, job: Job, pods: Sequence[Pod], sight: Sight) -> Run:
     before = {attempt.pod: attempt for attempt in run.attempts}
     seen = _attempts_of(job, pods, before)
-    attempts = merged(run.attempts, seen)
+    started = {pod.meta.name for pod in pods if pod.has_started}
+    views = [as_started(each) if each.pod in started else each for each in merged(run.attempts, seen)]
+    attempts = with_deletions(views, job, pods, sight)
+    # A pod that exits with 0 because it is deleted may have been taken for a success.
+    undone = {each.pod for each in attempts if not each.succeeded}
     failures, successes = sum(a.failures for a in attempts), sum(a.succeeded for a in attempts)
     if len(attempts) >= KEPT:  # Older attempts may have been dropped, so the totals are carried forward.
         known = [before[attempt.pod] for attempt in attempts if attempt.pod in before]
@@ -116,11 +125,17 @@ def _with_attempts(run: Run, job: Job, pods: Sequence[Pod]) -> Run:
             "started_at": min(starts, default=None),
             "attempts": attempts,
             "hook": run.hook or job.is_hook,
+            "release": _release(job) or run.release,
             "facets": run.facets or dict(job.facets),
             "failures": max(failures, run.failures, job.failed_pods),
-            "successes": max(successes, sum(attempt.succeeded for attempt in seen)),
+            "successes": max(successes, sum(each.succeeded and each.pod not in undone for each in seen)),
         }
     )
+
+
+def _release(job: Job) -> str:
+    """The operator's own runs belong to their resource."""
+    return "" if job.epoch else one_line(job.meta.helm_release or job.meta.release)[:64]
 
 
 def _attempts_of(job: Job, pods: Sequence[Pod], known: Collection[str]) -> list[Attempt]:
@@ -150,6 +165,11 @@ def _ended(run: Run, verdict: Verdict, why_stopped: str | None) -> Run:
         message = f"{attempt.message} ({_failed_attempts(run)})"
         return run.but(reason=attempt.reason, message=message, finished_at=exited_at)
     return run.but(reason=verdict.reason, message=one_line(verdict.message))
+
+
+def _vanished(run: Run) -> Run:
+    pods = "its pods were deleted before they were" if run.failures > 1 else "its pod was deleted before it was"
+    return run.but(reason=POD_VANISHED, message=f"{pods} seen to finish ({_failed_attempts(run)})")
 
 
 def _progress(run: Run, job: Job, pods: Sequence[Pod], notices: Sequence[Notice]) -> tuple[State, str, str]:
