@@ -7,7 +7,7 @@ from jobledger.core.version import __version__
 
 TYPE_CHECKING = False  # As `typing`'s, which type checkers know by its name.
 if TYPE_CHECKING:
-    from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
+    from jobledger.api.errors import Ambiguous, JobFailed, JobLost, NotFound, Timeout
     from jobledger.api.jobs import Started, delete_job, run_replaceable_job, wait_for_job
     from jobledger.api.reading import connect, history, status
     from jobledger.api.rendering import render
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jobledger_postrender.errors import RenderError
 
 __all__ = [
+    "Ambiguous",
     "Client",
     "ClusterError",
     "Entry",
@@ -44,7 +45,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "jobledger.api.errors": "JobFailed JobLost NotFound Timeout",
+    "jobledger.api.errors": "Ambiguous JobFailed JobLost NotFound Timeout",
     "jobledger.api.jobs": "Started delete_job run_replaceable_job wait_for_job",
     "jobledger.api.reading": "connect history status",
     "jobledger.api.rendering": "render",

@@ -8,6 +8,19 @@ class NotFound(JobledgerError):
     """Nothing has that name."""
 
 
+class Ambiguous(JobledgerError):
+    """Several releases have a Job of that name."""
+
+    def __init__(self, name: str, namespace: str, releases: list[str]) -> None:
+        listed = ", ".join(release or '""' for release in releases)
+        super().__init__(
+            f"{name} is ambiguous: in namespace {namespace} it belongs to the releases {listed}; "
+            "choose one with --release (in Python, release=)"
+        )
+        self.releases = releases
+        """An empty name stands for runs whose release is unknown."""
+
+
 class Timeout(JobledgerError):
     """The time ran out. Whatever was awaited goes on."""
 

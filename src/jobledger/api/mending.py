@@ -29,7 +29,8 @@ def record(client: Client, world: World, release: str = "") -> Ledger:
     def change(ledger: Ledger) -> Ledger:
         observed = with_observations(ledger, world, now(), every_job=True)
         for run in observed.runs:
-            ledger = ledger.record(run) if run.uid in seen else ledger
+            if run.uid in seen:  # Only the deployer knows whose a hook without a label is.
+                ledger = ledger.record(run.but(release=run.release or release) if run.hook else run)
         return ledger
 
     return ledgers.update(client, world.namespace, world.ledger_name, change, release)
@@ -66,7 +67,7 @@ def rerun(client: Client, entry: Entry, *, job: str = "", force: bool = False) -
         return f"the operator will run {entry.stem} again; see: jobledger logs -f {entry.stem} -n {entry.namespace}"
     if not (left := next((each for each in world.jobs if each.meta.uid == run.uid), None)):
         return f"{entry.stem} has no Job left, so the next deploy runs it"
-    record(client, world, entry.release)
+    record(client, world, _label(entry))
     client.delete(kinds.JOB, left.meta)  # By UID: a deployer may have put a running Job in its place by now.
     return f"recorded and deleted Job {run.job}; the next deploy runs it again"
 
@@ -143,6 +144,7 @@ def _beside(entry: Entry, deployed: Collection[tuple[str, str]]) -> set[str]:
 
 def litter(client: Client, entries: list[Entry], deployed: Collection[tuple[str, str]] = ()) -> Iterator[Litter]:
     """`deployed` are the Jobs of the current manifests, if those are known."""
+    ledgers_seen = set()
     for entry in entries:
         check_in_sight(client, entry.world)
         current = _beside(entry, deployed)
@@ -150,16 +152,27 @@ def litter(client: Client, entries: list[Entry], deployed: Collection[tuple[str,
         for job in mending.superseded_jobs(entry, current):
             if is_known or job.is_stand_in or not _is_helms(client, job):
                 yield Litter(kinds.JOB, job.meta, "superseded", entry)
-        if entry.stored and mending.is_orphaned(entry) and not _may_be_installed(client, entry):
+        if entry.stored and (entry.namespace, entry.ledger) not in ledgers_seen and _is_abandoned(client, entry):
             yield Litter(kinds.CONFIG_MAP, entry.stored, "orphaned", entry)
+        ledgers_seen.add((entry.namespace, entry.ledger))
 
 
 def remove(client: Client, item: Litter) -> None:
     if item.kind is kinds.JOB:
         own = tuple(job for job in item.entry.world.jobs if job.meta.uid == item.meta.uid)
-        record(client, replace(item.entry.world, jobs=own), item.entry.release)
+        record(client, replace(item.entry.world, jobs=own), _label(item.entry))
     # A ledger that was written to meanwhile is in use again.
     client.delete(item.kind, item.meta, if_unchanged=item.kind is kinds.CONFIG_MAP)
+
+
+def _label(entry: Entry) -> str:
+    """A shared ledger keeps its label, which may be all that tells whose its newest run is."""
+    return "" if entry.others else entry.release
+
+
+def _is_abandoned(client: Client, entry: Entry) -> bool:
+    sharers = (entry, *entry.others)
+    return all(map(mending.is_orphaned, sharers)) and not any(_may_be_installed(client, each) for each in sharers)
 
 
 def _is_helms(client: Client, job: Job) -> bool:

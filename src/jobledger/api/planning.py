@@ -16,6 +16,7 @@ from jobledger.core.engine.world import Read, World
 from jobledger.core.forecast import Forecast
 from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.objects import Job, moment
+from jobledger.core.predecessors import own_entry
 from jobledger.core.report import Entry, Survey
 from jobledger.core.resources import Resource
 from jobledger.core.runs import Run, State
@@ -42,7 +43,9 @@ class Planned(NamedTuple):
 
 
 class Planner:
-    def __init__(self, client: Client, manifests: bytes, target: Target) -> None:
+    def __init__(self, client: Client, manifests: bytes, target: Target, release: str = "") -> None:
+        """`release` is the Helm release that the manifests are for, if that is known."""
+        self._release = release
         self._client, self._target = client, target
         self._prunes = target in ("helm", "argocd")
         self._stream = Stream(manifests)
@@ -62,7 +65,8 @@ class Planner:
         """What is live of a manifest's stem, or of the name that it had before jobledger."""
         by_ledger = self._surveyed(manifest)[1]
         stems = (stem_of(manifest), text(manifest.annotations, keys.ORIGINAL_NAME))
-        return next(filter(None, (by_ledger.get(names.ledger_name(stem)) for stem in stems)), None)
+        found = filter(None, (by_ledger.get(names.ledger_name(stem)) for stem in stems))
+        return next(filter(None, (own_entry(each, manifest.value, self._release) for each in found)), None)
 
     def causes(self, manifest: Manifest, earlier: Job | None, *, same_references: bool = False) -> list[str]:
         """How a manifest differs from the live resource, else from an earlier Job, and which of its config does."""

@@ -7,13 +7,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from difflib import get_close_matches
 
-from jobledger.api.errors import NotFound
-from jobledger.core import report
+from jobledger.api.errors import Ambiguous, NotFound
+from jobledger.core import keys, report
 from jobledger.core.engine import records
 from jobledger.core.engine.world import World
 from jobledger.core.errors import JobledgerError
 from jobledger.core.excerpts import TAIL_LINES
-from jobledger.core.report import Entry, Place
+from jobledger.core.report import Entry
 from jobledger.core.runs import Run
 from jobledger.kube import connection, survey
 from jobledger.kube.client import Client
@@ -41,18 +41,33 @@ def status(
     client = client or connect()
     scope = None if all_namespaces else namespace or client.namespace
     found = report.entries(survey.survey(client, scope), now())
-    return narrowed(found, release, survey.selected(client, scope, selector) if selector else None)
+    if selector:
+        places = survey.selected(client, scope, selector)
+        found = [each for each in found if _is_selected(each, places.get((each.namespace, each.ledger)), selector)]
+    return narrowed(found, release)
 
 
-def narrowed(entries: list[Entry], release: str | None, places: set[Place] | None) -> list[Entry]:
-    of_release = (entry for entry in entries if release in (None, entry.release))
-    return [entry for entry in of_release if places is None or (entry.namespace, entry.ledger) in places]
+def narrowed(entries: list[Entry], release: str | None) -> list[Entry]:
+    return [entry for entry in entries if entry.is_of(release)]
 
 
-def history(stem: str, namespace: str | None = None, *, client: Client | None = None) -> list[Run]:
-    """The runs of one stem, oldest first. Raises NotFound."""
+def _is_selected(entry: Entry, uids: set[str] | None, selector: str) -> bool:
+    """`uids` are those of its stem's objects that match. A shared ledger's instance label speaks for one release."""
+    if uids is None or not entry.others:
+        return uids is not None
+    world, stored = entry.world, entry.stored
+    own = [each.meta for each in (world.resource, world.cron_job, *world.jobs) if each]
+    if stored and (keys.INSTANCE not in selector or stored.release == entry.release):
+        own.append(stored)
+    return any(meta.uid in uids for meta in own)
+
+
+def history(
+    stem: str, namespace: str | None = None, *, release: str | None = None, client: Client | None = None
+) -> list[Run]:
+    """The runs of one stem, oldest first. Raises NotFound, or Ambiguous if several releases have it."""
     client = client or connect()
-    return runs_of(find(status(namespace, client=client), stem, namespace or client.namespace))
+    return runs_of(find(status(namespace, client=client), stem, namespace or client.namespace, release))
 
 
 def runs_of(entry: Entry) -> list[Run]:
@@ -61,7 +76,7 @@ def runs_of(entry: Entry) -> list[Run]:
     return list(entry.world.ledger.runs)
 
 
-def find(entries: list[Entry], name: str, namespace: str) -> Entry:
+def find(entries: list[Entry], name: str, namespace: str, release: str | None = None) -> Entry:
     """By stem, or by the name of one of its Jobs, whose run it then speaks of.
 
     `cronjob/STEM` tells a CronJob from a Job of the same stem.
@@ -70,16 +85,31 @@ def find(entries: list[Entry], name: str, namespace: str) -> Entry:
     if kind.lower() in ("cronjob", "cronjobs", "cj"):
         entries = [entry for entry in entries if entry.kind == "CronJob" or entry.world.cron_job]
     ranked = sorted(entries, key=lambda entry: entry.kind == "CronJob")
-    if found := next((entry for entry in ranked if entry.stem == stem), None):
-        return found
-    for entry in ranked if stem else ():
-        if run := next((run for run in reversed(entry.world.ledger.runs) if run.job == stem), None):
-            return replace(entry, run=run)
-        if any(job.meta.name == stem for job in entry.world.jobs):
-            return entry
+    if found := _named(narrowed(ranked, release), stem):
+        if len(rivals := [entry.release for entry in found if entry.ledger == found[0].ledger]) > 1:
+            raise Ambiguous(name[:253], namespace, sorted(rivals))
+        return found[0]
+    if elsewhere := _named(ranked, stem):
+        owners = ", ".join(sorted({entry.release or "no known release" for entry in elsewhere}))
+        raise NotFound(f"release {release} has no Job or ledger named {name[:253]}; that belongs to {owners}")
     close = get_close_matches(stem, [entry.stem for entry in entries], n=1)
     remedy = f"did you mean {close[0]}?" if close else "see jobledger status -A"
     raise NotFound(f"namespace {namespace} has no Job or ledger named {name[:253]}; {remedy}")
+
+
+def _named(entries: list[Entry], name: str) -> list[Entry]:
+    """Those of that stem, else those that have had a Job of that name. The release that has it now comes alone."""
+    found = [entry for entry in entries if entry.stem == name]
+    if found or not name:
+        return found
+    for entry in entries:
+        run = next((run for run in reversed(entry.world.ledger.runs) if run.job == name), None)
+        is_live = any(job.meta.name == name for job in entry.world.jobs)
+        if is_live and entry.others:
+            return [replace(entry, run=run or entry.run)]
+        if run or is_live:
+            found.append(replace(entry, run=run or entry.run))
+    return found
 
 
 def follow(

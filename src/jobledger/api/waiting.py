@@ -16,7 +16,9 @@ from jobledger.kube.client import Client
 _RECHECK_SECONDS = 5
 
 
-def wait_for_stem(client: Client, stem: str, version: str | None, timeout: float | None) -> Run:
+def wait_for_stem(
+    client: Client, stem: str, version: str | None, timeout: float | None, release: str | None = None
+) -> Run:
     """Wait for the current version, or for that one, which need not have been deployed yet."""
     deadline, seen = math.inf if timeout is None else time.monotonic() + timeout, "nothing has asked for it"
     run: Run | None = None
@@ -25,7 +27,7 @@ def wait_for_stem(client: Client, stem: str, version: str | None, timeout: float
             seen = "the cluster does not answer"
             continue
         try:
-            entry = find(entries, stem, client.namespace)
+            entry = find(entries, stem, client.namespace, release)
         except NotFound:
             if run and run.uid:
                 raise JobLost(stem, lost(run.but(state=State.PENDING), now())) from None

@@ -13,10 +13,11 @@ from jobledger.core.report import changes
 @click.command()
 @options.stem
 @options.with_cluster
+@options.whose
 @options.output
-def history(cluster: Cluster, stem: str, output: str) -> None:
+def history(cluster: Cluster, stem: str, release: str | None, output: str) -> None:
     """Show the past runs of STEM, oldest first, and what changed between them."""
-    entry = cluster.entry(stem)
+    entry = cluster.entry(stem, release)
     runs = runs_of(entry)
     told = list(zip(runs, changes(runs), strict=True))
     if output != "table":

@@ -22,14 +22,15 @@ from jobledger.kube.errors import Refused
 @click.command()
 @options.stem
 @options.with_cluster
+@options.whose
 @click.option(
     "-f", "--follow", is_flag=True, help="Wait for it to start, and go on through its attempts until it ends."
 )
-def logs(cluster: Cluster, stem: str, follow: bool) -> None:
+def logs(cluster: Cluster, stem: str, release: str | None, follow: bool) -> None:
     """Print the logs of STEM's latest run, or the tail that its ledger kept once the pod is gone."""
-    entry = cluster.entry(stem)
+    entry = cluster.entry(stem, release)
     if follow and not _has_ended(entry):
-        _follow(cluster.client, stem)
+        _follow(cluster.client, stem, release)
         return
     run = next((run for run in (entry.run, *reversed(entry.world.ledger.runs)) if run and run.uid), None)
     if run is None:
@@ -72,12 +73,12 @@ def _print_tail(entry: Entry, run: Run) -> None:
         note(f"Job {run.job} has no log, live or recorded. It is {run.state}: {run.message}")
 
 
-def _follow(client: Client, stem: str) -> None:
+def _follow(client: Client, stem: str, release: str | None) -> None:
     streams, said = LogStreams(client, _write, note), ""
     for entries in reading.follow(client, client.namespace, 10):
         if entries is None:
             continue
-        entry = reading.find(entries, stem, client.namespace)
+        entry = reading.find(entries, stem, client.namespace, release)
         run = entry.run
         streams.follow(_pods(entry, run) if run else ())
         if run and _has_ended(entry):

@@ -35,8 +35,8 @@ class Cluster:
         context = self.context or os.environ.get("HELM_KUBECONTEXT") or None
         return connect(self.kubeconfig, context, self.namespace or os.environ.get("HELM_NAMESPACE"))
 
-    def entry(self, stem: str) -> Entry:
-        return find(status(client=self.client), stem, self.client.namespace)
+    def entry(self, stem: str, release: str | None = None) -> Entry:
+        return find(status(client=self.client), stem, self.client.namespace, release)
 
 
 def with_cluster(command: Command) -> Command:
@@ -73,4 +73,5 @@ output = click.option(
 all_namespaces = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 selector = click.option("-l", "--selector", help="Only those with an object that has these labels.")
 release = click.option("--release", help="Only those of this Helm release.")
+whose = click.option("--release", help="The Helm release whose STEM is meant, where several have one.")
 timeout = click.option("--timeout", default="5m", show_default=True, callback=_seconds, help="0 for no limit.")

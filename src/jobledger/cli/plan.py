@@ -30,12 +30,13 @@ def plan(
     """
     is_chart, filename, flags = sources.split_source(arguments)
     if is_chart:
-        manifests, events = sources.helm_for(cluster, flags, renders=render is not False).dry_run()
+        helm = sources.helm_for(cluster, flags, renders=render is not False)
+        (manifests, events), release = helm.dry_run(), helm.release
     else:
-        manifests, events = sources.read_manifests(filename), DEPLOY_EVENTS
+        manifests, events, release = sources.read_manifests(filename), DEPLOY_EVENTS, ""
         if render or flags:
             manifests = sources.rendered(manifests, [*flags, f"--target={target}"], "plan")
-    planned = Planner(cluster.client, manifests, target).plan(events)
+    planned = Planner(cluster.client, manifests, target, release).plan(events)
     if output != "table":
         emit(list(map(_as_json, planned)), output)
     elif planned:

@@ -11,10 +11,11 @@ from jobledger.core.errors import printable
 @click.command()
 @options.stem
 @options.with_cluster
+@options.whose
 @click.option("--force", is_flag=True, help="Even if it completed or was skipped.")
-def rerun(cluster: Cluster, stem: str, force: bool) -> None:
+def rerun(cluster: Cluster, stem: str, release: str | None, force: bool) -> None:
     """Run a failed Job again, keeping its earlier attempts and changing no manifest.
 
     The operator runs a ManagedJob at once. Any other Job is recorded and deleted, so that the next deploy runs it.
     """
-    click.echo(printable(mending.rerun(cluster.client, cluster.entry(stem), job=stem, force=force)))
+    click.echo(printable(mending.rerun(cluster.client, cluster.entry(stem, release), job=stem, force=force)))

@@ -12,7 +12,7 @@ from jobledger.api import reading
 from jobledger.cli import options
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import attempts, duration, emit, explanation, indented, note, run_as_json, span, table
-from jobledger.core.report import Entry, Place
+from jobledger.core.report import Entry
 from jobledger.core.runs import Run, State
 from jobledger.kube.client import Client
 
@@ -60,30 +60,39 @@ def _with_logs(client: Client, entries: list[Entry]) -> list[Entry]:
 def _watch(cluster: Cluster, scope: str | None, release: str | None, selector: str | None, output: str) -> None:
     """On a terminal the table is redrawn. Elsewhere each change is printed once."""
     redraws = output == "table" and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-    shown: dict[Place, object] = {}
-    has_heading, is_cut_off = False, False
+    shown: dict[tuple[str, ...], object] = {}
+    hidden, is_cut_off = None, False
     widths = {"KIND": len("ManagedJob"), "STATE": max(map(len, State))}
     for found in reading.follow(cluster.client, scope, 2 if redraws else 30, selector=selector):
         if found is None and not is_cut_off:
             note("The cluster does not answer, so this may be out of date. Still trying.")
         if is_cut_off := found is None:
             continue
-        entries, now = reading.narrowed(found or [], release, None), reading.now()
+        entries, now = reading.narrowed(found or [], release), reading.now()
         if redraws:
             text = as_text(entries, now, with_namespace=not scope, flags=_flags(cluster)) if entries else "Nothing yet."
             click.clear()
             click.echo(text)
             continue
-        news = [entry for entry in entries if shown.get((entry.namespace, entry.ledger)) != _gist(entry)]
-        shown = {(entry.namespace, entry.ledger): _gist(entry) for entry in entries}
+        news = [entry for entry in entries if shown.get(_key(entry)) != _gist(entry)]
+        shown = {_key(entry): _gist(entry) for entry in entries}
         if output != "table":
             for entry in news:
                 click.echo("---\n" * (output == "yaml"), nl=False)
                 emit(as_json(entry), output)
         elif news:
-            text = table([_row(entry, now) for entry in news], without=["NAMESPACE"] * bool(scope), kept=widths)
-            click.echo(text.partition("\n")[2] if has_heading else text)
-            has_heading = True
+            unused = _unused(entries, with_namespace=not scope)
+            text = table([_row(entry, now) for entry in news], without=unused, kept=widths)
+            click.echo(text.partition("\n")[2] if unused == hidden else text)  # Other columns need a new heading.
+            hidden = unused
+
+
+def _key(entry: Entry) -> tuple[str, ...]:
+    return entry.namespace, entry.ledger, entry.release if entry.others else ""
+
+
+def _unused(entries: list[Entry], *, with_namespace: bool) -> list[str]:
+    return ["NAMESPACE"] * (not with_namespace) + ["RELEASE"] * (not any(entry.others for entry in entries))
 
 
 def _gist(entry: Entry) -> object:
@@ -98,14 +107,17 @@ def as_json(entry: Entry) -> dict[str, object]:
 
 
 def as_text(entries: list[Entry], now: datetime, *, with_namespace: bool, flags: Sequence[str] = ()) -> str:
-    unused = ["NAMESPACE"] * (not with_namespace) + ["NEXT"] * (not any(entry.status.next_run for entry in entries))
+    unused = _unused(entries, with_namespace=with_namespace)
+    unused += ["NEXT"] * (not any(entry.status.next_run for entry in entries))
     parts = [table([_row(entry, now) for entry in entries], without=unused)]
     for entry in entries:
         run, name = _run(entry), f"{entry.namespace}/{entry.stem}" if with_namespace else entry.stem
+        whose = [f"--release={entry.release}"] * bool(entry.others)
+        name += f" (release {entry.release or 'unknown'})" * bool(entry.others)
         if run.log and not run.state.releases:
             parts.append(indented(f"Last log lines of {name}:", run.log))
         if entry.can_be_rerun:
-            command = shlex.join(["jobledger", "rerun", entry.stem, "-n", entry.namespace, *flags])
+            command = shlex.join(["jobledger", "rerun", entry.stem, "-n", entry.namespace, *whose, *flags])
             parts.append(indented(f"To run {name} again:", command))
     return "\n\n".join(parts)
 
@@ -121,6 +133,7 @@ def _row(entry: Entry, now: datetime) -> dict[str, str]:
     return {
         "NAMESPACE": entry.namespace,
         "STEM": entry.stem,
+        "RELEASE": entry.release,
         "KIND": entry.kind,
         "STATE": run.state,
         "UP-TO-DATE": "yes" if entry.status.up_to_date else "no",

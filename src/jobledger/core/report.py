@@ -14,6 +14,7 @@ from jobledger.core.engine.status import status_of
 from jobledger.core.engine.world import World
 from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.objects import CronJob, Job, Meta, Notice, Pod
+from jobledger.core.releases import by_release
 from jobledger.core.resources import Resource, by_claim
 from jobledger.core.runs import Run, State
 from jobledger.core.status import Status
@@ -49,10 +50,24 @@ class Entry:
     world: World
     """All that was seen of it. This is no part of the public API."""
     stored: Meta | None = None
+    others: tuple["Entry", ...] = ()
+    """Those of other releases that share its ledger. Each has only its own part of it."""
 
     @property
     def ledger(self) -> str:
         return self.world.ledger_name
+
+    @property
+    def helm_releases(self) -> set[str]:
+        """Whom Helm names as the owners of what is live."""
+        return {each.meta.helm_release for each in (self.world.resource, *self.world.jobs) if each} - {""}
+
+    def is_of(self, release: str | None) -> bool:
+        """Any entry is of `None`. A release whose label is not its name goes by both, while it shares no ledger."""
+        if release in (None, self.release):
+            return True
+        names = self.helm_releases or {self.run.release if self.run else ""}
+        return bool(release) and not self.others and names == {release}
 
     def is_foreseen(self, run: Run) -> bool:
         """Whether only the recorder says that the run has ended, and its Job may yet say otherwise."""
@@ -81,7 +96,7 @@ def entries(survey: Survey, now: datetime) -> list[Entry]:
         resources[resource.meta.namespace, names.ledger_name(resource.meta.name)].append(resource)
     cron_jobs = {place_of("CronJob", tree): tree for tree in survey.cron_jobs}
 
-    def entry(place: Place) -> Entry | None:
+    def entries_at(place: Place) -> list[Entry]:
         own_pods = tuple(pod for job in jobs[place] for pod in pods[place[0], job.meta.uid])
         uids = [*(job.meta.uid for job in jobs[place]), *(pod.meta.uid for pod in own_pods)]
         world = World(
@@ -92,10 +107,10 @@ def entries(survey: Survey, now: datetime) -> list[Entry]:
             pods=own_pods,
             notices=tuple(notice for uid in uids for notice in notices.get((place[0], uid), ())),
         )
-        return _entry(world, resources.get(place, []), ledgers.get(place), now)
+        return _entries(world, resources.get(place, []), ledgers.get(place), now)
 
-    found = filter(None, map(entry, {*ledgers, *resources, *cron_jobs, *jobs}))
-    return sorted(found, key=lambda each: (each.namespace, each.stem, each.kind))
+    found = (entry for place in {*ledgers, *resources, *cron_jobs, *jobs} for entry in entries_at(place))
+    return sorted(found, key=lambda each: (each.namespace, each.stem, each.kind, each.release))
 
 
 def place_of(kind: str, tree: Tree) -> Place:
@@ -107,18 +122,34 @@ def place_of(kind: str, tree: Tree) -> Place:
     return meta.namespace, meta.name if kind == "ConfigMap" else names.ledger_name(stem, cron=is_cron)
 
 
-def _entry(world: World, resources: list[Resource], config_map: Tree | None, now: datetime) -> Entry | None:
+def _entries(world: World, resources: list[Resource], config_map: Tree | None, now: datetime) -> list[Entry]:
     stored = Meta.parse(config_map) if config_map else None
-    world = replace(world, resource=next(iter(resources), None))
     try:
         ledger = ledger_format.parse(config_map) if config_map else world.ledger
-        world = replace(world, resource=next(iter(by_claim(resources, ledger)), None))
-        world = replace(world, ledger=with_observations(ledger, world, now, every_job=True))
-        status, run = _status(world, now)
     except UnusableLedger as error:
-        status, run = Status(state=State.ERROR, reason="UnusableLedger", message=str(error)), None
-    if status.state is None and not stored:
-        return None
+        world = replace(world, resource=next(iter(resources), None))
+        status = Status(state=State.ERROR, reason="UnusableLedger", message=str(error))
+        found = {name: _entry(part, status, None, stored) for name, part in by_release(world, "").items()}
+        return _together(found) or [_entry(world, status, None, stored)]
+    world = replace(world, ledger=ledger, resource=next(iter(by_claim(resources, ledger)), None))
+    if parts := by_release(world, stored.release if stored else ""):
+        found = {name: _observed(part, stored, now) for name, part in parts.items()}
+        return _together({name: entry for name, entry in found.items() if entry.status.state})
+    entry = _observed(world, stored, now)
+    return [entry] if entry.status.state or stored else []
+
+
+def _together(by_name: dict[str, Entry]) -> list[Entry]:
+    named = [replace(entry, release=name) for name, entry in by_name.items()]
+    return [replace(entry, others=tuple(other for other in named if other is not entry)) for entry in named]
+
+
+def _observed(world: World, stored: Meta | None, now: datetime) -> Entry:
+    world = replace(world, ledger=with_observations(world.ledger, world, now, every_job=True))
+    return _entry(world, *_status(world, now), stored)
+
+
+def _entry(world: World, status: Status, run: Run | None, stored: Meta | None) -> Entry:
     owners = [world.resource, world.cron_job, *reversed(world.jobs)]
     release = next((meta.release for meta in (*(o.meta for o in owners if o), stored) if meta and meta.release), "")
     stem = world.jobs[0].stem if world.jobs else world.ledger_name.partition(".")[2]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from jobledger.core import keys
 from jobledger.core.objects import Notice
 from jobledger.core.report import Place, Survey, place_of
-from jobledger.core.tree import Tree
+from jobledger.core.tree import Tree, text
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
@@ -28,12 +28,16 @@ def survey(client: Client, namespace: str | None) -> Survey:
     )
 
 
-def selected(client: Client, namespace: str | None, labels: str) -> set[Place]:
-    """The stems that have an object with these labels."""
+def selected(client: Client, namespace: str | None, labels: str) -> dict[Place, set[str]]:
+    """The stems that have objects with these labels, and the UIDs of those objects."""
     found = [(kinds.JOB, client.list_at_once(kinds.JOB, namespace, labels))]
     found += [(kinds.CONFIG_MAP, client.list_at_once(kinds.CONFIG_MAP, namespace, f"{keys.LEDGER},{labels}"))]
     found += [(kind, _if_allowed(client, kind, namespace, labels)) for kind in (*kinds.RESOURCES, kinds.CRON_JOB)]
-    return {place_of(kind.kind, tree) for kind, trees in found for tree in trees}
+    places: dict[Place, set[str]] = {}
+    for kind, trees in found:
+        for tree in trees:
+            places.setdefault(place_of(kind.kind, tree), set()).add(text(tree, "metadata", "uid"))
+    return places
 
 
 def _if_allowed(
