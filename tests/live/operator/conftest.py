@@ -12,9 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.live.harness import Cluster, Namespace
+from tests.live.harness import Cluster, Executions, Helm, Namespace
 from tests.live.operator.harness import Operator, create_namespaces, install_crds
 from tests.live.operator.plans import PlannedNamespace
+from tests.live.operator.story import Story
+from tests.live.plugin import Plugin
 
 _POOL_SIZE = 8
 
@@ -80,3 +82,13 @@ def operator(pool: Pool, ns: Namespace) -> Iterator[Operator]:
     if pool.operator.pods():
         crashes = [entry for entry in pool.operator.logs() if "stack" in entry and entry.get("namespace") == ns.name]
         assert not crashes
+
+
+@pytest.fixture
+def story(
+    embedded: Cluster, crds: None, ns: Namespace, helm: Helm, plugin: Plugin, executions: Executions, tmp_path: Path
+) -> Iterator[Story]:
+    """A release under each Helm, whose pods are steered by files on the node. The test brings an operator."""
+    story = Story(ns, helm, plugin, executions, tmp_path)
+    yield story
+    story.close()
