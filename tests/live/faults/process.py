@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 
 from tests.live.faults.api import Api
@@ -41,12 +42,13 @@ class Process:
         self._kubeconfig.write_text(json.dumps(config))
         self._log.touch()
 
-    def start(self, *arguments: str) -> None:
+    def start(self, *arguments: str, env: Mapping[str, str] | None = None) -> None:
+        """`env` adds to its environment."""
         spawner = Path(__file__).with_name("spawner.py")
         with self._log.open("a") as log:
             self._spawner = subprocess.Popen(
                 [sys.executable, "-P", spawner, f"--namespace={self._namespace}", "--port=0", *arguments],
-                env=os.environ | {"KUBECONFIG": str(self._kubeconfig)},
+                env=os.environ | dict(env or {}) | {"KUBECONFIG": str(self._kubeconfig)},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
