@@ -9,6 +9,9 @@ migration:
     CREATE TABLE IF NOT EXISTS orders (id serial PRIMARY KEY);
   # How long it pretends to work.
   seconds: 0
+  # Makes it fail, and how often Kubernetes then tries again.
+  fail: false
+  retries: 2
 
 web:
   # Holds new pods until the migration has completed. Needs the post-renderer's --managed and --image.

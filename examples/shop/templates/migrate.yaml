@@ -14,7 +14,7 @@ metadata:
   labels:
     {{- include "shop.labels" . | nindent 4 }}
 spec:
-  backoffLimit: 2
+  backoffLimit: {{ .Values.migration.retries }}
   template:
     metadata:
       labels:
@@ -26,7 +26,11 @@ spec:
       containers:
         - name: migrate
           {{- include "shop.container" . | nindent 10 }}
+          {{- if .Values.migration.fail }}
+          command: [sh, -c, 'echo "column total already exists"; exit 4']
+          {{- else }}
           command: [sh, -c, 'cat /schema/schema.sql && sleep {{ .Values.migration.seconds }} && echo "migrated to version $TARGET"']
+          {{- end }}
           env:
             - name: TARGET
               value: {{ .Values.migration.target | quote }}
