@@ -1,7 +1,6 @@
 """`plan`, `install`, `upgrade`, `rerun` and `prune` where no operator runs."""
 
 import json
-import os
 import re
 import signal
 from dataclasses import replace
@@ -59,8 +58,6 @@ def test_a_failure_is_told_at_once_and_can_be_retried(helm, release, ns, executi
     command = release.command(then="echo trying; test -e /executions/mended")
     with running(helm, tmp_path, *command) as deploy:
         assert "[migrate-h" in deploy.wait_until_it_says("jobledger: migrate failed: container migrate-h")
-        if helm.major == 3:  # It would wait out its timeout. Ctrl-C reaches the whole group.
-            os.killpg(deploy.process.pid, signal.SIGINT)
         assert deploy.process.wait(100) == 1
     assert json.loads(helm("status", "counted", "--output=json").stdout)["info"]["status"] == "failed"
 

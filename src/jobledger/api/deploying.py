@@ -18,7 +18,7 @@ from jobledger.core.ledger import Ledger
 from jobledger.core.objects import Job, Notice, Pod
 from jobledger.core.outcome import outcome
 from jobledger.core.runs import Run
-from jobledger.core.tree import Tree, text
+from jobledger.core.tree import Tree
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.reflector import Reflector
@@ -76,10 +76,11 @@ class Witness:
         while not self._jobs.is_synced and time.monotonic() < deadline:
             self._changed.wait(0.05)
 
-    def watch_while(self, is_running: Callable[[], bool]) -> None:
+    def watch_while(self, is_running: Callable[[], bool], meanwhile: Callable[[], None] = lambda: None) -> None:
         while is_running():
             if self._changed.wait(0.05):
                 self._look()
+            meanwhile()
         # Helm may have seen a Job end before our own watches have.
         jobs = list(map(Job.parse, self._client.list(kinds.JOB, self._client.namespace)))
         deadline = time.monotonic() + _LAST_WORDS_SECONDS
@@ -93,6 +94,18 @@ class Witness:
         """Whether the log of the attempt that explains a run has been streamed."""
         attempt = run.telling_attempt
         return attempt is not None and (attempt.pod, attempt.container) in self._heard
+
+    def failures(self) -> list[Job]:
+        """The failed Jobs and stand-ins that Helm has applied for the release, even those that have just gone."""
+        own = (job for job in self._jobs.group("") if job.meta.helm_release == self._release != "")
+        return [job for job in own if job.verdict and not job.verdict.succeeded]
+
+    def is_news(self, job: Job) -> bool:
+        """Whether it had not ended when the deploy began."""
+        return job.meta.uid not in self._before
+
+    def pods(self) -> list[Pod]:
+        return [pod for job in self._pods.groups() for pod in self._pods.group(job) if self._pods.exists(pod.meta.uid)]
 
     def _hear(self, pod: Pod, container: str, line: str) -> None:
         self._heard.setdefault((pod.meta.name, container), deque(maxlen=2 * TAIL_LINES)).append(line)
@@ -181,5 +194,4 @@ class Witness:
 def _parse_job(tree: Tree) -> Job:
     """Charts put what they like in the instance label, so Helm's own mark comes first."""
     job = Job.parse(tree)
-    release = text(tree, "metadata", "annotations", keys.HELM_RELEASE) or job.meta.release
-    return replace(job, meta=replace(job.meta, release=release))
+    return replace(job, meta=replace(job.meta, release=job.meta.helm_release or job.meta.release))

@@ -1,18 +1,22 @@
 """`jobledger install` and `jobledger upgrade`. Helm keeps stdout and its exit code; we add to stderr."""
 
 import signal
+import subprocess
 from functools import cache
 
 import click
 
-from jobledger.api import mending, reading
+from jobledger.api import forcing, mending, reading
 from jobledger.api.deploying import Witness
 from jobledger.api.planning import Planner
-from jobledger.cli.helm import Helm, PassingOn
+from jobledger.api.stopping import Lookout
+from jobledger.cli.helm import Deploy, Helm, PassingOn
 from jobledger.cli.output import coloured, explanation, indented, note
 from jobledger.core.errors import JobledgerError, printable
 from jobledger.core.objects import Job, Pod
 from jobledger.core.runs import Run, State
+from jobledger.core.stopping import Decision
+from jobledger.kube.client import Client
 
 _ARGUMENTS = click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="RELEASE CHART [HELM FLAGS]")
 
@@ -36,14 +40,28 @@ def upgrade(arguments: tuple[str, ...], retry_failed: bool) -> int:
     The post-renderer's flags, such as --managed and --rules, may stand among Helm's.
     """
     helm = Helm("upgrade", arguments)
-    if retry_failed and not helm.is_dry_run:
-        _retry_failed(helm)
+    if (retry_failed or helm.is_forced) and not helm.is_dry_run:
+        _prepare(helm, retries=retry_failed)
     return _deploy(helm)
 
 
-def _retry_failed(helm: Helm) -> None:
-    client, (manifests, events) = helm.cluster.client, helm.dry_run()
-    for each in Planner(client, manifests, "helm").plan(events):
+def _prepare(helm: Helm, *, retries: bool) -> None:
+    """Whatever refuses the upgrade does so before anything is changed."""
+    try:
+        client = helm.cluster.client
+    except JobledgerError:
+        if retries:
+            raise
+        return  # The deploy says that it cannot be watched, and a forced one is left to Helm.
+    deploy = helm.dry_run()
+    stand_ins = forcing.check(client, deploy.manifests, helm.release, retries=retries) if helm.is_forced else []
+    if retries:
+        _retry_failed(client, deploy)
+    forcing.make_way(client, stand_ins)
+
+
+def _retry_failed(client: Client, deploy: Deploy) -> None:
+    for each in Planner(client, deploy.manifests, "helm").plan(deploy.events):
         if each.forecast.stays_failed:
             entry = reading.find(reading.status(each.namespace, client=client), each.name, each.namespace)
             # Under `onChange: Ignore` a new version inherits the failure, and a rerun now would run the old one.
@@ -54,18 +72,56 @@ def _retry_failed(helm: Helm) -> None:
 
 def _deploy(helm: Helm) -> int:
     witness = None if helm.is_dry_run else _witness(helm)
+    lookout = Lookout(helm.cluster.client, witness, helm, helm.manner) if witness and helm.manner.waits else None
     with helm.running() as process:
+        brake = _Brake(process, lookout)
         # Helm must have the time to mark its release as failed. It does not mind hearing a terminal's Ctrl-C twice.
         for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, lambda number, _: process.send_signal(number))
+            signal.signal(stop, lambda number, _: brake.pull(number))
         try:
             if witness:
-                witness.watch_while(lambda: process.poll() is None)
+                witness.watch_while(lambda: process.poll() is None, brake.consider)
         except Exception as error:  # Nothing that goes wrong in watching may disturb the deploy.
             _warn(f"no longer watching: {error if isinstance(error, JobledgerError) else type(error).__name__}")
         finally:
             code = process.wait()
     return code if code >= 0 else 128 - code
+
+
+class _Brake:
+    """It passes on the user's signals, and adds one of its own only if Helm has had none."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]", lookout: Lookout | None) -> None:
+        self._process, self._lookout = process, lookout
+
+    def pull(self, number: int) -> None:
+        self._lookout = None
+        self._process.send_signal(number)
+
+    def consider(self) -> None:
+        try:
+            decision = self._lookout.look() if self._lookout else None
+        except JobledgerError as error:
+            _warn(f"a failed Job may not end this deploy early: {error}")
+            return
+        if decision is None or self._lookout is None:
+            return
+        _warn(_reason(decision))
+        if decision.action == "interrupt":
+            self.pull(signal.SIGTERM)
+        elif decision.action == "leave":
+            self._lookout = None
+
+
+def _reason(decision: Decision) -> str:
+    job = decision.failed
+    why = explanation(job.verdict.reason, job.verdict.message) if job.verdict else ""
+    sequel = {
+        "interrupt": "stopping Helm",
+        "spare": f"Helm is stopped once {decision.detail} has ended, since undoing the deploy would kill it",
+        "leave": f"Helm is left to wait, since stopping it would {decision.detail}",
+    }
+    return f"this deploy cannot pass, as {job.stem} has failed ({why}); {sequel[decision.action]}"
 
 
 def _witness(helm: Helm) -> Witness | None:

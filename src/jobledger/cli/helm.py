@@ -8,14 +8,18 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import click
 
+from jobledger.api.stopping import Revision
 from jobledger.cli.options import Cluster
 from jobledger.core.errors import JobledgerError
 from jobledger.core.excerpts import one_line
+from jobledger.core.stopping import Manner, is_on
 from jobledger.core.version import __version__
 from jobledger_postrender.arguments import parse_arguments
 from jobledger_postrender.options import DEFINITIONS, switch
@@ -28,6 +32,12 @@ _RENDER_FLAGS = {f"--{name}": option.parse is not switch for name, option in DEF
 _RENDER_FLAGS |= {"--rules": True, "--image": True}
 # With any of these, Helm talks to another cluster, or as another user, than the kubeconfig says.
 _OVERRIDES = ("--kube-apiserver", "--kube-token", "--kube-as-user", "--kube-as-group")
+_FROM_STDIN = r" (-f|--values|--set-file)[ =](\S*[=,])?(-|/dev/stdin)([ ,]|$)"
+# Helm's other commands need these to find the release.
+_CONNECTION = (
+    *("--namespace", "--kube-context", "--kubeconfig"),
+    *("--kube-ca-file", "--kube-insecure-skip-tls-verify", "--kube-tls-server-name"),
+)
 
 
 class PassingOn(click.Command):
@@ -104,18 +114,63 @@ class Helm:
     def is_dry_run(self) -> bool:
         return self._flags.get("--dry-run", "none") not in ("none", "false")
 
+    @property
+    def is_forced(self) -> bool:
+        return is_on(self._flags, "--force", "--force-replace")
+
+    @property
+    def manner(self) -> Manner:
+        return Manner.parse(self._flags, self._major)
+
+    def latest(self) -> Revision | None:
+        try:
+            history = json.loads(self._about_release("history", "--max=1", "--output=json"))
+        except JobledgerError as error:
+            if "release: not found" in str(error):
+                return None
+            raise
+        revisions = (Revision(e["revision"], e["status"], datetime.fromisoformat(e["updated"])) for e in history)
+        return max(revisions, default=None)
+
+    def stored(self, part: str, revision: int) -> bytes:
+        """A revision's `manifest` or `hooks`."""
+        return self._about_release("get", part, f"--revision={revision}").encode()
+
     @contextmanager
     def running(self) -> Iterator["subprocess.Popen[bytes]"]:
-        with self._post_renderer() as (flags, environment):
-            yield subprocess.Popen([self._binary, self._verb, *self._arguments, *flags], env=environment)
+        with self._post_renderer() as (flags, environment), self._input() as stdin:
+            yield subprocess.Popen([self._binary, self._verb, *self._arguments, *flags], env=environment, stdin=stdin)
 
     def dry_run(self) -> Deploy:
         """It goes through Helm and the cluster, so that lookups, revisions and Helm's own quirks are the real ones."""
         install = ["--install"] * (self._verb == "upgrade")
-        with self._post_renderer() as (flags, environment):
+        with self._post_renderer() as (flags, environment), self._input() as stdin:
             words = [self._verb, *self._arguments, *install, "--dry-run=server", "--output=json", *flags]
-            printed = self._output(words, environment)
+            printed = self._output(words, environment, stdin)
         return Deploy.parse(printed, with_hooks=self._flags.get("--no-hooks", "false") == "false")
+
+    @cached_property
+    def _major(self) -> int:
+        return 3 if self._output(["version", "--short"]).startswith("v3") else 4
+
+    @cached_property
+    def _piped(self) -> bytes:
+        return sys.stdin.buffer.read()
+
+    @contextmanager
+    def _input(self) -> Iterator[IO[bytes] | None]:
+        """Values on standard input must reach both a dry run and the deploy after it."""
+        if not re.search(_FROM_STDIN, " ".join(["", *self._arguments])):
+            yield None
+            return
+        with tempfile.TemporaryFile() as file:
+            file.write(self._piped)
+            file.seek(0)
+            yield file
+
+    def _about_release(self, *command: str) -> str:
+        connection = [f"{name}={self._flags[name]}" for name in _CONNECTION if name in self._flags]
+        return self._output([*command, self.release, *connection])
 
     def _parsed(self) -> tuple[list[str], dict[str, str]]:
         """Only Helm's help tells which of its flags take a value."""
@@ -137,7 +192,7 @@ class Helm:
         environment = dict(os.environ)
         if not self._renders:
             yield [], environment
-        elif self._output(["version", "--short"]).startswith("v3"):
+        elif self._major == 3:
             arguments = (*_RENDERER[1:], *self.render_flags)
             yield (
                 [f"--post-renderer={_RENDERER[0]}", *(f"--post-renderer-args={each}" for each in arguments)],
@@ -153,9 +208,13 @@ class Helm:
                     environment,
                 )
 
-    def _output(self, arguments: list[str], environment: dict[str, str] | None = None) -> str:
+    def _output(
+        self, arguments: list[str], environment: dict[str, str] | None = None, stdin: IO[bytes] | None = None
+    ) -> str:
         try:
-            result = subprocess.run([self._binary, *arguments], capture_output=True, text=True, env=environment)
+            result = subprocess.run(
+                [self._binary, *arguments], capture_output=True, text=True, env=environment, stdin=stdin
+            )
         except OSError as error:
             raise JobledgerError(
                 f"cannot run {self._binary}: {error.strerror}; install Helm, or set HELM_BIN"

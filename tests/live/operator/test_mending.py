@@ -1,7 +1,6 @@
 """`adopt`, `rerun` and `upgrade` with the operator, judged by how often pods really ran."""
 
 import json
-import signal
 
 import pytest
 
@@ -63,8 +62,6 @@ def test_a_failed_migration_is_rerun_without_drift(helm, counted, ns, executions
     command = [*counted.command(**values), "--managed"]
     with running(helm, tmp_path, *command) as deploy:
         assert "] trying\n" in deploy.wait_until_it_says("jobledger: migrate failed: container migrate-")
-        if helm.major == 3:  # It would wait out its timeout.
-            deploy.process.send_signal(signal.SIGTERM)
         assert deploy.process.wait(100) == 1
     wait_for_state(ns, "migrate", "failed")
     before = ns.get("managedjob", "migrate")
