@@ -61,9 +61,7 @@ def rerun(client: Client, entry: Entry, *, job: str = "", force: bool = False) -
     if world.resource:
         turn = run.turn
         ledgers.update(client, entry.namespace, entry.ledger, lambda ledger: mending.with_rerun(ledger, turn, now()))
-        for each in world.jobs:
-            if each.is_stand_in and each.hash == entry.status.hash and each.verdict:
-                client.delete(kinds.JOB, each.meta)
+        _withdraw_verdicts(client, entry)
         return f"the operator will run {entry.stem} again; see: jobledger logs -f {entry.stem} -n {entry.namespace}"
     if not (left := next((each for each in world.jobs if each.meta.uid == run.uid), None)):
         return f"{entry.stem} has no Job left, so the next deploy runs it"
@@ -73,17 +71,23 @@ def rerun(client: Client, entry: Entry, *, job: str = "", force: bool = False) -
 
 
 def adopt(client: Client, namespace: str, stem: str, version: str, entry: Entry | None) -> None:
-    if entry and entry.world.resource:
-        raise JobledgerError(
-            f"ManagedJob {stem} exists, and has decided already; adopt before deploying with --managed"
-        )
     if entry:
+        mending.check_adoptable(entry, version)
         check_in_sight(client, entry.world)
         mending.check_idle(entry, "adopt")
     release = entry.release if entry else ""
     ledgers.update(
         client, namespace, names.ledger_name(stem), lambda old: mending.with_adoption(old, version, now()), release
     )
+    if entry and entry.world.resource:
+        _withdraw_verdicts(client, entry)
+
+
+def _withdraw_verdicts(client: Client, entry: Entry) -> None:
+    """A stand-in's outcome is final. The next deploy brings a new one, which gets the new outcome."""
+    for each in entry.world.jobs:
+        if each.is_stand_in and each.hash == entry.status.hash and each.verdict:
+            client.delete(kinds.JOB, each.meta)
 
 
 class Candidate(NamedTuple):

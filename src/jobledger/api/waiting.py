@@ -9,6 +9,7 @@ from jobledger.api.reading import explained, find, follow, now
 from jobledger.core.attempts import LONG_AGO
 from jobledger.core.outcome import lost
 from jobledger.core.report import Entry
+from jobledger.core.results import result_of
 from jobledger.core.runs import Run, State
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
@@ -71,10 +72,4 @@ def _run_of(entry: Entry, name: str, version: str | None) -> Run | None:
         unlaunched = Run(state=State.PENDING, hash=status.hash or "", message=status.message or "")
         is_invalid = status.reason in ("InvalidSpec", "UnusableLedger")
         return entry.run or (unlaunched.but(state=State.ERROR) if is_invalid else unlaunched)
-    runs = [run for run in ledger.runs if run.hash == version and (run.epoch == ledger.epoch or not ledger.owner)]
-    last, state = next(reversed(runs), None), ledger.versions.get(version or "")
-    if last and last.repeats:  # One of a series does not speak for its version.
-        return last.but(state=state or State.PENDING)
-    if state and state.releases and (last is None or (last.turn and last.state.is_over)):
-        return Run(state=state, hash=version or "", message=state)
-    return last
+    return result_of(ledger, version or "").run

@@ -11,7 +11,7 @@ from jobledger.core.errors import JobledgerError
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import Job
 from jobledger.core.report import Entry
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import LEDGER_MISSING, NEVER_SUCCEEDED, Run, State
 
 
 def check_idle(entry: Entry, verb: str) -> None:
@@ -19,6 +19,18 @@ def check_idle(entry: Entry, verb: str) -> None:
         raise JobledgerError(
             f"cannot {verb} {entry.stem}: Job {job.meta.name} is unfinished; wait for it, or delete it"
         )
+
+
+def check_adoptable(entry: Entry, version: str) -> None:
+    """A resource decides for itself, except where it says that only a person can know."""
+    if (resource := entry.world.resource) is None:
+        return
+    if entry.status.reason not in (LEDGER_MISSING, NEVER_SUCCEEDED):
+        raise JobledgerError(
+            f"{entry.kind} {entry.stem} exists, and has decided already; adopt before deploying with --managed"
+        )
+    if version != resource.hash:
+        raise JobledgerError(f"{entry.kind} {entry.stem} asks about version {resource.hash}; pass that as --hash")
 
 
 def with_rerun(ledger: Ledger, turn: int, now: datetime) -> Ledger:

@@ -16,7 +16,7 @@ from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.objects import CronJob, Job, Meta, Notice, Pod
 from jobledger.core.releases import by_release
 from jobledger.core.resources import Resource, by_claim
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import INPUT_GONE, Run, State
 from jobledger.core.status import Status
 from jobledger.core.tree import Tree
 
@@ -77,7 +77,8 @@ class Entry:
     @property
     def can_be_rerun(self) -> bool:
         """Whether it has come to nothing, and no deploy would try it again."""
-        has_failed = self.status.state in (State.FAILED, State.LOST) and not self.status.next_run
+        is_in_vain = self.status.state in (State.FAILED, State.LOST) or self.status.reason == INPUT_GONE
+        has_failed = is_in_vain and not self.status.next_run
         is_left = self.run is not None and any(job.meta.uid == self.run.uid for job in self.world.jobs)
         return has_failed and (self.world.resource is not None or (self.kind == "Job" and is_left))
 

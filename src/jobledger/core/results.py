@@ -51,6 +51,6 @@ def _never_succeeded(run: Run) -> Run:
     """Format 1 also holds skips of versions that merely came before one that completed."""
     message = (
         "it was skipped because a later version had completed, but has never succeeded itself; "
-        f"run it with jobledger rerun, or mark it as done with jobledger adopt --hash {run.hash}"
+        f"run it with jobledger rerun STEM, or mark it as done with jobledger adopt STEM --hash {run.hash}"
     )
     return run.but(state=State.FAILED, reason=NEVER_SUCCEEDED, message=message)

@@ -5,6 +5,7 @@ Both operators are processes, and share today's CRDs and RBAC.
 
 import json
 import os
+import re
 import shlex
 import sys
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from tests.live.commands import jobledger
 from tests.live.faults.api import Api
 from tests.live.faults.process import Process, grant
 from tests.live.harness import ROOT, run, wait_for
-from tests.live.operator.harness import ledger, managed_job, wait_for_state
+from tests.live.operator.harness import managed_job, wait_for_state
 from tests.live.operator.story import STEM, Version, failed, ok
 from tests.live.plugin import Plugin
 
@@ -108,7 +109,8 @@ def test_an_upgrade_renames_nothing_and_runs_nothing(story, process, earlier, ns
     assert story.runs() == [ok(A), ok(B), ok(C)]
 
 
-def test_a_version_that_was_wrongly_skipped_is_pointed_out_and_runs_only_when_asked(story, process, earlier, ns):
+@pytest.mark.parametrize(("helm", "remedy"), [(3, "rerun"), (4, "adopt")], indirect=["helm"])
+def test_a_wrongly_skipped_version_is_pointed_out_and_runs_only_when_asked(story, process, earlier, ns, remedy):
     old = replace(story, plugin=earlier.plugin)
     old.passes(A)
     old.fails(B)
@@ -130,8 +132,8 @@ def test_a_version_that_was_wrongly_skipped_is_pointed_out_and_runs_only_when_as
     assert story.real_jobs() == jobs
     assert story.runs() == [ok(A), failed(B), ok(C)]
 
-    jobledger(story.helm, "rerun", STEM)
-    wait_for_state(ns, STEM, "completed", ready=True)
+    advice = re.search(f"jobledger ({remedy} STEM[^,]*)", status["message"])[1]
+    jobledger(story.helm, *advice.replace("STEM", STEM).split())
+    wait_for_state(ns, STEM, {"rerun": "completed", "adopt": "skipped"}[remedy], ready=True)
     story.passes(B)
-    assert ledger(ns, STEM)["state"] == "completed"
-    assert story.runs() == [ok(A), failed(B), ok(C), ok(B)]
+    assert story.runs() == [ok(A), failed(B), ok(C), *[ok(B)] * (remedy == "rerun")]
