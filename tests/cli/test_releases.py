@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import reduce
 from pathlib import Path
 
 import pytest
 
 import jobledger
+from jobledger.api.reading import find
 from jobledger.core.ledger import RUNS_KEPT, Ledger
 from jobledger.core.predecessors import own_entry
 from jobledger.core.report import Survey, entries
@@ -105,6 +107,18 @@ def test_a_resource_is_one_releases_alone() -> None:
         ("blue", "Job", "completed"),
         ("red", "ManagedJob", "waiting"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "is_ambiguous"),
+    [(ran(1, "failed", "red"), False), (ran(1, "failed", "red", hook=True), True), (ran(3, "failed", "red"), True)],
+    ids=["uninstalled before", "a hook, which leaves no Job", "gone since"],
+)
+def test_a_release_that_was_replaced_is_no_rival(earlier: Run, is_ambiguous: bool) -> None:
+    found = entries(Survey(ledgers=stored("blue", earlier, RUNS[1]), jobs=[BLUE]), at(100))
+    assert find(found, "migrate", "shop", "red").status.state == "failed"
+    with pytest.raises(jobledger.Ambiguous) if is_ambiguous else nullcontext():
+        assert find(found, "migrate", "shop").release == "blue"
 
 
 def test_status_shows_both(cli: Terminal) -> None:

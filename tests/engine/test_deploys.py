@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from jobledger.core import keys, ledger_format, mending
+from jobledger.core import keys, ledger_format, mending, rendering
 from jobledger.core.engine import snapshots, unstarted
 from jobledger.core.engine.world import CreateSnapshot, MirrorOutcome, PatchJob, RestoreResource, WriteStatus
 from jobledger.core.gates import passage
@@ -137,12 +137,50 @@ def test_a_resource_that_was_applied_server_side_is_never_restored():
 
 
 def test_a_new_request_waits_for_the_rest_of_its_deploy():
-    helm = tell("a1 ok", HelmModel())
+    helm = tell("b1 fail a1 ok", HelmModel())
     stand_in = chart("b")[-2]
     helm.write(stand_in, stand_in)
-    assert helm.given == ["a1"]
+    assert helm.given == ["b1", "a1"]
     helm.rest()
-    assert helm.given == ["a1", "b1"]
+    assert helm.given == ["b1", "a1", "b1"]
+
+
+@pytest.mark.parametrize("operator", ["up", "down"])
+def test_a_deploy_that_was_cut_short_does_not_run_after_the_next_has_passed(operator):
+    helm = tell(f"a1 ok {operator}", HelmModel())
+    stand_in = chart("b")[-2]
+    helm.write(stand_in, stand_in)
+    tell("a1 up", helm)
+    for _ in range(2):
+        helm.rest(3600)
+    assert (helm.given, helm.outcome(), helm.stand_ins) == (["a1"], "passes", [helm.status.hash])
+
+
+def test_a_deploy_fails_once_a_rerun_has_undone_its_success(helm):
+    tell("a1 ok", helm).edit_resource(helm.resource, helm.resource["spec"] | {"rerun": "by hand"})
+    helm.rest()
+    helm.finish(1)
+    helm.rest()
+    assert helm.stand_ins == []
+
+
+def test_a_reinstall_runs_though_the_uninstall_missed_an_object(helm):
+    orphan = tell("a1 ok", helm).others[SETTINGS]
+    tell("uninstall", helm).others[SETTINGS] = orphan
+    assert tell("a1", helm).given == ["a1", "a1"]
+
+
+def test_the_remedy_for_leftovers_in_a_template_that_is_too_large_for_a_request(monkeypatch):
+    monkeypatch.setattr(rendering, "LONGEST_REQUEST", 10)
+    helm = tell("a1 ok b1 fail a2", HelmModel())
+    assert (helm.status.reason, helm.outcome()) == ("TemplateMismatch", "fails")
+    follow_the_remedy(helm)
+    assert (tell("a2 ok a1", helm).given, helm.outcome()) == (["a1", "b1", "a2"], "passes")
+
+
+def follow_the_remedy(helm):
+    helm.delete_job(helm.status.message.partition("delete this resource and Job ")[2].partition(",")[0])
+    helm.delete_resource()
 
 
 def test_a_template_that_does_not_match_its_hash_never_runs(helm):
@@ -152,7 +190,7 @@ def test_a_template_that_does_not_match_its_hash_never_runs(helm):
     helm.upgrade(target)
     assert (helm.given, helm.status.reason, helm.outcome()) == ([], "TemplateMismatch", "fails")
 
-    helm.delete_job(helm.status.message.partition("delete Job ")[2].partition(",")[0])
+    follow_the_remedy(helm)
     assert (tell("a1 ok", helm).given, helm.outcome()) == (["a1"], "passes")
 
 
@@ -236,6 +274,25 @@ def test_a_version_whose_data_is_gone_is_superseded_until_it_is_rerun(helm):
     assert helm.given == ["a1"]
 
 
+def test_a_version_whose_data_was_gone_runs_when_it_comes_back(helm):
+    tell("down a1", helm).others[SETTINGS]["data"] = {"config": "other"}
+    tell("up", helm).rest(snapshots.PATIENCE.total_seconds())
+    assert tell("- a1", helm).given == ["a1"]
+
+
+def test_a_schedule_in_force_outlasts_data_that_cannot_be_copied(helm):
+    earlier = chart("a", schedule="@hourly")
+    del earlier[-1]["metadata"]["annotations"][keys.RENDERED]
+    helm.upgrade(earlier)
+    tell("down", helm).upgrade(chart("a", schedule="@hourly"))
+    helm.others[SETTINGS]["data"] = {"config": "other"}
+    tell("up", helm).rest(3600)
+    assert (bool(helm.cron_job), helm.status.reason) == (True, "InputPending")
+    helm.others[SETTINGS]["data"] = {"config": "1"}
+    helm.rest()
+    assert (bool(helm.cron_job), helm.status.reason, len(helm.snapshots)) == (True, "Scheduled", 1)
+
+
 def test_a_refused_snapshot_is_an_error_that_passes(helm):
     helm.refusal = QUOTA
     assert (tell("a1", helm).status.reason, helm.given) == ("QuotaExceeded", [])
@@ -297,9 +354,10 @@ def test_a_run_that_has_started_never_gives_way(earlier):
     assert play("b hour", stuck("a", TYPO | earlier)).status.reason == "Queued"
 
 
-def test_a_run_whose_earlier_pod_vanished_never_gives_way():
+@pytest.mark.parametrize("count", ["failed", "succeeded"])
+def test_a_run_whose_earlier_pod_vanished_never_gives_way(count):
     model = stuck("a")
-    model._patch_job(*model.jobs, {"status": {"failed": 1}})
+    model._patch_job(*model.jobs, {"status": {count: 1}})
     assert play("b hour", model).status.reason == "Queued"
 
 

@@ -86,6 +86,7 @@ def find(entries: list[Entry], name: str, namespace: str, release: str | None = 
         entries = [entry for entry in entries if entry.kind == "CronJob" or entry.world.cron_job]
     ranked = sorted(entries, key=lambda entry: entry.kind == "CronJob")
     if found := _named(narrowed(ranked, release), stem):
+        found = [entry for entry in found if not any(map(entry.was_replaced_by, found))]
         if len(rivals := [entry.release for entry in found if entry.ledger == found[0].ledger]) > 1:
             raise Ambiguous(name[:253], namespace, sorted(rivals))
         return found[0]

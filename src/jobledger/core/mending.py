@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from jobledger.core import keys, names
+from jobledger.core import names
 from jobledger.core.attempts import LONG_AGO
+from jobledger.core.engine.stand_ins import wanted
 from jobledger.core.errors import JobledgerError
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import Job
@@ -60,16 +61,14 @@ def superseded_jobs(entry: Entry, deployed: Collection[str] = ()) -> Iterator[Jo
     again, and applying an earlier one anew leaves no trace. So only the manifests can tell which is current, except
     among Jobs that get a new name at every deploy. Of those the newest stays, and so does the last to complete.
     """
-    resource, spec = entry.world.resource, entry.world.spec
+    awaited = wanted(entry.world)
     stamped = [job for job in entry.world.jobs if job.hash and not (job.meta.owners or job.meta.deleted or job.epoch)]
     plain = [job for job in stamped if not job.is_stand_in]
     completed = [job for job in plain if job.verdict and job.verdict.succeeded]
     reusable = [job for job in plain if not _is_named_afresh(job)]
     kept = [job for job in stamped if job.meta.name in deployed] or [*reusable, *_newest(plain), *_newest(completed)]
     for job in stamped:
-        has_token = spec is None or job.meta.annotations.get(keys.RERUN, "") == (spec.rerun or "")
-        is_awaited = job.is_stand_in and resource and job.hash == resource.hash and has_token
-        if job.verdict and not is_awaited and job not in kept:
+        if job.verdict and job not in awaited and job not in kept:
             yield job
 
 

@@ -90,6 +90,7 @@ class Job:
     started: datetime | None = None
     suspended: bool = False
     failed_pods: int = 0
+    succeeded_pods: int = 0
     completions: int = 1
     backoff_limit: int = _DEFAULT_BACKOFF_LIMIT
     deadline_seconds: int | None = None
@@ -111,6 +112,7 @@ class Job:
             started=moment(status, "startTime"),
             suspended=bool(spec.get("suspend")),
             failed_pods=status.get("failed", 0),
+            succeeded_pods=status.get("succeeded", 0),
             completions=spec.get("completions") or spec.get("parallelism") or 1,
             backoff_limit=spec.get("backoffLimit", _DEFAULT_BACKOFF_LIMIT),
             deadline_seconds=spec.get("activeDeadlineSeconds"),

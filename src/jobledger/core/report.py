@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from jobledger.core import keys, ledger_format, names
+from jobledger.core.attempts import LONG_AGO
 from jobledger.core.differences import facet_changes
 from jobledger.core.engine.records import with_observations
 from jobledger.core.engine.standing import standing
@@ -16,7 +17,7 @@ from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.objects import CronJob, Job, Meta, Notice, Pod
 from jobledger.core.releases import by_release
 from jobledger.core.resources import Resource, by_claim
-from jobledger.core.runs import INPUT_GONE, Run, State
+from jobledger.core.runs import Run, State, has_come_to_nothing
 from jobledger.core.status import Status
 from jobledger.core.tree import Tree
 
@@ -69,6 +70,13 @@ class Entry:
         names = self.helm_releases or {self.run.release if self.run else ""}
         return bool(release) and not self.others and names == {release}
 
+    def was_replaced_by(self, other: "Entry") -> bool:
+        """Whether its plain Job is gone, and another release's came only afterwards, as when one is renamed."""
+        is_gone = self.kind in ("Job", "ManagedJob") and not (self.world.jobs or self.world.resource)
+        ours, theirs = ([run.created_at or LONG_AGO for run in each.world.ledger.runs] for each in (self, other))
+        is_live = bool(other.world.jobs or other.world.resource) and other.ledger == self.ledger
+        return is_gone and is_live and max(ours, default=LONG_AGO) < min(theirs, default=LONG_AGO)
+
     def is_foreseen(self, run: Run) -> bool:
         """Whether only the recorder says that the run has ended, and its Job may yet say otherwise."""
         is_open = any(job.meta.uid == run.uid and not job.verdict and not job.meta.deleted for job in self.world.jobs)
@@ -77,8 +85,7 @@ class Entry:
     @property
     def can_be_rerun(self) -> bool:
         """Whether it has come to nothing, and no deploy would try it again."""
-        is_in_vain = self.status.state in (State.FAILED, State.LOST) or self.status.reason == INPUT_GONE
-        has_failed = is_in_vain and not self.status.next_run
+        has_failed = has_come_to_nothing(self.status.state, self.status.reason) and not self.status.next_run
         is_left = self.run is not None and any(job.meta.uid == self.run.uid for job in self.world.jobs)
         return has_failed and (self.world.resource is not None or (self.kind == "Job" and is_left))
 

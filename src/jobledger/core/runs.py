@@ -48,6 +48,11 @@ class Record(BaseModel):
     )
 
 
+def has_come_to_nothing(state: State | None, reason: str | None) -> bool:
+    """Whether a version has ended without success, and stays so however often it is deployed."""
+    return state in (State.FAILED, State.LOST) or reason == INPUT_GONE
+
+
 class Attempt(Record):
     """What became of one pod. The exit is that of the container that failed, else of the main one."""
 

@@ -129,6 +129,9 @@ def test_a_wrongly_skipped_version_is_pointed_out_and_runs_only_when_asked(story
     assert status["ready"] is False
     assert f"jobledger rerun {STEM}" in (shown := jobledger(story.helm, "status").stdout)
     assert "neversucceeded" in shown.lower().replace(" ", "")
+    wait_for(story.stand_ins, until=lambda found: not found)  # The one that passed the deploy.
+    with story.deploying(B) as deploy:
+        assert deploy.finish() != 0
     assert story.real_jobs() == jobs
     assert story.runs() == [ok(A), failed(B), ok(C)]
 

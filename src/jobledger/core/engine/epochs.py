@@ -15,7 +15,7 @@ from jobledger.core.engine.world import World
 from jobledger.core.ledger import Ledger
 from jobledger.core.resources import Resource
 from jobledger.core.results import result_of
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run, State, has_come_to_nothing
 
 
 def settled(world: World, now: datetime) -> Ledger:
@@ -36,7 +36,7 @@ def _taken_over(resource: Resource, world: World, now: datetime) -> Ledger:
         return ledger
     if ledger.epoch and releases.has_lived_on(world):
         # Coming back to a failure is going back to it, which runs it again.
-        if (run := ledger.current) and run.hash == resource.hash and run.state in (State.FAILED, State.LOST):
+        if (run := ledger.current) and run.hash == resource.hash and has_come_to_nothing(run.state, run.reason):
             return ledger.take_up(Run(hash=run.hash, state=State.PENDING, created_at=now))
         return ledger
     ledger = withdrawn(ledger, "the resource was installed anew", now)

@@ -26,10 +26,10 @@ def held_back(run: Run, ledger: Ledger, world: World, now: datetime) -> Run | No
         return None
     if resource.is_as_rendered:
         return snapshots.held_back(run, ledger, world, now)
-    leftovers = f"Job {resource.rendering.stand_in}" if resource.rendering.stand_in else "this resource"
+    stand_in = f" and Job {resource.rendering.stand_in}" if resource.rendering.stand_in else ""
     message = (
-        f"its template is not the one that was rendered as {run.hash}; "
-        f"let nothing edit it after the post-renderer, delete {leftovers}, and deploy again"
+        f"its template is not the one that was rendered as {run.hash}; let nothing edit it after the post-renderer, "
+        f"delete this resource{stand_in}, and deploy again; earlier versions may then run again if you go back to them"
     )
     return run.but(
         state=State.ERROR, reason="TemplateMismatch", message=message, retry_at=None, refused_generation=None
@@ -68,7 +68,7 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
     if run.state is State.UPDATING and not _unfinished_job(world) and _leftover_pod(world):
         yield WakeAt(now + _LEFTOVER_POLL)  # Its Job is gone, so no watch ties the pod to this stem.
     elif run.reason == INPUT_PENDING:
-        yield WakeAt(now + snapshots.POLL)
+        yield WakeAt(snapshots.next_look(run, now))
     elif run.retry_at and (now < run.retry_at or world.launch_refusal):
         yield WakeAt(run.retry_at)
     elif run.state is State.PENDING or run.retry_at:

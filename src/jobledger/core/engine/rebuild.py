@@ -49,8 +49,9 @@ def missing_memory(world: World) -> Refusal | None:
     adopt = f"jobledger adopt {resource.meta.name} --hash {resource.hash} -n {resource.meta.namespace}"
     return Refusal(
         LEDGER_MISSING,
-        f"it has run before, but ConfigMap {world.ledger_name} does not say so; restore that, or mark this version "
-        f"as done with: {adopt}; or remove the annotation {keys.EPOCH}, which runs it again",
+        f"it has had a ledger, and nothing tells whether version {resource.hash} has run; restore ConfigMap "
+        f"{world.ledger_name}; or, only if you know that this version has succeeded: {adopt}; "
+        f"or remove the annotation {keys.EPOCH}, which runs it, perhaps again",
     )
 
 

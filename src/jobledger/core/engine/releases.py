@@ -20,7 +20,14 @@ def reads(world: World) -> list[Read]:
 
 
 def has_lived_on(world: World) -> bool:
-    return bool(_uids(world).items() & world.ledger.release_uids.items())
+    """By a majority, since an uninstall may miss an object, and a revision may lack more than the Job.
+
+    The Job's own ConfigMaps are expected to have left with it.
+    """
+    before, rendering = world.ledger.release_uids, world.resource.rendering if world.resource else None
+    own = {f"ConfigMap/{each.name}" for each in (rendering.inputs if rendering else ())}
+    has_stayed = {each: uid == before[each] for each, uid in _uids(world).items() if each in before}
+    return sum(has_stayed.values()) > sum(not stayed for each, stayed in has_stayed.items() if each not in own)
 
 
 def noted(ledger: Ledger, world: World) -> Ledger:

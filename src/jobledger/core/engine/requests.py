@@ -29,7 +29,7 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
     # The others go first. Left for later, one of them would pass for the newest.
     if outranked := [job for job in unheard if job is not newest]:
         yield from map(_heard, outranked)
-    elif newest:
+    elif newest and not _may_be_abandoned(newest, resource, world):
         yield _granted(newest, resource, world, now)
 
 
@@ -67,6 +67,15 @@ def _is_newest_word(stand_in: Job, resource: Resource, world: World) -> bool:
     created = stand_in.meta.created or LONG_AGO
     has_successor = any(created < (other.meta.created or LONG_AGO) for other in world.stand_ins)
     return not (stand_in.started or has_successor or was_overwritten(stand_in, resource))
+
+
+def _may_be_abandoned(stand_in: Job, resource: Resource, world: World) -> bool:
+    """Whether its deploy may have been cut short, and been followed by one that passed without a write.
+
+    A patch leaves the hash alone only for a version that was deployed before, so an unknown one can wait for it.
+    """
+    has_passed = any(job.hash == resource.hash and job.verdict and job.verdict.succeeded for job in world.stand_ins)
+    return has_passed and stand_in.hash not in (resource.hash, *world.ledger.versions)
 
 
 def _age(stand_in: Job) -> tuple[datetime, int, str]:

@@ -20,8 +20,7 @@ from jobledger.core.tree import Tree, mapping, text, walk
 
 # How long a ConfigMap may lag behind the resource, as when a deployer applies it later.
 PATIENCE = timedelta(seconds=60)
-# Nothing watches the originals.
-POLL = timedelta(seconds=1)
+_POLL = timedelta(seconds=1)
 
 
 def reads(ledger: Ledger, world: World) -> list[Read]:
@@ -36,10 +35,20 @@ def held_back(run: Run, ledger: Ledger, world: World, now: datetime) -> Run | No
     how = "is not as it was rendered" if world.objects[_source(wrong)] else "does not exist"
     problem = f"ConfigMap {wrong.name} {how} for version {run.hash}"
     run = run.but(retry_at=None, refused_generation=None)
-    if now < (run.created_at or now) + PATIENCE:
+    is_scheduled_already = world.cron_job and world.cron_job.hash == run.hash  # Giving up would end its schedule.
+    if is_scheduled_already or _is_recent(run, now):
         return run.but(state=State.WAITING, reason=INPUT_PENDING, message=problem)
     remedy = f"restore it and use jobledger rerun, or set {keys.PREFIX}inputs: none if it is meant to change"
     return run.but(state=State.SUPERSEDED, reason=INPUT_GONE, message=f"never launched: {problem}; {remedy}")
+
+
+def next_look(run: Run, now: datetime) -> datetime:
+    """Nothing watches the originals."""
+    return now + (_POLL if _is_recent(run, now) else PATIENCE)
+
+
+def _is_recent(run: Run, now: datetime) -> bool:
+    return now < (run.created_at or now) + PATIENCE
 
 
 def creations(world: World, now: datetime) -> Iterator[Step]:

@@ -53,8 +53,8 @@ def wanted(world: World) -> list[Job]:
 
 def _of_wanted(job: Job, world: World, now: datetime) -> Iterator[Step]:
     result = result_of(world.ledger, job.hash)
-    if job.verdict and not job.verdict.succeeded and result.answer != "failed":
-        # A failure cannot be withdrawn. The next deploy makes a new stand-in for the run that mends it.
+    if job.verdict and job.verdict.succeeded == (result.answer == "failed"):
+        # A verdict cannot be withdrawn. The next deploy makes a new stand-in, which is told how things stand.
         yield DeleteJob("outdated stand-in", job)
     yield from _mirror(job, result, now)
 

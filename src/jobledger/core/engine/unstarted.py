@@ -52,4 +52,4 @@ def _may_have_started(job: Job, run: Run, world: World) -> bool:
     present = {pod.meta.name for pod in pods if pod.meta.uid not in world.gone}
     harmless = {attempt.pod for attempt in run.attempts if attempt.never_started}
     is_accounted_for = job.failed_pods <= len(harmless) and {each.pod for each in run.attempts} <= present | harmless
-    return not is_accounted_for or any(pod.has_started for pod in pods)
+    return not is_accounted_for or job.succeeded_pods > 0 or any(pod.has_started for pod in pods)
