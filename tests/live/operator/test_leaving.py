@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from tests.live.commands import jobledger
 from tests.live.harness import BUSYBOX, IMAGE, ROOT, run, wait_for
 from tests.live.hooks import hook
 from tests.live.operator.harness import held_until, job_of, ledger, release, wait_for_state
@@ -58,12 +57,12 @@ def test_managed_mode_runs_it_on_the_way_out_and_can_be_removed_without_a_trace(
     helm(*counted.command())
     counted.plugin(helm, *counted.command(), options=EVERYTHING)
 
-    # The flag is forgotten. Going back would be an installation, but for `adopt`.
+    # The flag is forgotten. The release lives on, so going back is no installation.
     helm(*counted.command())
     assert_is_plain(3)
-    jobledger(helm, "adopt", *counted.command()[2:], f"--image={IMAGE}")
     counted.plugin(helm, *counted.command(), options=EVERYTHING)
-    wait_for_state(ns, "migrate", "skipped", reason="Adopted")
+    wait_for_state(ns, "migrate", "completed")
+    assert executions.count() == 3
     helm("rollback", "counted", "1", *WAITING)
     assert_is_plain(4)
 
