@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jobledger.core import keys
+from jobledger.core import keys, kueue
 from jobledger.core.patch import Operation, apply, discard, merge
 from jobledger.core.rendering import request_for
 from jobledger.core.tree import Tree, mapping, text
@@ -83,18 +83,25 @@ def _instructions(job: Job, identity: Identity) -> Iterator[Operation]:
 def stand_in_for(job: Job, identity: Identity) -> Tree:
     """It goes where the Job would have gone, with its labels and its deployer's annotations."""
     own = mapping(job.manifest.value, "metadata")
-    annotations = {key: entry for key, entry in job.manifest.annotations.items() if not key.startswith(keys.PREFIX)}
+    annotations = {
+        key: entry for key, entry in _unqueued(job.manifest.annotations).items() if not key.startswith(keys.PREFIX)
+    }
     annotations |= {keys.HASH: identity.hash, keys.STEM: job.stem}
     if token := text(job.manifest.value, "spec", "rerun"):
         annotations[keys.RERUN] = token
     if request := request_for(job.manifest.value):
         annotations[keys.RENDERED] = request
     place = {"namespace": job.manifest.namespace} if job.manifest.namespace else {}
-    labels = mapping(own, "labels") | {keys.STEM: job.stem}
+    labels = _unqueued(mapping(own, "labels")) | {keys.STEM: job.stem}
     metadata = {"name": identity.name, **place, "labels": labels, "annotations": annotations}
     stand_in = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": _STAND_IN_SPEC}
     # An old one that Argo CD may not prune would keep the Application OutOfSync and, if it failed, Degraded.
     return apply(stand_in, drop_sync_options(stand_in, "Force", "Replace", "Prune"))
+
+
+def _unqueued(marks: Tree) -> Tree:
+    """Only the run is queued: a stand-in starts no pod, and would hold quota."""
+    return {key: entry for key, entry in marks.items() if not kueue.is_kueues(key)}
 
 
 def _is_for_deployer(key: str) -> bool:

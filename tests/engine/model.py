@@ -112,6 +112,8 @@ class Model:
                 continue
             if job.meta.owners and not owners & {owner.uid for owner in job.meta.owners}:
                 self.delete_job(name)
+            elif job.deadline_seconds == 0 and not (job.suspended or job.verdict):
+                self._conclude(name, "Failed", "DeadlineExceeded")
             elif not (job.suspended or job.verdict or job.is_stand_in or job.started):
                 self._start(job)
             elif job.deadline_seconds == 1 and not job.verdict:
@@ -216,7 +218,7 @@ class Model:
                 self.resource = self._written(self.resource | {"status": status.as_json()})
             case engine.CreateJob(body):
                 if taken := self.jobs.get(body["metadata"]["name"]):
-                    return None if Job.parse(taken).is_held else Refusal("Refused", "it exists already")
+                    return None if Job.parse(taken).is_new else Refusal("Refused", "it exists already")
                 if self.refusal:
                     return self.refusal
                 self.jobs[body["metadata"]["name"]] = self._created(deepcopy(body))

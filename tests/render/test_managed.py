@@ -83,6 +83,18 @@ def test_a_generate_name_and_a_long_name_give_valid_names():
     assert stand_in["metadata"]["annotations"][STEM] == name_of(long)
 
 
+def test_only_the_run_is_queued():
+    labels = {"kueue.x-k8s.io/queue-name": "team", "kueue.x-k8s.io/priority-class": "low", "notkueue.x-k8s.io/a": "b"}
+    notes = {"provreq.kueue.x-k8s.io/maxRunDurationSeconds": "60"}
+    given = job(annotations=notes, spec={"suspend": True})
+    given["metadata"]["labels"] = labels
+    managed, stand_in = rendered([given], MANAGED)
+    assert template_of(managed)["metadata"] == {"labels": labels, "annotations": notes}
+    assert [key for part in ("labels", "annotations") for key in stand_in["metadata"][part] if "kueue" in key] == [
+        "notkueue.x-k8s.io/a"
+    ]
+
+
 def test_what_is_meant_for_the_deployer_stays_off_the_runs():
     notes = {"argocd.argoproj.io/sync-wave": "2", "helm.sh/resource-policy": "keep", "team": "db"}
     given = job(annotations=notes)

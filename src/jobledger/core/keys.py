@@ -68,3 +68,8 @@ ARGO_SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 ARGO_SYNC_WAVE = "argocd.argoproj.io/sync-wave"
 FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
 HELM_RELEASE = "meta.helm.sh/release-name"
+
+# Kueue's label and annotation.
+KUEUE = "kueue.x-k8s.io"
+KUEUE_QUEUE = KUEUE + "/queue-name"
+KUEUE_GATES = KUEUE + "/admission-gated-by"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar, Self
 
-from jobledger.core import keys, names, sidecar
+from jobledger.core import keys, kueue, names, sidecar
 from jobledger.core.containers import DEFAULT_CONTAINER
 from jobledger.core.deployers import is_hook
 from jobledger.core.differences import facets
@@ -89,6 +89,10 @@ class Job:
     """Its `Complete` or `Failed` condition. Nothing else says that a Job has ended."""
     started: datetime | None = None
     suspended: bool = False
+    is_queued: bool = False
+    """Whether it is for Kueue to say when it runs."""
+    other_gates: str = ""
+    """Who besides the operator keeps Kueue from admitting it."""
     failed_pods: int = 0
     succeeded_pods: int = 0
     completions: int = 1
@@ -111,6 +115,8 @@ class Job:
             verdict=_verdict(status),
             started=moment(status, "startTime"),
             suspended=bool(spec.get("suspend")),
+            is_queued=bool(text(tree, "metadata", "labels", keys.KUEUE_QUEUE)),
+            other_gates=kueue.other_gates(tree),
             failed_pods=status.get("failed", 0),
             succeeded_pods=status.get("succeeded", 0),
             completions=spec.get("completions") or spec.get("parallelism") or 1,
@@ -161,14 +167,19 @@ class Job:
         return bool(self.epoch) and not self.turn
 
     @property
-    def is_held(self) -> bool:
+    def is_new(self) -> bool:
         """Created suspended by the operator, and not yet let go."""
-        return keys.HELD in self.meta.annotations and self.suspended
+        return keys.HELD in self.meta.annotations
+
+    @property
+    def is_held(self) -> bool:
+        """New, and not started by someone else either."""
+        return self.is_new and self.suspended and not (self.started or self.verdict)
 
     @property
     def is_sealed(self) -> bool:
-        """Finished, recorded and suspended for good. Restored from a backup, it has nothing else to say so."""
-        return keys.SEALED in self.meta.annotations and self.suspended
+        """Finished, recorded and stopped for good. Restored from a backup, it has nothing else to say so."""
+        return keys.SEALED in self.meta.annotations and (self.suspended or self.deadline_seconds == 0)
 
     @property
     def ledger_name(self) -> str:

@@ -178,7 +178,7 @@ class Actor:
             metrics.JOBS_CREATED.inc()
         except Refused as error:
             # The name is derived, so a Job that has it is this run's own, from a pass that was cut short.
-            if isinstance(error, Conflict) and ((job := self._look_at(name)) is None or job.is_held):
+            if isinstance(error, Conflict) and ((job := self._look_at(name)) is None or job.is_new):
                 return
             self._note_refusal(error)
 

@@ -47,11 +47,8 @@ def _unsealed(job: Job, run: Run | None, world: World, now: datetime) -> Iterato
         yield from cancel
     elif run and run.state is State.SUPERSEDED:
         yield DeleteJob("replace", job)
-    elif run and job.is_held:
-        stays_suspended = job.meta.annotations[keys.HELD] == "suspend"
-        yield PatchJob(
-            "resume", job, {"metadata": {"annotations": {keys.HELD: None}}, "spec": {"suspend": stays_suspended}}
-        )
+    elif run and job.is_new:
+        yield _resume(job)
     elif run:
         if unstarted.is_in_the_way(job, world):
             yield (step := unstarted.step(job, run, world, now))
@@ -60,6 +57,13 @@ def _unsealed(job: Job, run: Run | None, world: World, now: datetime) -> Iterato
         yield from _start_deadline(job, run, world, now)
     elif job.is_held and _can_never_be_claimed(job, world):
         yield DeleteJob("discard", job, if_unchanged=True)
+
+
+def _resume(job: Job) -> Step:
+    """A Job that is Kueue's, or that its template suspends, is only handed over."""
+    is_ours_to_start = job.is_held and job.meta.annotations[keys.HELD] != "suspend" and not job.is_queued
+    metadata = {"annotations": {keys.HELD: None, keys.KUEUE_GATES: job.other_gates or None}}
+    return PatchJob("resume", job, {"metadata": metadata} | ({"spec": {"suspend": False}} if is_ours_to_start else {}))
 
 
 def _is_unwanted_runner(job: Job, run: Run, world: World) -> bool:
@@ -92,7 +96,9 @@ def _seal(job: Job, world: World) -> Step:
     starter = job.meta.owner("CronJob") if world.cron_job else None
     owner = _cron_owner(starter) if starter else owned_by(world.resource)
     metadata = {"annotations": {keys.SEALED: "true"}, "ownerReferences": [owner]}
-    return PatchJob("seal", job, {"metadata": metadata | _without_finalizer(job), "spec": {"suspend": True}})
+    # Kueue would unsuspend the restored Job, which then has no time to start a pod.
+    spec = {"suspend": True} | ({"activeDeadlineSeconds": 0} if job.is_queued else {})
+    return PatchJob("seal", job, {"metadata": metadata | _without_finalizer(job), "spec": spec})
 
 
 def _cron_owner(owner: Owner) -> Tree:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jobledger.core import keys, names, patch
+from jobledger.core import keys, kueue, names, patch
 from jobledger.core.ansible.record import name_of
 from jobledger.core.containers import POD, all_containers
 from jobledger.core.engine.equipment import equipped
@@ -31,7 +31,7 @@ def held_job(resource: Resource, spec: Spec, run: Run, world: World) -> Tree:
     metadata = {
         "namespace": resource.meta.namespace,
         "name": name,
-        "annotations": job["metadata"]["annotations"] | held,
+        "annotations": job["metadata"]["annotations"] | held | kueue.gated(job),
         "ownerReferences": [owned_by(resource), owned_by_ledger(world)],
         "finalizers": [keys.FINALIZER],
     }

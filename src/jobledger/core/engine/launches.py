@@ -3,6 +3,8 @@
 1. The Job is created suspended, under a name derived from its turn. Creating it twice is a conflict.
 2. Its UID is claimed in the ledger by compare-and-swap. Only one Job can win a turn.
 3. The claimed Job is let go (`care`). One that was never claimed never runs, and is deleted.
+
+If someone else, such as Kueue, starts the Job before step 2, its turn claims it as it is (`records`).
 """
 
 from collections.abc import Iterator
@@ -39,7 +41,7 @@ def held_back(run: Run, ledger: Ledger, world: World, now: datetime) -> Run | No
 def progressed(run: Run, world: World, generation: int, now: datetime) -> Run:
     """A run that is due, moved as near to its launch as it can be."""
     settled = run.but(retry_at=None, refused_generation=None)
-    if blocker := _blocker(world):
+    if blocker := _blocker(run, world):
         return settled.but(state=State.UPDATING, reason="Queued", message=f"next, once {blocker} has ended")
     if schedules.is_in_place(run, world):
         # A token is spent here, or it would force a run whenever the schedule is taken away.
@@ -65,7 +67,7 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
     resource, spec, run = world.resource, world.spec, world.ledger.current
     if not resource or not spec or not run or not run.is_due:
         return
-    if run.state is State.UPDATING and not _unfinished_job(world) and _leftover_pod(world):
+    if run.state is State.UPDATING and not _unfinished_job(run, world) and _leftover_pod(world):
         yield WakeAt(now + _LEFTOVER_POLL)  # Its Job is gone, so no watch ties the pod to this stem.
     elif run.reason == INPUT_PENDING:
         yield WakeAt(snapshots.next_look(run, now))
@@ -79,16 +81,17 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
         )
 
 
-def _blocker(world: World) -> str | None:
+def _blocker(run: Run, world: World) -> str | None:
     if world.cron_job:  # A CronJob can be changed while its Job runs: it never starts a second.
         return None if world.spec and world.spec.schedule else f"CronJob {world.cron_job.meta.name}"
-    return _unfinished_job(world) or _leftover_pod(world)
+    return _unfinished_job(run, world) or _leftover_pod(world)
 
 
-def _unfinished_job(world: World) -> str | None:
+def _unfinished_job(run: Run, world: World) -> str | None:
     for job in world.present_jobs:
-        is_unclaimed = job.is_held and not world.ledger.run_of(job.meta.uid)
-        if job.is_unfinished and not (is_unclaimed and not job.meta.deleted):
+        is_unclaimed = job.is_held and not world.ledger.run_of(job.meta.uid) and not job.meta.deleted
+        may_start_unasked = job.is_queued and job.turn != run.turn
+        if job.is_unfinished and (may_start_unasked or not is_unclaimed):
             return f"Job {job.meta.name}"
     return None
 

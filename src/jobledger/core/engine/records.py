@@ -11,13 +11,13 @@ from jobledger.core.excerpts import tail
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import Job, Pod
 from jobledger.core.outcome import lost, outcome
-from jobledger.core.runs import Attempt, Run
+from jobledger.core.runs import Attempt, Run, State
 
 
 def with_observations(ledger: Ledger, world: World, now: datetime, *, every_job: bool = False) -> Ledger:
     """`every_job` takes in those too that are neither hooks nor stamped, for a view that is not stored."""
     for job in sorted(world.jobs, key=lambda job: job.meta.created or LONG_AGO):
-        known = ledger.run_of(job.meta.uid)
+        known = ledger.run_of(job.meta.uid) or _started_unclaimed(job, ledger)
         if known or _is_news(job, every_job):
             pods = _open_pods(job, world, every_job)
             run = outcome(job, pods, known, world.notices)
@@ -33,6 +33,16 @@ def with_observations(ledger: Ledger, world: World, now: datetime, *, every_job:
         if run.uid and run.uid not in seen and not run.state.is_over:
             ledger = ledger.record(lost(run, now))
     return ledger
+
+
+def _started_unclaimed(job: Job, ledger: Ledger) -> Run | None:
+    """The run of a Job that someone else has started before its claim. It is launched, even if it was given up."""
+    run = ledger.run_in_turn(job.turn)
+    if not job.is_new or job.is_held or job.is_sealed or run is None or run.uid:
+        return None
+    if (run.epoch, run.hash) != (job.epoch, job.hash):
+        return None
+    return run.but(state=State.PENDING, retry_at=None, refused_generation=None, overtaken=run is not ledger.current)
 
 
 def _stands(known: Run, seen: Run) -> bool:
