@@ -64,6 +64,8 @@ class Judge:
         """What exists, by name."""
         self.stages: dict[str, set[str]] = defaultdict(set)
         """How far each change has come: `created`, `running`, `ended`."""
+        self.verdicts: dict[str, str] = {}
+        """How each Job ended, by name, even if it has been deleted since."""
         for plural in _KINDS:
             api.follow(plural, partial(self._see, plural))
 
@@ -76,6 +78,7 @@ class Judge:
         else:
             self.now[plural][meta["name"]] = found
         if plural == "jobs":
+            self.verdicts[meta["name"]] = verdict_of(found)
             self.stages[change_of(found)] |= {"created", "ended"} if verdict_of(found) else {"created"}
         elif plural == "pods" and found["status"]["phase"] != "Pending":
             self.stages[change_of(found)].add("running")

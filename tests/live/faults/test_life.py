@@ -8,7 +8,7 @@ import pytest
 
 from tests.live.faults import faults
 from tests.live.faults.api import Api
-from tests.live.faults.judge import Judge, verdict_of
+from tests.live.faults.judge import Judge
 from tests.live.faults.process import Process
 from tests.live.faults.workload import deploy, resource, stand_in
 from tests.live.harness import Executions, wait_for
@@ -74,7 +74,7 @@ class Life:
         Path(self.executions.host_path, version).write_text(str(code))
 
     def stand_in(self, version: str) -> str:
-        return wait_for(lambda: verdict_of(self.judge.now["jobs"][f"migrate-stand-in-{version}"]))
+        return wait_for(lambda: self.judge.verdicts[f"migrate-stand-in-{version}"])
 
     def ledger(self) -> dict[str, str]:
         return self.api.get("configmaps/jobledger.migrate")["data"]

@@ -95,8 +95,8 @@ def test_a_reinstall_runs_again_after_the_run_in_flight(helm, counted, ns, execu
 def test_switching_modes_never_fails_an_upgrade(helm, counted, executions):
     for options in ([], MANAGED, [], MANAGED):
         counted.deploy(helm, options)
-    # Entering either mode is an installation.
-    assert executions.count() == 4
+    # A new plain Job always runs. The ManagedJob that comes back to its release remembers.
+    assert executions.count() == 3
 
 
 def test_an_unhooked_hook_runs_once_per_change(helm4, counted, executions):
