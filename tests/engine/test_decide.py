@@ -288,6 +288,15 @@ def test_anothers_job_is_recorded_and_awaited_but_never_touched():
     assert model.ledger.runs[0].state is State.COMPLETED
 
 
+def test_a_job_that_has_just_gone_does_not_forestall_a_restored_ledger():
+    model = play("a ok")
+    model.config_map = None
+    model.resource.pop("status")
+    world = model.view().world
+    steps = decide(replace(world, gone=frozenset(job.meta.uid for job in world.jobs)), model.now)
+    assert [step.status.reason for step in steps] == ["LedgerMissing"]
+
+
 @pytest.mark.parametrize(("reason", "lets_go"), [("NamespaceTerminating", True), ("LedgerRefused", False)])
 @pytest.mark.parametrize("is_deleted", [True, False])
 def test_a_job_goes_unrecorded_only_with_its_namespace(reason, lets_go, is_deleted):

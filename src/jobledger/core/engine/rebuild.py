@@ -43,8 +43,7 @@ def missing_memory(world: World) -> Refusal | None:
     resource = world.resource
     if resource is None or not _has_lost_its_ledger(world) or resource.hash in world.ledger.adopted:
         return None
-    has_ended = any(job.verdict and (job.epoch, job.hash) == (resource.epoch, resource.hash) for job in world.jobs)
-    if has_ended or _last_known(resource, world).hash:
+    if _has_ended_job(resource, world) or _last_known(resource, world).hash:
         return None
     adopt = f"jobledger adopt {resource.meta.name} --hash {resource.hash} -n {resource.meta.namespace}"
     return Refusal(
@@ -74,8 +73,12 @@ def _last_known(resource: Resource, world: World) -> Status:
     except ValidationError:
         status = Status()
     told = next((job.verdict for job in stand_ins.wanted(world) if job.verdict), None)
-    has_job = any(job.epoch == resource.epoch and job.hash == resource.hash and job.verdict for job in world.jobs)
-    return _as_told(told, resource.hash) if told and not (status.hash or has_job) else status
+    return _as_told(told, resource.hash) if told and not (status.hash or _has_ended_job(resource, world)) else status
+
+
+def _has_ended_job(resource: Resource, world: World) -> bool:
+    """One that is gone went with all else, so a restore may be under way, whose ledger knows more."""
+    return any(job.verdict and (job.epoch, job.hash) == (resource.epoch, resource.hash) for job in world.present_jobs)
 
 
 def _as_told(verdict: Verdict, version: str) -> Status:
