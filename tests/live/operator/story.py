@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -17,8 +18,8 @@ STEM = "migrate"
 PATIENCE = 90
 WAITING = ("--wait", "--wait-for-jobs", f"--timeout={PATIENCE}s")
 
-# What each Helm says under --debug once it has applied everything.
-_WAITS = {3: "beginning wait for", 4: "waiting for resources"}
+# What each Helm says under --debug once it has applied everything. Helm 4 says the same of a hook, which is one object.
+_WAITS = {3: r"beginning wait for", 4: r'waiting for resources" count=(?!1\b)'}
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Deploy:
         return self.process.poll() is not None
 
     def wait_until_applied(self) -> None:
-        wait_for(lambda: self.has_ended() or _WAITS[self.major] in self.output.read_text())
+        wait_for(lambda: self.has_ended() or re.search(_WAITS[self.major], self.output.read_text()))
 
     def interrupt(self) -> None:
         if not self.is_interrupted:
