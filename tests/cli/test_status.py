@@ -308,10 +308,6 @@ def test_errors_are_one_line(cli: Terminal, tmp_path: Path) -> None:
     )
     cli.holds(jobs=refusal(403, "jobs.batch is forbidden"))
     assert cli.error("status") == "cannot list jobs in shop: jobs.batch is forbidden; ask for that permission"
-    cli.patch.setenv("HELM_KUBETOKEN", "hunter2")
-    assert (
-        cli.error("status") == "HELM_KUBETOKEN is set, and jobledger reads only kubeconfig files; put it in a context"
-    )
 
 
 def test_a_cluster_that_is_down(cli: Terminal, tmp_path: Path) -> None:

@@ -23,9 +23,15 @@ _LOG_SECONDS = 5
 _SETTLE_SECONDS = 0.1
 
 
-def connect(kubeconfig: str | None = None, context: str | None = None, namespace: str | None = None) -> Client:
+def connect(
+    kubeconfig: str | None = None,
+    context: str | None = None,
+    namespace: str | None = None,
+    *,
+    overrides: connection.Overrides | None = None,
+) -> Client:
     """A client for the cluster that kubectl would use. `namespace` replaces the context's as the default."""
-    found = connection.connect(kubeconfig, context)
+    found = connection.connect(kubeconfig, context, overrides)
     return Client(replace(found, namespace=namespace or found.namespace))
 
 

@@ -1,7 +1,7 @@
 """The options that several commands share."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any
@@ -13,11 +13,11 @@ from jobledger.core.durations import parse_duration
 from jobledger.core.errors import JobledgerError
 from jobledger.core.report import Entry
 from jobledger.kube.client import Client
+from jobledger.kube.connection import Overrides
 
 Command = Callable[..., int | None]
 
-# With any of these, Helm talks to another cluster, or as another user, than the kubeconfig says.
-_HELM_OVERRIDES = ("HELM_KUBEAPISERVER", "HELM_KUBETOKEN", "HELM_KUBEASUSER", "HELM_KUBEASGROUPS")
+_TRUE_IN_GO = ("1", "t", "T", "true", "True", "TRUE")
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,32 @@ class Cluster:
     namespace: str | None = None
     context: str | None = None
     kubeconfig: str | None = None
+    overrides: Overrides | None = None
+    """With these, the four fields are all there is, and Helm's variables are not read."""
 
     @cached_property
     def client(self) -> Client:
-        if override := next(filter(os.environ.get, _HELM_OVERRIDES), None):
-            raise JobledgerError(f"{override} is set, and jobledger reads only kubeconfig files; put it in a context")
-        context = self.context or os.environ.get("HELM_KUBECONTEXT") or None
-        return connect(self.kubeconfig, context, self.namespace or os.environ.get("HELM_NAMESPACE"))
+        if self.overrides is not None:
+            return connect(self.kubeconfig, self.context, self.namespace, overrides=self.overrides)
+        context = self.context or os.environ.get("HELM_KUBECONTEXT")
+        namespace = self.namespace or os.environ.get("HELM_NAMESPACE")
+        return connect(self.kubeconfig, context, namespace, overrides=helm_overrides(os.environ))
 
     def entry(self, stem: str, release: str | None = None) -> Entry:
         return find(status(client=self.client), stem, self.client.namespace, release)
+
+
+def helm_overrides(variables: Mapping[str, str]) -> Overrides:
+    groups = variables.get("HELM_KUBEASGROUPS", "").strip(", ")
+    return Overrides(
+        server=variables.get("HELM_KUBEAPISERVER", ""),
+        token=variables.get("HELM_KUBETOKEN", ""),
+        as_user=variables.get("HELM_KUBEASUSER", ""),
+        as_groups=tuple(groups.split(",")) if groups else (),
+        ca_file=variables.get("HELM_KUBECAFILE", ""),
+        insecure_skip_tls_verify=variables.get("HELM_KUBEINSECURE_SKIP_TLS_VERIFY") in _TRUE_IN_GO,
+        tls_server_name=variables.get("HELM_KUBETLS_SERVER_NAME", ""),
+    )
 
 
 def with_cluster(command: Command) -> Command:

@@ -8,7 +8,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,19 @@ class Connection:
     """Asked at every request, since tokens rotate."""
 
 
+@dataclass(frozen=True)
+class Overrides:
+    """What Helm's `--kube-*` flags lay over the kubeconfig."""
+
+    server: str = ""
+    token: str = field(default="", repr=False)
+    as_user: str = ""
+    as_groups: tuple[str, ...] = ()
+    ca_file: str = ""
+    insecure_skip_tls_verify: bool = False
+    tls_server_name: str = ""
+
+
 def in_cluster(credentials: str = SERVICE_ACCOUNT) -> Connection:
     folder = Path(credentials)
     try:
@@ -46,8 +59,12 @@ def in_cluster(credentials: str = SERVICE_ACCOUNT) -> Connection:
     )
 
 
-def connect(kubeconfig: str | None = None, context: str | None = None) -> Connection:
+def connect(
+    kubeconfig: str | None = None, context: str | None = None, overrides: Overrides | None = None
+) -> Connection:
     """Find the cluster as kubectl does: the given file, `KUBECONFIG`, `~/.kube/config`, the pod's account."""
+    if overrides not in (None, Overrides()):
+        raise ClusterError("Helm's connection flags are not supported; put them in a context")
     files = kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
     if any(map(os.path.exists, files.split(os.pathsep))):
         return _from_kubeconfig(files, context)
