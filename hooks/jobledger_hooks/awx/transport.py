@@ -190,6 +190,7 @@ def _origin(address: urllib3.util.Url) -> str:
 
 def _trust(bundle: str, verifies: bool) -> ssl.SSLContext:
     context = ssl.create_default_context()
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 would refuse what lacks a key identifier.
     if not verifies:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)

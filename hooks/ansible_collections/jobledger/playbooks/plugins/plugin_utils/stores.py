@@ -47,6 +47,8 @@ class Record:
     def __init__(self, name: str, credentials: str) -> None:
         self._name, self._credentials = name, Path(credentials)
         self._tls = ssl.create_default_context(cafile=self._credentials / "ca.crt")
+        # As the cluster's own clients do, accept a certificate with no key identifier, and a CA that is not a root.
+        self._tls.verify_flags = self._tls.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
         self._address = os.environ["KUBERNETES_SERVICE_HOST"], int(os.environ["KUBERNETES_SERVICE_PORT"])
         namespace = (self._credentials / "namespace").read_text().strip()
         self._path = f"/api/v1/namespaces/{namespace}/configmaps/{name}"
