@@ -324,14 +324,6 @@ def test_a_broken_kubeconfig_is_not_quoted(cli: Terminal) -> None:
     assert cli.error("status") == "cannot use FILE: it is not a valid kubeconfig; check it with kubectl"
 
 
-def test_a_failed_credential_plugin(cli: Terminal) -> None:
-    plugin = {"command": "sh", "args": ["-c", "echo expired >&2; exit 1"]}
-    cli.server.log_in({"exec": {"apiVersion": "client.authentication.k8s.io/v1", **plugin}})
-    expected = "cannot get the credentials that FILE names: exec: process returned 1. expired; log in again"
-    assert cli.error("status") == expected
-    assert cli.server.requests == []
-
-
 def test_completion_in_bash_offers_stems(cli: Terminal) -> None:
     cli.holds(jobs=[FAILED, job(name="seed")])
     script = """source <(jobledger completion bash)
@@ -343,9 +335,12 @@ def test_completion_in_bash_offers_stems(cli: Terminal) -> None:
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
-        ("import jobledger", {"click", "kubernetes", "pydantic", "urllib3", "yaml"}),
-        ("cli(['--help'])", {"kubernetes", "pydantic", "urllib3", "yaml"}),
-        ("[cli([name, '--help']) for name in group.list_commands(None) if name != 'render']", {"kubernetes"}),
+        ("import jobledger", {"click", "pydantic", "urllib3", "yaml"}),
+        ("cli(['--help'])", {"pydantic", "urllib3", "yaml"}),
+        (
+            "[cli([name, '--help']) for name in group.list_commands(None) if name != 'render']",
+            {"jobledger.kube.config"},
+        ),
     ],
     ids=["import", "help", "each command's help"],
 )

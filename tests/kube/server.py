@@ -13,7 +13,6 @@ SILENCE, HANG_UP = "silence", "hang up"
 
 class Request(NamedTuple):
     line: str
-    authorization: str | None
     body: Any
 
 
@@ -26,7 +25,7 @@ def refusal(code: int, message: str) -> tuple[int, Any]:
 
 
 class Server(HTTPServer):
-    """Each request takes the next of `answers`: a status with JSON or bytes, `SILENCE` or `HANG_UP`."""
+    """A request takes the next of `answers`: a status with JSON or bytes and any headers, `SILENCE` or `HANG_UP`."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -35,14 +34,10 @@ class Server(HTTPServer):
         self.requests: list[Request] = []
         self.closing = threading.Event()
         self.kubeconfig = folder / "kubeconfig"
-        self.log_in({"token": "letmein"})
-
-    def log_in(self, user: dict[str, Any]) -> None:
         config = {
             "current-context": "local",
-            "contexts": [{"name": "local", "context": {"cluster": "local", "user": "me", "namespace": "shop"}}],
+            "contexts": [{"name": "local", "context": {"cluster": "local", "namespace": "shop"}}],
             "clusters": [{"name": "local", "cluster": {"server": self.url}}],
-            "users": [{"name": "me", "user": user}],
         }
         self.kubeconfig.write_text(json.dumps(config))
 
@@ -52,12 +47,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def answer(self) -> None:
         sent = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null")
-        self.server.requests.append(Request(f"{self.command} {self.path}", self.headers["Authorization"], sent))
+        self.server.requests.append(Request(f"{self.command} {self.path}", sent))
         answer = self.server.answers.pop(0)
         if answer == SILENCE:
             self.server.closing.wait()
         elif answer != HANG_UP:
             self.send_response(answer[0])
+            for name, value in answer[2:]:
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(answer[1] if isinstance(answer[1], bytes) else json.dumps(answer[1]).encode())
 

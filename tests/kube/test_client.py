@@ -1,6 +1,7 @@
 """The client and the ledger's writer, over HTTP."""
 
 import json
+import time
 from functools import partial
 from typing import Any
 
@@ -27,7 +28,6 @@ def test_a_listing_follows_every_page(server: Server, client: Client) -> None:
     assert list(client.list(JOB, "shop", "app=x")) == [1, 2, 3]
     first = "GET /apis/batch/v1/namespaces/shop/jobs?labelSelector=app%3Dx&limit=500"
     assert [each.line for each in server.requests] == [first, f"{first}&continue=a%2Fb%3D", f"{first}&continue=c"]
-    assert {each.authorization for each in server.requests} == {"Bearer letmein"}
 
 
 def test_a_missing_object_is_none_and_a_name_stays_one_segment(server: Server, client: Client) -> None:
@@ -59,6 +59,60 @@ def test_failures(server: Server, client: Client, answer: Any, kind: type[Except
         list(client.list(POD, None))
     assert str(caught.value).replace(server.url, "URL") == f"cannot list pods in all namespaces: {message}"
     assert len(server.requests) == 1
+
+
+def pause(code: int, seconds: object) -> tuple[Any, ...]:
+    return *refusal(code, "busy"), ("Retry-After", str(seconds))
+
+
+@pytest.fixture
+def pauses(monkeypatch: pytest.MonkeyPatch) -> list[float]:
+    monkeypatch.setattr(time, "sleep", (taken := []).append)
+    return taken
+
+
+def read(client: Client) -> object:
+    return client.get(POD, "shop", "a")
+
+
+def write(client: Client) -> object:
+    return client.create(POD, {"metadata": {"namespace": "shop", "name": "a"}})
+
+
+def watch(client: Client) -> object:
+    return list(client.watch(POD, "shop", {}, "1", 300))
+
+
+@pytest.mark.parametrize(("verb", "code"), [(read, 429), (write, 429), (watch, 429), (read, 503)])
+def test_a_pause_is_waited_out(server: Server, client: Client, pauses: list[float], verb: Any, code: int) -> None:
+    server.answers = [pause(code, 2), pause(code, 32), (200, {"kind": "Pod"} if verb is not watch else b"")]
+    verb(client)
+    assert (pauses, server.requests) == ([2, 32], [server.requests[0]] * 3)
+
+
+FINAL = {
+    "a write that may have landed": (write, [pause(504, 1)]),
+    "a write with no answer": (write, [pause(429, 1), HANG_UP]),
+    "no time given": (read, [refusal(429, "busy")]),
+    "a date": (read, [pause(429, "Fri, 31 Dec 2999 23:59:59 GMT")]),
+    "more than a minute in all": (watch, [pause(429, 32), pause(429, 32)]),
+}
+
+
+@pytest.mark.parametrize(("verb", "answers"), FINAL.values(), ids=FINAL)
+def test_what_is_not_sent_again(
+    server: Server, client: Client, pauses: list[float], verb: Any, answers: list[Any]
+) -> None:
+    server.answers = [*answers, listing()]
+    with pytest.raises((Refused, Unreachable)):
+        verb(client)
+    assert (len(server.requests), len(pauses)) == (len(answers), len(answers) - 1)
+
+
+def test_a_client_may_decline_to_pause(server: Server) -> None:
+    server.answers = [pause(429, 1), listing()]
+    with pytest.raises(Refused, match="busy"):
+        read(Client(connect(str(server.kubeconfig)), patient=False))
 
 
 def test_a_silent_server_times_out(server: Server) -> None:

@@ -77,7 +77,7 @@ def test_the_image_suits_a_restricted_pod(ns: Namespace, user: dict) -> None:
         env --block-signal=TERM jobledger --help
         command -v jobledger-recorder
         python -c 'import importlib.util as u; assert not u.find_spec("pip") and not u.find_spec("hatchling")'
-        echo compiled on start: $(python -v -c 'import kubernetes, jobledger.core.version' 2>&1 |
+        echo compiled on start: $(python -v -c 'import pydantic, urllib3, jobledger.core.version' 2>&1 |
             grep -c '^# code object from /.*py$')
     """
     ns.apply(job("image", script, image=IMAGE, securityContext=RESTRICTED | user))

@@ -243,7 +243,7 @@ def test_the_renderer_imports_nothing_heavy(rules):
     result = subprocess.run(command, input=stream(JOB, job("h", annotations=HOOK)), capture_output=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
     assert "yaml" in imported
-    assert not imported & {"kubernetes", "pydantic", "click", "rich"}
+    assert not imported & {"urllib3", "pydantic", "click", "rich"}
 
 
 def test_a_plain_render_imports_no_rule_that_it_was_not_asked_for():

@@ -21,7 +21,7 @@ from jobledger.core.tree import Tree, mapping, text
 from jobledger.core.version import __version__
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
-from jobledger.kube.errors import ClusterError, Conflict, Refused
+from jobledger.kube.errors import ClusterError, Conflict, Refused, Unreachable
 
 _WATCH_SECONDS = 30
 _PAUSE_SECONDS = 0.25
@@ -189,7 +189,7 @@ def _sightings(client: Client, namespace: str, name: str, timeout: float | None,
                         yield Job.parse(event["object"])
                     if event["type"] == "DELETED":
                         yield None
-        except ClusterError as error:
+        except (Refused, Unreachable) as error:
             if isinstance(error, Refused) and error.code in (410, 504):
                 version = ""
             elif isinstance(error, Refused) and (error.code == 401 or not error.is_transient):

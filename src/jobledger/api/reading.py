@@ -17,7 +17,7 @@ from jobledger.core.report import Entry
 from jobledger.core.runs import Run
 from jobledger.kube import connection, survey
 from jobledger.kube.client import Client
-from jobledger.kube.errors import ClusterError, Refused
+from jobledger.kube.errors import ClusterError, Refused, Unreachable
 
 _LOG_SECONDS = 5
 _SETTLE_SECONDS = 0.1
@@ -138,7 +138,7 @@ def follow(
         time.sleep(_SETTLE_SECONDS)  # Changes come in bursts.
         try:
             found = look()
-        except ClusterError as error:
+        except (Refused, Unreachable) as error:
             if isinstance(error, Refused) and (error.code == 401 or not error.is_transient):
                 raise
             found = None

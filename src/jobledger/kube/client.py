@@ -1,8 +1,15 @@
-"""A few verbs for any kind, on plain mappings. Every request has a timeout, and none is retried here."""
+"""A few verbs for any kind, on plain mappings. Every request has a timeout.
+
+One is sent again only where that cannot do its work twice: after a 401, with new credentials, and when the server
+asks for a pause.
+"""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from urllib.parse import urlencode
 
 import urllib3
@@ -11,7 +18,7 @@ from jobledger.core.objects import Meta
 from jobledger.core.tree import Tree, dig, mapping, text
 from jobledger.core.version import __version__
 from jobledger.kube.connection import Connection
-from jobledger.kube.errors import Conflict, NotFound, Unreachable, refusal
+from jobledger.kube.errors import Conflict, NotFound, Unreachable, cause_of, refusal
 from jobledger.kube.kinds import CRON_JOB, JOB, POD, Kind
 
 FIELD_MANAGER = "jobledger"
@@ -21,12 +28,17 @@ _CHUNK = 1 << 16
 _WATCH_GRACE = 5
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _LONGEST_SILENCE = 24 * 3600
+_ATTEMPTS = 11
+_PATIENCE = 3
+"""How many timeouts the pauses of one request may add up to."""
 _Query = Mapping[str, str | int]
+_Sender = Callable[[], urllib3.BaseHTTPResponse]
 
 
 class Client:
-    def __init__(self, connection: Connection, timeout: float = 20) -> None:
-        self._connection, self._timeout = connection, timeout
+    def __init__(self, connection: Connection, timeout: float = 20, *, patient: bool = True) -> None:
+        """Unless `patient`, a request fails at once where the server asks for a pause."""
+        self._connection, self._timeout, self._patient = connection, timeout, patient
         self.namespace = connection.namespace
 
     def get(self, kind: Kind, namespace: str, name: str) -> Tree | None:
@@ -181,22 +193,15 @@ class Client:
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         connection = self._connection
         url = f"{connection.url}{path}?{urlencode({key: value for key, value in query.items() if value != ''})}"
+        headers = urllib3.HTTPHeaderDict(connection.impersonation)
+        headers["Accept"] = media if media and body is None else "application/json, */*"
+        headers["User-Agent"] = f"jobledger/{__version__}"
+        if body is not None and media:
+            headers["Content-Type"] = media
+        content = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        patience = _PATIENCE * min(timeout, self._timeout) if self._patient else 0
         try:
-            headers = {
-                "Accept": media if media and body is None else "application/json, */*",
-                "Authorization": connection.authorization(),
-                "Content-Type": "" if body is None else media,
-                "User-Agent": f"jobledger/{__version__}",
-            }
-            response = connection.pool.request(
-                method,
-                url,
-                body=None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace"),
-                headers={name: value for name, value in headers.items() if value},
-                timeout=urllib3.Timeout(connect=min(timeout, 10), read=timeout),
-                retries=False,
-                preload_content=False,
-            )
+            response = self._insist(method, partial(self._send, method, url, headers, content, timeout), patience)
             try:
                 if response.status >= 300:
                     raise refusal(action, response.status, _parsed(response.read()))
@@ -207,16 +212,45 @@ class Client:
         except (urllib3.exceptions.HTTPError, OSError) as error:
             # Whatever cut this connection may have cut the idle ones too, and each would cost a timeout of its own.
             connection.pool.clear()
-            cause = _cause(error)
+            where = connection.url + (connection.proxy and f" through the proxy {connection.proxy}")
             remedy = "check the network and the kube context"
-            raise Unreachable(f"cannot {action}: no answer from {connection.url} ({cause}); {remedy}") from None
+            raise Unreachable(f"cannot {action}: no answer from {where} ({cause_of(error)}); {remedy}") from None
+
+    def _insist(self, method: str, send: _Sender, patience: float) -> urllib3.BaseHTTPResponse:
+        """The first answer that sending the same again would not improve."""
+        may_renew = True
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            response = send()
+            pause = _pause_asked(method, response)
+            if attempts_left and response.status == 401 and may_renew and self._connection.renew():
+                pause, may_renew = 0, False
+            if not attempts_left or pause > patience:
+                break
+            response.drain_conn()
+            time.sleep(pause)
+            patience -= pause
+        return response
+
+    def _send(
+        self, method: str, url: str, headers: urllib3.HTTPHeaderDict, content: bytes | None, timeout: float
+    ) -> urllib3.BaseHTTPResponse:
+        authorization = self._connection.authorization()
+        return self._connection.pool.request(
+            method,
+            url,
+            body=content,
+            headers=headers | ({"Authorization": authorization} if authorization else {}),
+            timeout=urllib3.Timeout(connect=min(timeout, 10), read=timeout),
+            retries=False,
+            preload_content=False,
+        )
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, urllib3.exceptions.SSLError):
-        return f"TLS: {getattr(error.args[0], 'verify_message', None) or 'the handshake failed'}"
-    plain = "timed out" if isinstance(error, urllib3.exceptions.TimeoutError) else "the connection broke"
-    return getattr(error.__cause__ or error, "strerror", None) or plain
+def _pause_asked(method: str, response: urllib3.BaseHTTPResponse) -> float:
+    """Infinite, unless the server says when to come back. After a 5xx, a write may have gone through."""
+    seconds = response.headers.get("Retry-After", "")
+    is_repeatable = response.status == 429 or (response.status >= 500 and method == "GET")
+    return float(seconds) if is_repeatable and seconds.isdecimal() else math.inf
 
 
 def _parsed(body: bytes) -> Tree:

@@ -1,25 +1,26 @@
-"""Where the API server is, and who we are to it.
+"""Where the API server is, and who we are to it: the same as for kubectl and Helm.
 
-The official client reads kubeconfig files, with their credential plugins and proxies. It is imported only for
-that: it takes longer to load than a short hook takes to run.
+What reads kubeconfig files is imported only for that. It takes longer to load than a short hook takes to run.
 """
 
-import logging
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import urllib3
 
-from jobledger.core.excerpts import one_line
+from jobledger.kube.credentials import Keeper, Source, Token, read
 from jobledger.kube.errors import ClusterError
+from jobledger.kube.transport import Endpoint, Transport
+
+if TYPE_CHECKING:
+    from jobledger.kube.config.entries import Cluster, User
 
 SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
-
-_POOL_SIZE = 32
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,12 @@ class Connection:
     namespace: str
     pool: urllib3.PoolManager
     authorization: Callable[[], str]
-    """Asked at every request, since tokens rotate."""
+    """Asked at every request, since tokens and certificates rotate."""
+    renew: Callable[[], bool] = lambda: False
+    """Called when this thread's last request met a 401. Says whether there are other credentials now."""
+    impersonation: tuple[tuple[str, str], ...] = ()
+    proxy: str = ""
+    """Its host and port, for messages."""
 
 
 @dataclass(frozen=True)
@@ -45,84 +51,66 @@ class Overrides:
 
 
 def in_cluster(credentials: str = SERVICE_ACCOUNT) -> Connection:
-    folder = Path(credentials)
-    try:
-        host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
-        namespace = (folder / "namespace").read_text().strip()
-    except (KeyError, OSError):
-        raise ClusterError(f"no ServiceAccount credentials in {folder}; run this in a pod that mounts them") from None
-    return Connection(
-        url=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
-        namespace=namespace,
-        pool=urllib3.PoolManager(ca_certs=str(folder / "ca.crt"), maxsize=_POOL_SIZE),
-        authorization=lambda: "Bearer " + (folder / "token").read_text().strip(),
-    )
+    """For the hooks in pods. They go direct, whatever proxy the pod's own work needs."""
+    if not ((url := _own_server(credentials)) and (namespace := _own_namespace(credentials))):
+        raise ClusterError(f"no ServiceAccount credentials in {credentials}; run this in a pod that mounts them")
+    endpoint = Endpoint(url, partial(read, f"{credentials}/ca.crt", "certificate authority"))
+    return _connection(endpoint, Token(file=f"{credentials}/token"), namespace)
 
 
 def connect(
     kubeconfig: str | None = None, context: str | None = None, overrides: Overrides | None = None
 ) -> Connection:
     """Find the cluster as kubectl does: the given file, `KUBECONFIG`, `~/.kube/config`, the pod's account."""
-    if overrides not in (None, Overrides()):
-        raise ClusterError("Helm's connection flags are not supported; put them in a context")
-    files = kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
-    if any(map(os.path.exists, files.split(os.pathsep))):
-        return _from_kubeconfig(files, context)
-    if not (kubeconfig or context) and os.path.exists(SERVICE_ACCOUNT):
-        return in_cluster()
-    raise ClusterError(f"no cluster is configured: {files} does not exist; pass --kubeconfig or set KUBECONFIG")
+    from jobledger.kube.config import access, files
+
+    choice, overrides = files.choose(kubeconfig, context), overrides or Overrides()
+    cluster, user = _overridden(choice.cluster, choice.user, overrides)
+    own_server = _own_server(SERVICE_ACCOUNT)
+    if not cluster.server:
+        # With a user to act as, kubectl passes the pod's account over too, and tries localhost.
+        if not own_server or user.as_user or user.as_groups:
+            raise ClusterError(choice.vacancy)
+        cluster, user = _own_account(own_server, overrides)
+    inherited = own_server and (os.environ.get("POD_NAMESPACE") or _own_namespace(SERVICE_ACCOUNT))
+    namespace = choice.context.namespace or inherited or "default"
+    connection = _connection(access.endpoint(cluster), access.source(user, choice.user_origin, cluster), namespace)
+    return replace(connection, impersonation=access.impersonation(user))
 
 
-def _from_kubeconfig(files: str, context: str | None) -> Connection:
-    import kubernetes
-
-    library: Any = kubernetes
-    configuration = library.client.Configuration()
-    configuration.connection_pool_maxsize = _POOL_SIZE
-    try:
-        merged = library.config.kube_config.KubeConfigMerger(files).config
-        _check_context(merged.value if merged else {}, context, files)
-        loader = library.config.kube_config.KubeConfigLoader(merged, context, config_base_path=None)
-        with _logged_errors() as problems:
-            loader.load_and_set(configuration)
-    except ClusterError:
-        raise
-    except Exception as error:  # It raises many kinds, and those of its YAML parser quote the file.
-        known = isinstance(error, library.config.ConfigException | OSError)
-        cause = one_line(str(error)) if known else "it is not a valid kubeconfig"
-        raise ClusterError(f"cannot use {files}: {cause}; check it with kubectl") from None
-    if problems:
-        raise ClusterError(f"cannot get the credentials that {files} names: {one_line(problems[0])}; log in again")
-    if not configuration.verify_ssl:  # The kubeconfig asks for it, and kubectl does not warn either.
-        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    return Connection(
-        url=configuration.host.rstrip("/"),
-        namespace=loader.current_context["context"].get("namespace") or "default",
-        pool=library.client.ApiClient(configuration).rest_client.pool_manager,
-        authorization=lambda: next((auth["value"] for auth in configuration.auth_settings().values()), ""),
-    )
+def _overridden(cluster: "Cluster", user: "User", given: Overrides) -> tuple["Cluster", "User"]:
+    """A flag about trust replaces all that the file says of it, and another server drops the file's name for it."""
+    if given.ca_file or given.insecure_skip_tls_verify:
+        trust = {"certificate_authority": given.ca_file, "insecure_skip_tls_verify": given.insecure_skip_tls_verify}
+        cluster = cluster.model_copy(update=trust | {"certificate_authority_data": b""})
+    if given.server or given.tls_server_name:
+        cluster = cluster.model_copy(update={"tls_server_name": given.tls_server_name})
+    user = user.changed(token=given.token, as_user=given.as_user, as_groups=list(given.as_groups))
+    return cluster.changed(server=given.server), user
 
 
-def _check_context(config: Any, context: str | None, files: str) -> None:
-    offered = [entry["name"] for entry in config.get("contexts") or ()]
-    if (wanted := context or config.get("current-context")) not in offered:
-        problem = f"has no context {wanted}" if wanted else "has no current context"
-        choice = f"pass --context with one of {one_line(', '.join(offered))}" if offered else "set up a cluster in it"
-        raise ClusterError(f"{files} {problem}; {choice}")
+def _own_account(server: str, given: Overrides) -> tuple["Cluster", "User"]:
+    from jobledger.kube.config.entries import Cluster, User
+
+    cluster = Cluster().changed(server=server, certificate_authority=given.ca_file or f"{SERVICE_ACCOUNT}/ca.crt")
+    return cluster, User().changed(token=given.token, token_file="" if given.token else f"{SERVICE_ACCOUNT}/token")
 
 
-@contextmanager
-def _logged_errors() -> Iterator[list[str]]:
-    """When a credential plugin fails, the official client only logs it, and goes on as nobody."""
-    problems: list[str] = []
+def _own_server(credentials: str) -> str:
+    """Empty outside a pod, and in one that mounts no token."""
+    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
+    if not (host and port and os.path.isfile(f"{credentials}/token")):
+        return ""
+    return f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
 
-    def collect(record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.ERROR:
-            problems.append(record.getMessage())
-        return record.levelno < logging.ERROR
 
-    logging.getLogger().addFilter(collect)
-    try:
-        yield problems
-    finally:
-        logging.getLogger().removeFilter(collect)
+def _own_namespace(credentials: str) -> str:
+    with suppress(OSError):
+        return Path(credentials, "namespace").read_text().strip()
+    return ""
+
+
+def _connection(endpoint: Endpoint, source: Source, namespace: str) -> Connection:
+    transport = Transport(endpoint, keeper := Keeper(source))
+    proxy = endpoint.proxy.netloc if endpoint.proxy else ""
+    return Connection(endpoint.url, namespace, transport.pool, transport.authorize, keeper.renew, proxy=proxy or "")

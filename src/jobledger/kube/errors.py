@@ -1,6 +1,7 @@
 """How a request can fail."""
 
 import re
+import ssl
 
 from jobledger.core.errors import JobledgerError
 from jobledger.core.excerpts import one_line
@@ -48,3 +49,20 @@ class Conflict(Refused):
 
 def refusal(action: str, code: int, status: Tree) -> Refused:
     return {404: NotFound, 409: Conflict}.get(code, Refused)(action, code, status)
+
+
+def cause_of(error: BaseException) -> str:
+    """Why no answer came, in the words of the system's error that urllib3 has wrapped."""
+    while not isinstance(error, OSError) and (inner := _wrapped(error)):
+        error = inner
+    if isinstance(error, ssl.SSLError):
+        return f"TLS: {getattr(error, 'verify_message', None) or 'the handshake failed'}"
+    if isinstance(error, TimeoutError):
+        return "timed out"
+    if isinstance(error, OSError) and (error.strerror or not isinstance(error, ConnectionError)):
+        return one_line(error.strerror or str(error))
+    return "the connection broke"
+
+
+def _wrapped(error: BaseException) -> BaseException | None:
+    return next((each for each in (*error.args, error.__context__) if isinstance(each, BaseException)), None)

@@ -76,7 +76,8 @@ def main(
         endpoints.serve(port, probes)
     if lease:
         # A container that restarts keeps its pod's name, and so takes its own Lease back at once.
-        election = Election(Client(connection, _LEASE_REQUEST_SECONDS), client.namespace, lease, socket.gethostname())
+        hasty = Client(connection, _LEASE_REQUEST_SECONDS, patient=False)  # A pause could outlast the term.
+        election = Election(hasty, client.namespace, lease, socket.gethostname())
         election.run(leading, stopping)
     else:
         leading.set()

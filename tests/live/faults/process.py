@@ -29,15 +29,14 @@ class Process:
     """It contends for no Lease, so each one acts as the leader."""
 
     def __init__(self, api: Api, token: str, folder: Path) -> None:
-        self.proxy, self.kills = Proxy(api), 0
+        self.proxy, self.kills = Proxy(api, token), 0
         self._namespace, self._lock = api.namespace, threading.Lock()
         self._spawner: subprocess.Popen[bytes] | None = None
         self._kubeconfig, self._log = folder / "kubeconfig", folder / "log"
         config = {
             "current-context": "proxy",
-            "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "operator"}}],
+            "contexts": [{"name": "proxy", "context": {"cluster": "proxy"}}],
             "clusters": [{"name": "proxy", "cluster": {"server": self.proxy.url}}],
-            "users": [{"name": "operator", "user": {"token": token}}],
         }
         self._kubeconfig.write_text(json.dumps(config))
         self._log.touch()

@@ -1,6 +1,7 @@
 """A proxy between one operator and the API server, with a hook for making requests go wrong.
 
-It listens on the loopback of the cluster's network and forwards to that cluster alone, with the caller's token.
+It listens on the loopback of the cluster's network and forwards to that cluster alone, with the operator's token.
+The proxy holds that, since a kubeconfig's credentials are not sent over plain HTTP.
 """
 
 import json
@@ -61,9 +62,10 @@ Fault = Callable[[Call], Reply | None]
 class Proxy(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, token: str) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.api, self.url = api, f"http://127.0.0.1:{self.server_port}"
+        self.credentials = {"Authorization": f"Bearer {token}"}
         self.fault: Fault = Call.forward
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -82,7 +84,9 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def relay(self) -> None:
-        headers = {name: self.headers[name] for name in ("Authorization", "Content-Type") if name in self.headers}
+        headers = self.server.credentials | {
+            name: value for name, value in self.headers.items() if name == "Content-Type"
+        }
         length = int(self.headers["Content-Length"] or 0)
         call = Call(self.server.api, self.command, self.path, headers, self.rfile.read(length))
         reply = self.server.fault(call) if len(call.body) == length else None

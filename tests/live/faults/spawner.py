@@ -12,7 +12,7 @@ from jobledger.kube.connection import connect
 
 (script,) = entry_points(group="console_scripts", name="jobledger-operator")
 operator = script.load()
-connect()  # Loads the library that reads kubeconfig files. It sends nothing.
+connect()  # Loads the code that reads kubeconfig files. It sends nothing.
 
 while True:
     if not (child := os.fork()):

@@ -1,0 +1,107 @@
+"""What a cluster's entry and a user's entry come to: an endpoint, a source of credentials, and whom to act as."""
+
+import base64
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from urllib.parse import quote
+
+from urllib3.exceptions import LocationParseError
+from urllib3.util import parse_url
+
+from jobledger.kube import proxies
+from jobledger.kube.config import oidc, plugin
+from jobledger.kube.config.entries import Cluster, Named, User
+from jobledger.kube.credentials import Credential, Source, Token, read
+from jobledger.kube.errors import ClusterError
+from jobledger.kube.transport import Endpoint
+
+
+def endpoint(cluster: Cluster) -> Endpoint:
+    url = _url(cluster.server)
+    proxy = proxies.parse(cluster.proxy_url, "proxy-url") if cluster.proxy_url else None
+    plain = Endpoint(url, proxy=proxy or proxies.from_environment(url, os.environ))
+    if not url.startswith("https:"):
+        return plain
+    _only_one(
+        certificate_authority=cluster.certificate_authority,
+        certificate_authority_data=cluster.certificate_authority_data,
+        insecure_skip_tls_verify=cluster.insecure_skip_tls_verify,
+    )
+    verifies = not cluster.insecure_skip_tls_verify
+    return replace(
+        plain, authorities=partial(_authorities, cluster), verifies=verifies, server_name=cluster.tls_server_name
+    )
+
+
+def source(user: User, origin: Named, cluster: Cluster) -> Source:
+    """As with kubectl, no credential goes to a server without TLS, and a plugin runs only if there is no other."""
+    _only_one(token=user.token or user.token_file, username=user.username or user.password)
+    _only_one(exec=user.exec, auth_provider=user.auth_provider)
+    if not _url(cluster.server).startswith("https:"):
+        return Credential
+    if user.client_certificate or user.client_certificate_data:
+        _only_one(client_certificate=user.client_certificate, client_certificate_data=user.client_certificate_data)
+        _only_one(client_key=user.client_key, client_key_data=user.client_key_data)
+        return partial(_with_certificate, user, _header(user, origin) or Credential)
+    if header := _header(user, origin):
+        return header
+    if program := user.exec:
+        return lambda: plugin.run(program, cluster, _authorities(cluster))
+    return Credential
+
+
+def impersonation(user: User) -> tuple[tuple[str, str], ...]:
+    headers = [(name, value) for name, value in _impersonation(user) if value]
+    if headers and not user.as_user:
+        raise ClusterError("as-groups, as-uid and as-user-extra need a user to act as; set as, or --kube-as-user")
+    if not all(value.isprintable() for _, value in headers):
+        raise ClusterError("as, as-groups, as-uid or as-user-extra holds a control character; remove it")
+    # Python writes a header as Latin-1, and the server reads it as UTF-8.
+    return tuple((name, value.encode().decode("latin-1")) for name, value in headers)
+
+
+def _impersonation(user: User) -> Iterator[tuple[str, str]]:
+    yield "Impersonate-User", user.as_user
+    yield "Impersonate-Uid", user.as_uid
+    yield from (("Impersonate-Group", group) for group in user.as_groups)
+    for key, values in user.as_user_extra.items():
+        yield from ((f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values)
+
+
+def _header(user: User, origin: Named) -> Source | None:
+    if user.token or user.token_file:
+        return Token(user.token, user.token_file)
+    if user.username:
+        return partial(Credential, "Basic " + base64.b64encode(f"{user.username}:{user.password}".encode()).decode())
+    return oidc.Login(user.auth_provider.config, origin) if user.auth_provider else None
+
+
+def _with_certificate(user: User, header: Source) -> Credential:
+    if not (user.client_key or user.client_key_data):
+        raise ClusterError("the kubeconfig has a client certificate without its key; set client-key")
+    chain = user.client_certificate_data or read(user.client_certificate, "client-certificate")
+    key = user.client_key_data or read(user.client_key, "client-key")
+    return replace(header(), certificate=chain + b"\n" + key, expires=0)
+
+
+def _authorities(cluster: Cluster) -> bytes:
+    file = cluster.certificate_authority
+    return read(file, "certificate authority") if file else cluster.certificate_authority_data
+
+
+def _url(server: str) -> str:
+    with suppress(LocationParseError):
+        url = parse_url(server if "://" in server else f"http://{server}")
+        if url.auth:
+            raise ClusterError("the server's address holds a user name, which is not supported; set it as username")
+        if url.scheme in ("http", "https") and url.host:
+            return url._replace(query=None, fragment=None).url.rstrip("/")
+    raise ClusterError("the server is not an http or https address; write it like https://api.example.com:6443")
+
+
+def _only_one(**fields: object) -> None:
+    if len(given := [name.replace("_", "-") for name, value in fields.items() if value]) > 1:
+        raise ClusterError(f"the kubeconfig sets both {given[0]} and {given[1]}; remove one")

@@ -1,0 +1,59 @@
+"""TLS that accepts what Go's does, whatever the version of Python."""
+
+import os
+import ssl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from jobledger.kube.errors import ClusterError
+
+
+def context(authorities: bytes, certificate: bytes = b"", *, verifies: bool = True) -> ssl.SSLContext:
+    """Trusts `authorities` alone, or without any, those of the system."""
+    made = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # Not `create_default_context`: since Python 3.13 it demands key identifiers, which older clusters lack.
+    made.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    made.hostname_checks_common_name = False
+    if not verifies:
+        made.check_hostname, made.verify_mode = False, ssl.CERT_NONE
+    elif authorities:
+        _trust(made, authorities)
+    else:
+        made.load_default_certs()
+    if certificate:
+        _present(made, certificate)
+    return made
+
+
+def _trust(made: ssl.SSLContext, authorities: bytes) -> None:
+    try:
+        made.load_verify_locations(cadata=authorities.decode("ascii", "ignore"))
+    except (ssl.SSLError, ValueError):
+        raise ClusterError("the certificate authority holds no certificate; give it in PEM") from None
+
+
+def _present(made: ssl.SSLContext, certificate: bytes) -> None:
+    with _piped(certificate) as chain, _piped(certificate) as key:
+        try:
+            made.load_cert_chain(chain, key, password="")
+        except OSError:  # Not always an SSLError: OpenSSL's attempt to rewind the pipe leaves its mark.
+            problem = "the client certificate and its key are not a pair in PEM, or the key is encrypted"
+            raise ClusterError(f"{problem}; log in again") from None
+
+
+@contextmanager
+def _piped(content: bytes) -> Iterator[str]:
+    """Python loads a key only from a path. This one can be read once, and keeps the key off the disk."""
+    reading, writing = os.pipe()
+
+    def feed() -> None:
+        with open(writing, "wb") as pipe:
+            pipe.write(content)
+
+    threading.Thread(target=feed, daemon=True).start()
+    with open(reading, "rb") as rest:
+        try:
+            yield f"/dev/fd/{reading}"
+        finally:
+            rest.read()

@@ -1,0 +1,70 @@
+"""The sockets to one server: direct or through a proxy, and with the certificates of the moment."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote
+
+import urllib3
+from urllib3.util import Url
+
+from jobledger.kube import tls
+from jobledger.kube.credentials import Keeper
+
+_POOL_SIZE = 32
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    authorities: Callable[[], bytes] = bytes
+    """Asked at every request, since a file may be rotated."""
+    verifies: bool = True
+    server_name: str = ""
+    proxy: Url | None = field(default=None, repr=False)
+
+
+class Transport:
+    def __init__(self, endpoint: Endpoint, keeper: Keeper) -> None:
+        self._endpoint, self._keeper, self._lock = endpoint, keeper, threading.Lock()
+        self._loaded = (endpoint.authorities(), b"")
+        self.pool = pool(endpoint)
+
+    def authorize(self) -> str:
+        """Bring the pool's certificates up to date, and give the header that goes with them."""
+        with self._lock:
+            credential = self._keeper.current()
+            if (wanted := (self._endpoint.authorities(), credential.certificate)) != self._loaded:
+                self.pool.connection_pool_kw["ssl_context"] = tls.context(*wanted, verifies=self._endpoint.verifies)
+                self.pool.clear()
+                self._loaded = wanted
+            return credential.authorization
+
+
+def pool(endpoint: Endpoint) -> urllib3.PoolManager:
+    options: dict[str, Any] = {"maxsize": _POOL_SIZE}
+    proxy, context = endpoint.proxy, None
+    if "https" in (urllib3.util.parse_url(endpoint.url).scheme, proxy and proxy.scheme):
+        context = tls.context(endpoint.authorities(), verifies=endpoint.verifies)
+        options |= {"ssl_context": context, "cert_reqs": context.verify_mode}
+    if endpoint.server_name:
+        options["server_hostname"] = endpoint.server_name
+    if not endpoint.verifies:  # It was asked for, and kubectl does not warn either.
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+    if proxy is None:
+        return urllib3.PoolManager(**options)
+    user, _, password = (unquote(part) for part in (proxy.auth or "").partition(":"))
+    if proxy.scheme in ("socks5", "socks5h"):
+        from urllib3.contrib.socks import SOCKSProxyManager
+
+        # Under either name, Go leaves it to the proxy to look the server up.
+        return SOCKSProxyManager(f"socks5h://{proxy.netloc}", user or None, password or None, **options)
+    login = urllib3.make_headers(proxy_basic_auth=f"{user}:{password}".encode().decode("latin-1")) if user else None
+    return _HttpProxy(f"{proxy.scheme}://{proxy.netloc}", proxy_headers=login, proxy_ssl_context=context, **options)
+
+
+class _HttpProxy(urllib3.ProxyManager):
+    def _set_proxy_headers(self, url: str, headers: Mapping[str, str] | None = None) -> Mapping[str, str]:
+        """urllib3's own would join a repeated header, and so make one group of two."""
+        return headers or {}
