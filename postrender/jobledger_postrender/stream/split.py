@@ -21,11 +21,18 @@ _JSON_START = deferred(rb"\s*[\[{]")
 _JSON_STRING = rb'"(?:[^"\\]++|\\.)*+"'
 # Up to where the next value begins. The decoder takes no limit, so values are counted before it builds them.
 _JSON_VALUE = rb'(?:[^"\[{,]++|%s)*+[\[{,]' % _JSON_STRING
+# How Helm begins to tell of pulling a chart or of updating its dependencies, on the same stream as the manifests.
+_TALK_OPENINGS = (b"Pulled: ", b"Hang tight while ", b"Getting updates for ", b"Saving ")
+# It goes on until a line that may belong to a manifest.
+_HELMS_TALK = deferred(
+    rb"(?m)^(?:Pulled: \S+\r?\nDigest: \w+:|Hang tight while we grab |Getting updates for unmanaged |Saving \d+ charts)"
+    rb""".*\n?(?:(?![-#%"'{\[ ]|[a-z]\w*:\s).*\n)*+"""
+)
 
 
 class Stream:
     def __init__(self, data: bytes) -> None:
-        self._data = to_utf8(data, "the input")
+        self._data = _without_helms_talk(to_utf8(data, "the input"))
         self._documents = _json_documents(self._data) or list(_yaml_documents(self._data))
         self.rearranged: bytes | None = None
         """The output in another order, to be given in its place."""
@@ -85,6 +92,11 @@ def to_utf8(data: bytes, name: str) -> bytes:
         data = data.replace(b"\r", b"\n")
     # Concatenated files each bring their own mark.
     return data.replace(b"\n" + codecs.BOM_UTF8, b"\n") if codecs.BOM_UTF8[:1] in data else data
+
+
+def _without_helms_talk(data: bytes) -> bytes:
+    """Some of it is valid YAML, which a deployer would refuse as an object with no kind."""
+    return _HELMS_TALK.sub(b"", data) if any(opening in data for opening in _TALK_OPENINGS) else data
 
 
 def as_yaml(data: bytes) -> bytes:
