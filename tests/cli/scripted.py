@@ -1,5 +1,7 @@
 """The command, run against a local server that lists whatever a test has put there."""
 
+import gc
+import io
 import os
 import subprocess
 import sys
@@ -21,14 +23,19 @@ _A_CHANGE = b'{"type": "MODIFIED", "object": {}}\n'
 
 @dataclass
 class Routes:
-    """Takes the place of a server's `answers`. Each is found by the last word of the request's path."""
+    """Takes the place of a server's `answers`. Each is found by the last word of the request's path.
+
+    One may be a function of the request. That named `watch` is for every watch.
+    """
 
     server: Server
     answers: dict[str, Any]
 
     def pop(self, _: int) -> Any:
         path, _query, query = self.server.requests[-1].line.partition("?")
-        answer = (200, _A_CHANGE) if "watch=1" in query else self.answers.get(path.rpartition("/")[2], [])
+        answers = {"watch": (200, _A_CHANGE)} | self.answers
+        answer = answers.get("watch" if "watch=1" in query else path.rpartition("/")[2], [])
+        answer = answer(self.server.requests[-1]) if callable(answer) else answer
         return listing(*answer) if isinstance(answer, list) else answer
 
 
@@ -41,11 +48,13 @@ class Terminal:
     def holds(self, **answers: Any) -> None:
         self.server.answers = Routes(self.server, answers)
 
-    def __call__(self, *arguments: str | Path) -> tuple[int, str, str]:
+    def __call__(self, *arguments: str | Path, stdin: str = "") -> tuple[int, str, str]:
         """In this process, which saves a second for each call. Not for commands that start watches."""
         self.patch.setattr(sys, "argv", ["jobledger", *map(str, arguments)])
+        self.patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
         with pytest.raises(SystemExit) as ended:
             main()
+        gc.enable()  # A render turns it off.
         return ended.value.code, *self.capture.readouterr()
 
     def error(self, *arguments: str | Path, code: int = 1) -> str:

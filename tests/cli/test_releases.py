@@ -237,5 +237,5 @@ def test_one_releases_manifests_supersede_only_its_own_jobs(cli: Terminal, tmp_p
 def test_a_shared_ledger_is_orphaned_only_if_neither_lives(
     cli: Terminal, jobs: list[Tree], expected: list[str]
 ) -> None:
-    cli.holds(configmaps=stored("blue", *RUNS), jobs=jobs)
+    cli.holds(configmaps=lambda request: [] if "owner" in request.line else stored("blue", *RUNS), jobs=jobs)
     assert pruned(cli) == pruned(cli, "--release=blue") == expected

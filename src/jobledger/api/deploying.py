@@ -114,7 +114,7 @@ class Witness:
     def _look_back(self) -> None:
         """A deploy that did not wait has left its run unfinished in the ledger, and this one may delete the Job."""
         for entry in status(client=self._client):
-            if not entry.release or entry.release != self._release or entry.kind == "CronJob":
+            if not self._release or not entry.is_of(self._release) or entry.kind == "CronJob":
                 continue
             if entry.can_be_rerun:
                 self._warn(f"{entry.stem} has failed before, and runs again only if changed or with --retry-failed")

@@ -20,6 +20,9 @@ from jobledger.kube.errors import Refused
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.stream.split import Stream
 
+# The values of HELM_DRIVER with which releases are kept in the cluster.
+_DRIVERS_IN_SIGHT = ("", "secret", "secrets", "configmap", "configmaps")
+
 
 def record(client: Client, world: World, release: str = "") -> Ledger:
     """Write what is seen of a stem's Jobs to its ledger. A run that is not in view is left as it is."""
@@ -129,6 +132,8 @@ class Litter(NamedTuple):
     meta: Meta
     why: str
     entry: Entry
+    doubt: str = ""
+    """Why it may be in use after all, and so must stay."""
 
 
 def deployed_jobs(manifests: bytes, namespace: str) -> set[tuple[str, str]]:
@@ -146,8 +151,10 @@ def _beside(entry: Entry, deployed: Collection[tuple[str, str]]) -> set[str]:
     return {name for namespace, name in deployed if namespace == entry.namespace}
 
 
-def litter(client: Client, entries: list[Entry], deployed: Collection[tuple[str, str]] = ()) -> Iterator[Litter]:
-    """`deployed` are the Jobs of the current manifests, if those are known."""
+def litter(
+    client: Client, entries: list[Entry], deployed: Collection[tuple[str, str]] = (), driver: str = ""
+) -> Iterator[Litter]:
+    """`deployed` are the Jobs of the current manifests, if those are known. `driver` is Helm's, for its storage."""
     ledgers_seen = set()
     for entry in entries:
         check_in_sight(client, entry.world)
@@ -156,17 +163,18 @@ def litter(client: Client, entries: list[Entry], deployed: Collection[tuple[str,
         for job in mending.superseded_jobs(entry, current):
             if is_known or job.is_stand_in or not _is_helms(client, job):
                 yield Litter(kinds.JOB, job.meta, "superseded", entry)
-        if entry.stored and (entry.namespace, entry.ledger) not in ledgers_seen and _is_abandoned(client, entry):
-            yield Litter(kinds.CONFIG_MAP, entry.stored, "orphaned", entry)
+        if (entry.namespace, entry.ledger) not in ledgers_seen:
+            yield from _if_abandoned(client, entry, driver)
         ledgers_seen.add((entry.namespace, entry.ledger))
 
 
-def remove(client: Client, item: Litter) -> None:
+def remove(client: Client, item: Litter) -> bool:
+    """False if it has changed or gone meanwhile."""
     if item.kind is kinds.JOB:
         own = tuple(job for job in item.entry.world.jobs if job.meta.uid == item.meta.uid)
         record(client, replace(item.entry.world, jobs=own), _label(item.entry))
     # A ledger that was written to meanwhile is in use again.
-    client.delete(item.kind, item.meta, if_unchanged=item.kind is kinds.CONFIG_MAP)
+    return client.delete(item.kind, item.meta, if_unchanged=item.kind is kinds.CONFIG_MAP)
 
 
 def _label(entry: Entry) -> str:
@@ -174,9 +182,12 @@ def _label(entry: Entry) -> str:
     return "" if entry.others else entry.release
 
 
-def _is_abandoned(client: Client, entry: Entry) -> bool:
+def _if_abandoned(client: Client, entry: Entry, driver: str) -> Iterator[Litter]:
     sharers = (entry, *entry.others)
-    return all(map(mending.is_orphaned, sharers)) and not any(_may_be_installed(client, each) for each in sharers)
+    if entry.stored and all(map(mending.is_orphaned, sharers)):
+        doubts = [_doubt_about(client, each, driver) for each in sharers]
+        if None not in doubts:
+            yield Litter(kinds.CONFIG_MAP, entry.stored, "orphaned", entry, next(filter(None, doubts), ""))
 
 
 def _is_helms(client: Client, job: Job) -> bool:
@@ -186,16 +197,25 @@ def _is_helms(client: Client, job: Job) -> bool:
     )
 
 
-def _may_be_installed(client: Client, entry: Entry) -> bool:
-    """Whether a ledger may belong to something that lives on. Only the names of Helm's Secrets are fetched."""
+def _doubt_about(client: Client, entry: Entry, driver: str) -> str | None:
+    """Why a ledger may belong to something that lives on. Empty if it cannot, and None if it surely does."""
     try:
         if entry.kind == "CronJob":  # A survey passes over CronJobs that it may not list.
             client.exists(kinds.CRON_JOB, entry.namespace, "")
-            return False
-        if entry.kind != "Hook" and not entry.release:
-            return False
-        return client.exists(
-            kinds.SECRET, entry.namespace, "owner=helm" + f",name={entry.release}" * bool(entry.release)
-        )
-    except Refused:
-        return True
+            return ""
+        if driver not in _DRIVERS_IN_SIGHT:
+            return f"with HELM_DRIVER={driver}, the cluster does not show whether its release is installed"
+        owners = mending.owners(entry)
+        if any(_is_installed(client, entry.namespace, name) for name in owners.names):
+            return None
+        if not owners.are_all and _is_installed(client, entry.namespace):
+            return "it may belong to any Helm release there; if you know better, delete it with kubectl"
+        return ""
+    except Refused as error:
+        return str(error)
+
+
+def _is_installed(client: Client, namespace: str, release: str = "") -> bool:
+    """Whether that release is, or any. Whoever deployed it may have used another driver. Only names are fetched."""
+    labels = "owner=helm" + f",name={release}" * bool(release)
+    return any(client.exists(kind, namespace, labels) for kind in (kinds.CONFIG_MAP, kinds.SECRET))

@@ -1,13 +1,16 @@
 """`jobledger prune`."""
 
+import os
 import sys
 
 import click
 
 from jobledger.api import mending, reading
+from jobledger.api.mending import Litter
 from jobledger.cli import options, sources
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import emit, note, span, table
+from jobledger.kube.client import Client
 
 
 @click.command()
@@ -33,7 +36,8 @@ def prune(
     client = cluster.client
     entries = reading.status(all_namespaces=all_namespaces, release=release, selector=selector, client=client)
     deployed = mending.deployed_jobs(sources.read_manifests(filename), client.namespace) if filename else set()
-    found = list(mending.litter(client, entries, deployed))
+    candidates = list(mending.litter(client, entries, deployed, os.environ.get("HELM_DRIVER", "")))
+    found = [each for each in candidates if not each.doubt]
     rows = [
         {"NAMESPACE": each.meta.namespace, "KIND": each.kind.kind, "NAME": each.meta.name}
         | {"AGE": span(each.meta.created, reading.now()), "WHY": each.why}
@@ -45,11 +49,19 @@ def prune(
         click.echo(table(rows, without=["NAMESPACE"] * (not all_namespaces)))
     if stems := sorted({entry.stem for entry in mending.undecided(entries, deployed)}):
         note(f"Kept every version of {', '.join(stems)}: any may be current. Pass the rendered manifests with -f.")
+    for each in candidates:
+        if each.doubt:
+            note(f"Kept {each.kind.kind} {each.meta.namespace}/{each.meta.name}: {each.doubt}.")
     if not found:
         note("Nothing to prune.")
     elif dry_run or not (yes or (sys.stdin.isatty() and click.confirm(f"Remove these {len(found)}?", err=True))):
         note("Nothing was removed. Pass --yes to remove them.")
     else:
-        for each in found:
-            mending.remove(client, each)
-        note(f"Removed {len(found)}.")
+        _remove(client, found)
+
+
+def _remove(client: Client, found: list[Litter]) -> None:
+    skipped = [each for each in found if not mending.remove(client, each)]
+    for each in skipped:
+        note(f"Skipped {each.kind.kind} {each.meta.namespace}/{each.meta.name}: it has changed or gone meanwhile.")
+    note(f"Removed {len(found) - len(skipped)}.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from jobledger.core import names
 from jobledger.core.attempts import LONG_AGO
@@ -105,3 +106,20 @@ def is_orphaned(entry: Entry) -> bool:
     return bool(
         entry.stored and is_readable and not (world.resource or world.cron_job or world.jobs or world.ledger.adopted)
     )
+
+
+class Owners(NamedTuple):
+    """The Helm releases that a ledger may belong to."""
+
+    names: list[str]
+    are_all: bool
+
+
+def owners(entry: Entry) -> Owners:
+    """Only a plain Job's run has the name that Helm gave, and an old one may lack it. Any other has a label at best.
+
+    Charts put what they like in that label, so it can show that a release is the owner, but not that none is.
+    """
+    runs = [run for run in entry.world.ledger.runs if run.uid]
+    found = sorted({entry.release, *(run.release for run in runs)} - {""})
+    return Owners(found, are_all=bool(runs and runs[-1].release and not runs[-1].hook))

@@ -99,13 +99,15 @@ class Client:
         action, path = f"patch {kind.kind} {seen.namespace}/{seen.name}", kind.path(seen.namespace, seen.name)
         return self._call(action, "PATCH", path, {"fieldManager": manager}, body, "application/json-patch+json")
 
-    def delete(self, kind: Kind, seen: Meta, *, foreground: bool = False, if_unchanged: bool = False) -> None:
-        """Delete that very object, after its dependents if `foreground`. One that is gone already is fine."""
+    def delete(self, kind: Kind, seen: Meta, *, foreground: bool = False, if_unchanged: bool = False) -> bool:
+        """Delete that very object, after its dependents if `foreground`. False if it has gone or changed already."""
         preconditions = {"uid": seen.uid} | ({"resourceVersion": seen.version} if if_unchanged else {})
         options = {"preconditions": preconditions, "propagationPolicy": "Foreground" if foreground else "Background"}
         action, path = f"delete {kind.kind} {seen.namespace}/{seen.name}", kind.path(seen.namespace, seen.name)
         with suppress(NotFound, Conflict):
             self._call(action, "DELETE", path, None, options, "application/json")
+            return True
+        return False
 
     def log_tail(self, namespace: str, pod: str, container: str, *, previous: bool, lines: int, timeout: float) -> str:
         query: _Query = {"container": container, "previous": str(previous).lower(), "tailLines": lines}
