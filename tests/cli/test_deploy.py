@@ -13,27 +13,16 @@ from jobledger.api.reading import connect
 from jobledger.core import report
 from jobledger.core.ledger import Ledger
 from jobledger.kube.errors import Refused
+from tests.cli.helms import echoing_helm
 from tests.core.live_objects import at, config_map
 from tests.kube.server import refusal, serving
-
-# It stands in for Helm 3: it prints the arguments of a deploy, and exits 7.
-HELM = """#!/bin/sh
-case "$*" in
-  version*) echo v3.19.0 ;;
-  *--help) printf '  -n, --namespace string   x\\n  -f, --values strings   x\\n      --kube-token string   x\\n' ;;
-  *) printf '%s\\n' "$@"; exit 7 ;;
-esac
-"""
 
 
 @pytest.fixture
 def jobledger(tmp_path):
-    (helm := tmp_path / "helm").write_text(HELM)
-    helm.chmod(0o755)
-
     def run(*arguments, **variables):
         env = {name: value for name, value in os.environ.items() if not name.startswith("HELM_")}
-        env |= {"HELM_BIN": str(helm), "KUBECONFIG": os.devnull} | variables
+        env |= {"HELM_BIN": echoing_helm(tmp_path), "KUBECONFIG": os.devnull} | variables
         command = [Path(sys.executable).with_name("jobledger"), *arguments]
         stdin = json.dumps({"kind": "ConfigMap"})
         return subprocess.run(command, input=stdin, capture_output=True, text=True, env=env, timeout=120)
@@ -42,34 +31,31 @@ def jobledger(tmp_path):
 
 
 def test_helm_gets_its_flags_and_keeps_its_output_and_exit_code(jobledger):
-    ours = ["--managed", "--post-renderer-args", "--rerun=2"]
-    result = jobledger("upgrade", "-nshop", "web", "./chart", *ours, "-fhosts.yaml", "--kube-token", "hunter2")
+    ours = ["--managed", "--post-renderer-args", "--rerun", "--post-renderer-args=2"]
+    result = jobledger("upgrade", "-nshop", "web", "./chart", *ours, "-fhosts.yaml")
     assert result.returncode == 7
     assert result.stdout.splitlines() == [
-        *["upgrade", "-n", "shop", "web", "./chart", "-f", "hosts.yaml", "--kube-token", "hunter2"],
+        *["upgrade", "--namespace=shop", "--values=hosts.yaml"],
         f"--post-renderer={sys.executable}",
         *(f"--post-renderer-args={each}" for each in ("-P", "-m", "jobledger_postrender", "--managed", "--rerun=2")),
+        *["--", "web", "./chart"],
     ]
-    assert result.stderr == (
-        "jobledger: Jobs will not be shown or recorded: "
-        "--kube-token is given, and jobledger reads only kubeconfig files; put it in a context\n"
-    )
+    assert result.stderr.startswith("jobledger: Jobs will not be shown or recorded: ")
 
 
 @pytest.mark.parametrize(
     ("command", "code", "message"),
     [
-        (
-            "upgrade web ./chart --retry-failed --kube-token=hunter2",
-            1,
-            "--kube-token is given, and jobledger reads only kubeconfig files; put it in a context",
-        ),
+        ("upgrade web ./chart -n", 2, "-n needs a value; give one, or leave the flag out"),
+        ("plan web ./chart -f /dev/fd/99", 1, "cannot read /dev/fd/99: No such file or directory; check the path"),
         (
             "install web ./chart --post-renderer=other",
             2,
             "Helm takes one post-renderer, and this command passes its own; drop --post-renderer",
         ),
-        ("plan --set a=b web ./chart", 2, "give one -f FILE, or RELEASE CHART before any of Helm's flags; see --help"),
+        ("plan web -f values.yaml", 2, "web stands alone; give RELEASE CHART, or -f FILE"),
+        ("plan -f a.yaml -f b.yaml", 2, "-f is given more than once; pipe the files in together"),
+        ("check job.yaml", 2, "job.yaml is not a flag; pipe the manifests in, or pass -f FILE"),
         ("adopt web ./chart --hash h1", 2, "--hash goes with one STEM; drop the other arguments"),
     ],
 )

@@ -4,20 +4,19 @@ import re
 import shlex
 from pathlib import Path
 
-import click
 import pytest
 import yaml
 
-from jobledger.cli.helm import PassingOn, split_flags
-from jobledger.cli.main import jobledger
+from jobledger.cli import grammar
+from jobledger.cli.passing import RENDER_FLAGS, split_flags
 from jobledger.core.resources import Resource
 from jobledger_postrender.arguments import parse_arguments
+from tests.cli.flags import RENDERING
 from tests.render.support import container, deployment, job, merged, name_of, pod_of, rendered
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$")
-HELM_FLAGS = {"-f", "-n", "--install", "--set", "--timeout", "--wait", "--wait-for-jobs"}
 
 
 def blocks(page, *languages):
@@ -58,16 +57,12 @@ def test_the_readme_lists_every_page():
     assert set(ROOT.glob("docs/*.md")) <= {target for target, _ in links(PAGES["README.md"])}
 
 
-@pytest.mark.parametrize("line", sorted({line for page in PAGES.values() for line in commands(page)}))
-def test_commands_and_their_flags_exist(line):
-    name, *arguments = shlex.split(line, comments=True)
-    command = jobledger.get_command(click.Context(jobledger), name)
-    known = {"--help", *(flag for each in command.params for flag in (*each.opts, *each.secondary_opts))}
-    if name == "render" or isinstance(command, PassingOn):
-        ours, arguments = (arguments, []) if name == "render" else split_flags(arguments)
-        parse_arguments(ours, "test")
-        known |= HELM_FLAGS
-    assert {word.partition("=")[0] for word in arguments if re.match(r"--?[a-zA-Z]", word)} <= known
+@pytest.mark.parametrize(
+    "line", sorted({line for page in PAGES.values() for line in commands(page) if line.split()[0] in RENDERING})
+)
+def test_the_post_renderer_takes_the_values_of_its_flags(line):
+    given = grammar.read(shlex.split(line, comments=True), lambda flag: RENDER_FLAGS.get(flag, False)).flags
+    assert parse_arguments([str(flag) for flag in split_flags(given)[0]], "test")
 
 
 @pytest.mark.parametrize("block", [b for b in blocks(PAGES["lifecycle.md"], "yaml") if b.startswith("spec:")])

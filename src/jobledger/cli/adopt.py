@@ -6,34 +6,30 @@ import click
 
 from jobledger.api import mending, reading
 from jobledger.api.planning import Planner, newest_job
-from jobledger.cli import options, sources
-from jobledger.cli.helm import PassingOn
+from jobledger.cli import advice, options, sources
+from jobledger.cli.grammar import Flag, Line
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, note
+from jobledger.cli.passing import PassingOn
 from jobledger.core.errors import JobledgerError, printable
 from jobledger.core.mending import check_idle
 
 
-@click.command(cls=PassingOn)
-@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="STEM | -f FILE | RELEASE CHART [HELM FLAGS]")
+@click.command(cls=PassingOn, options_metavar="[OPTIONS] STEM | -f FILE | RELEASE CHART [HELM FLAGS]")
 @options.with_cluster
 @click.option("--hash", "version", metavar="HASH", help="With STEM: the version. Default: that of its completed Job.")
-def adopt(cluster: Cluster, arguments: tuple[str, ...], version: str | None) -> int:
+def adopt(cluster: Cluster, line: Line, version: str | None) -> int:
     """Mark versions as done without running them, so that moving to --managed runs nothing.
 
     Given manifests or a chart, with any of the post-renderer's flags, it adopts each Job that has completed as they
     describe it, and exits 3 if it had to leave any out.
     """
-    if len(arguments) == 1 and not arguments[0].startswith("-"):
-        _adopt_stem(cluster, arguments[0], version)
+    if len(line.positional) == 1 and not line.flags:
+        _adopt_stem(cluster, line.positional[0], version)
         return 0
     if version:
         raise click.UsageError("--hash goes with one STEM; drop the other arguments")
-    is_chart, filename, flags = sources.split_source(arguments)
-    if is_chart:
-        manifests = sources.helm_for(cluster, [*flags, "--managed"]).dry_run().manifests
-    else:
-        manifests = sources.rendered(sources.read_manifests(filename), [*flags, "--managed"], "adopt")
+    cluster, manifests = _managed(cluster, line._replace(flags=[*line.flags, Flag("--managed")]))
     found = list(mending.candidates(Planner(cluster.client, manifests, "helm"), cluster.client.namespace))
     found = [each for each in found if not (each.entry and each.entry.world.resource)]
     for each in found:
@@ -41,7 +37,7 @@ def adopt(cluster: Cluster, arguments: tuple[str, ...], version: str | None) -> 
             check_idle(each.entry, "adopt")
     for each in found:
         if each.doubt:
-            remedy = f"jobledger adopt {each.stem} --hash {each.hash} -n {each.namespace}"
+            remedy = advice.command_line(cluster, "adopt", each.stem, "--hash", each.hash, "-n", each.namespace)
             note(f"{each.stem} is not adopted: {each.doubt}. It will run, unless you say: {remedy}")
         else:
             mending.adopt(cluster.client, each.namespace, each.stem, each.hash, each.entry)
@@ -49,6 +45,16 @@ def adopt(cluster: Cluster, arguments: tuple[str, ...], version: str | None) -> 
     if not found:
         note("Nothing to adopt: no Job here is about to become managed.")
     return NO if any(each.doubt for each in found) else 0
+
+
+def _managed(cluster: Cluster, line: Line) -> tuple[Cluster, bytes]:
+    """The rendered manifests, and the cluster that they are for."""
+    if sources.has_chart(line):
+        helm = sources.helm_for(cluster, line)
+        return helm.cluster, helm.dry_run().manifests
+    filename, flags = sources.split_source(line.flags)
+    arguments = sources.arguments_for(flags, "adopt")
+    return cluster, sources.rendered(sources.read_manifests(filename), arguments)
 
 
 def _adopt_stem(cluster: Cluster, stem: str, version: str | None) -> None:

@@ -3,23 +3,27 @@
 import click
 
 from jobledger.cli import options, sources
+from jobledger.cli.grammar import Line
 from jobledger.cli.output import NO, emit, indented, note
-from jobledger_postrender.arguments import parse_arguments
+from jobledger.cli.passing import PassingOn
 from jobledger_postrender.checks import findings
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
-@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[-f FILE] [POST-RENDERER FLAGS]")
+@click.command(cls=PassingOn, verb=None, options_metavar="[OPTIONS] [-f FILE] [POST-RENDERER FLAGS]")
 @options.output
 @click.option("--ignore", multiple=True, metavar="CHECK", help="Leave out the findings of this check; repeatable.")
-def check(arguments: tuple[str, ...], output: str, ignore: tuple[str, ...]) -> int:
+def check(line: Line, output: str, ignore: tuple[str, ...]) -> int:
     """Find what would make a chart's Jobs hang, lose their logs or run needlessly. Exits 3 if there is any.
 
     Give it the output of helm template, with no post-renderer. It needs no cluster.
     """
-    _, filename, flags = sources.split_source(arguments)
-    settings = parse_arguments(flags, "jobledger check").settings
-    found = findings(sources.read_manifests(filename), settings, ignore)
+    filename, flags = sources.split_source(line.flags)
+    arguments = sources.arguments_for(flags, "check")
+    if line.positional:
+        raise click.UsageError(f"{line.positional[0][:60]} is not a flag; pipe the manifests in, or pass -f FILE")
+    found = findings(manifests := sources.read_manifests(filename), arguments.settings, ignore)
+    if arguments.explain:
+        sources.rendered(manifests, arguments)
     if output != "table":
         emit([finding._asdict() for finding in found], output)
     elif found:

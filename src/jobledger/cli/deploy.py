@@ -10,36 +10,36 @@ from jobledger.api import forcing, mending, reading
 from jobledger.api.deploying import Witness
 from jobledger.api.planning import Planner
 from jobledger.api.stopping import Lookout
-from jobledger.cli.helm import Deploy, Helm, PassingOn
+from jobledger.cli.grammar import Line
+from jobledger.cli.helm import Deploy, Helm
 from jobledger.cli.output import coloured, explanation, indented, note
+from jobledger.cli.passing import PassingOn
 from jobledger.core.errors import JobledgerError, printable
 from jobledger.core.objects import Job, Pod
 from jobledger.core.runs import Run, State
 from jobledger.core.stopping import Decision
 from jobledger.kube.client import Client
 
-_ARGUMENTS = click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="RELEASE CHART [HELM FLAGS]")
+_USAGE = "[OPTIONS] RELEASE CHART [HELM FLAGS]"
 
 
-@click.command(cls=PassingOn)
-@_ARGUMENTS
-def install(arguments: tuple[str, ...]) -> int:
+@click.command(cls=PassingOn, verb="install", options_metavar=_USAGE)
+def install(line: Line) -> int:
     """Run helm install with the post-renderer, show the logs of its Jobs and hooks, and record their outcomes.
 
     The post-renderer's flags, such as --managed and --rules, may stand among Helm's.
     """
-    return _deploy(Helm("install", arguments))
+    return _deploy(Helm("install", line))
 
 
-@click.command(cls=PassingOn)
-@_ARGUMENTS
+@click.command(cls=PassingOn, options_metavar=_USAGE)
 @click.option("--retry-failed", is_flag=True, help="Run again the failed Jobs that this upgrade leaves unchanged.")
-def upgrade(arguments: tuple[str, ...], retry_failed: bool) -> int:
+def upgrade(line: Line, retry_failed: bool) -> int:
     """Run helm upgrade with the post-renderer, show the logs of its Jobs and hooks, and record their outcomes.
 
     The post-renderer's flags, such as --managed and --rules, may stand among Helm's.
     """
-    helm = Helm("upgrade", arguments)
+    helm = Helm("upgrade", line)
     if (retry_failed or helm.is_forced) and not helm.is_dry_run:
         _prepare(helm, retries=retry_failed)
     return _deploy(helm)

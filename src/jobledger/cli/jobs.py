@@ -3,7 +3,7 @@
 import click
 
 from jobledger.api.jobs import delete_job, run_replaceable_job, wait_for_job
-from jobledger.cli import options
+from jobledger.cli import options, plugin
 from jobledger.cli.options import Cluster
 from jobledger.cli.sources import read_manifests
 from jobledger.cli.wait import last_words
@@ -25,9 +25,9 @@ def run(cluster: Cluster, filename: str, replace: bool, wait: bool, timeout: flo
         raise JobledgerError(f"{other} is not a Job; apply it with kubectl")
     if not manifests:
         raise JobledgerError(f"{source} holds no Job; give it one")
+    client, namespace = cluster.client, cluster.namespace or plugin.chosen_namespace()
     for manifest in manifests:
-        client = cluster.client
-        job = run_replaceable_job(manifest.value, cluster.namespace, replace=replace, timeout=timeout, client=client)
+        job = run_replaceable_job(manifest.value, namespace, replace=replace, timeout=timeout, client=client)
         if not job.up_to_date:
             raise JobledgerError(f"Job {job.name} is unfinished, and differs from {source}; wait, or pass --replace")
         click.echo(f"job/{job.name} {'created' if job.created else 'is unfinished, and was left alone'}")

@@ -7,6 +7,7 @@ from importlib import import_module
 
 import click
 
+from jobledger.cli import plugin
 from jobledger.core.errors import JobledgerError, internal
 from jobledger.core.version import __version__
 
@@ -47,6 +48,7 @@ class _Commands(click.Group):
             from jobledger_postrender.errors import suggestion
 
             raise click.UsageError(f"{args[0][:60]} is not a command; {suggestion(args[0], _COMMANDS)}")
+        plugin.check_context(args)
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:

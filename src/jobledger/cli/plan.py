@@ -5,42 +5,42 @@ from typing import get_args
 import click
 
 from jobledger.api.planning import DEPLOY_EVENTS, Planned, Planner
-from jobledger.cli import options, sources
-from jobledger.cli.helm import PassingOn
+from jobledger.cli import advice, options, sources
+from jobledger.cli.grammar import Flag, Line
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, emit, indented, note, table
+from jobledger.cli.passing import PassingOn
 from jobledger.core.deployers import Target
 
 _MOST_CAUSES = 8
 
 
-@click.command(cls=PassingOn)
-@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[-f FILE | RELEASE CHART [HELM FLAGS]]")
+@click.command(cls=PassingOn, options_metavar="[OPTIONS] [-f FILE | RELEASE CHART [HELM FLAGS]]")
 @options.with_cluster
 @options.output
 @click.option("--render/--no-render", default=None, help="Default: render a chart, and take manifests as they are.")
 @click.option("--target", type=click.Choice(get_args(Target)), default="helm", help="The deployer of the manifests.")
 @click.option("--exit-code", is_flag=True, help="Exit 3 if any plain or managed Job would run.")
-def plan(
-    cluster: Cluster, arguments: tuple[str, ...], output: str, render: bool | None, target: Target, exit_code: bool
-) -> int:
+def plan(cluster: Cluster, line: Line, output: str, render: bool | None, target: Target, exit_code: bool) -> int:
     """Show which Jobs a deploy would run, skip or queue, and why. Exits 3 if one would fail or stay failed.
 
     The post-renderer's flags, such as --managed and --rules, are taken too, and imply --render.
     """
-    is_chart, filename, flags = sources.split_source(arguments)
-    if is_chart:
-        helm = sources.helm_for(cluster, flags, renders=render is not False)
-        (manifests, events), release = helm.dry_run(), helm.release
+    aim = Flag("--target", target)
+    if sources.has_chart(line):
+        helm = sources.helm_for(cluster, line._replace(flags=[aim, *line.flags]), renders=render is not False)
+        (manifests, events), release, cluster = helm.dry_run(), helm.release, helm.cluster
     else:
+        filename, flags = sources.split_source(line.flags)
+        arguments = sources.arguments_for([*flags, aim], "plan")
         manifests, events, release = sources.read_manifests(filename), DEPLOY_EVENTS, ""
         if render or flags:
-            manifests = sources.rendered(manifests, [*flags, f"--target={target}"], "plan")
+            manifests = sources.rendered(manifests, arguments)
     planned = Planner(cluster.client, manifests, target, release).plan(events)
     if output != "table":
         emit(list(map(_as_json, planned)), output)
     elif planned:
-        click.echo(as_text(planned))
+        click.echo(as_text(planned, cluster))
     else:
         note("These manifests hold no Job.")
     would_run = any(each.forecast.action in ("run", "queue", "replace") and each.kind != "Hook" for each in planned)
@@ -54,7 +54,7 @@ def _as_json(planned: Planned) -> dict[str, object]:
     return fields | {"action": action, "why": why, "staysFailed": stays_failed}
 
 
-def as_text(planned: list[Planned]) -> str:
+def as_text(planned: list[Planned], cluster: Cluster) -> str:
     rows = [
         {"NAMESPACE": p.namespace, "STEM": p.stem, "KIND": p.kind, "ACTION": p.forecast.action, "WHY": p.forecast.why}
         for p in planned
@@ -65,5 +65,6 @@ def as_text(planned: list[Planned]) -> str:
             more = [f"and {len(each.causes) - _MOST_CAUSES} more"] * (len(each.causes) > _MOST_CAUSES)
             parts.append(indented(f"What changes in {each.stem}:", "\n".join(each.causes[:_MOST_CAUSES] + more)))
         if each.forecast.stays_failed:
-            parts.append(indented(f"To run {each.stem} again:", f"jobledger rerun {each.name} -n {each.namespace}"))
+            command = advice.command_line(cluster, "rerun", each.name, "-n", each.namespace)
+            parts.append(indented(f"To run {each.stem} again:", command))
     return "\n\n".join(parts)

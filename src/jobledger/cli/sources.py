@@ -5,12 +5,17 @@ from collections.abc import Sequence
 
 import click
 
-from jobledger.cli.helm import Helm, split_flags
+from jobledger.cli.grammar import Flag, Line
+from jobledger.cli.helm import Helm
 from jobledger.cli.options import Cluster
+from jobledger.cli.passing import split_flags
 from jobledger.core.errors import JobledgerError
-from jobledger_postrender.arguments import parse_arguments
+from jobledger_postrender.arguments import Arguments, parse_arguments
+from jobledger_postrender.explain import explain
 from jobledger_postrender.render import render
 from jobledger_postrender.stream.limits import MAX_BYTES
+
+_FILE_FLAGS = ("-f", "--filename")
 
 
 def read_manifests(filename: str) -> bytes:
@@ -26,30 +31,35 @@ def read_manifests(filename: str) -> bytes:
     return data
 
 
-def rendered(manifests: bytes, flags: Sequence[str], command: str) -> bytes:
-    return b"".join(render(manifests, parse_arguments(flags, f"jobledger {command}").settings).output())
+def arguments_for(flags: Sequence[Flag], command: str) -> Arguments:
+    return parse_arguments(list(map(str, flags)), f"jobledger {command}")
 
 
-def helm_for(cluster: Cluster, arguments: Sequence[str], *, renders: bool = True) -> Helm:
-    """`helm upgrade` with these arguments, on the cluster that our own flags name."""
+def rendered(manifests: bytes, arguments: Arguments) -> bytes:
+    stream = render(manifests, arguments.settings)
+    if arguments.explain:
+        click.echo(explain(stream, arguments.settings), err=True, nl=False)
+    return b"".join(stream.output())
+
+
+def helm_for(cluster: Cluster, line: Line, *, renders: bool = True) -> Helm:
+    """`helm upgrade` with these arguments, and with those of Helm's flags that the command has taken for its own."""
     where = {"--namespace": cluster.namespace, "--kube-context": cluster.context, "--kubeconfig": cluster.kubeconfig}
-    return Helm(
-        "upgrade", [*arguments, *(f"{flag}={value}" for flag, value in where.items() if value)], renders=renders
-    )
+    flags = [*line.flags, *(Flag(name, value) for name, value in where.items() if value is not None)]
+    return Helm("upgrade", Line(flags, line.positional), renders=renders)
 
 
-def split_source(arguments: Sequence[str]) -> tuple[bool, str, list[str]]:
-    """Whether they begin with a release and a chart. If not, the file that `-f` names and the arguments left.
+def split_source(flags: list[Flag]) -> tuple[str, list[Flag]]:
+    """Where no chart is given: the file that `-f` names, and the flags left, which only the post-renderer can take."""
+    files = [flag.value or "" for flag in flags if flag.name in _FILE_FLAGS]
+    if len(files) > 1:
+        raise click.UsageError("-f is given more than once; pipe the files in together")
+    ours, unknown = split_flags([flag for flag in flags if flag.name not in _FILE_FLAGS])
+    return files[0] if files else "-", [*ours, *unknown]
 
-    After a chart, `-f` is Helm's own flag for a values file.
-    """
-    ours, words = split_flags(arguments)
-    if len(words) >= 2 and not any(word.startswith("-") for word in words[:2]):
-        return True, "", words + ours
-    if not words:
-        return False, "-", ours
-    if len(words) == 2 and words[0] in ("-f", "--filename"):
-        return False, words[1], ours
-    if len(words) == 1 and words[0].startswith("--filename="):
-        return False, words[0].partition("=")[2], ours
-    raise click.UsageError("give one -f FILE, or RELEASE CHART before any of Helm's flags; see --help")
+
+def has_chart(line: Line) -> bool:
+    """With one, `-f` is Helm's own flag for a values file."""
+    if len(line.positional) == 1:
+        raise click.UsageError(f"{line.positional[0][:60]} stands alone; give RELEASE CHART, or -f FILE")
+    return bool(line.positional)

@@ -1,15 +1,13 @@
 """`jobledger status`."""
 
 import os
-import shlex
 import sys
-from collections.abc import Sequence
 from datetime import datetime
 
 import click
 
 from jobledger.api import reading
-from jobledger.cli import options
+from jobledger.cli import advice, options
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import attempts, duration, emit, explanation, indented, note, run_as_json, span, table
 from jobledger.core.report import Entry
@@ -18,6 +16,7 @@ from jobledger.kube.client import Client
 
 # A log that no ledger has costs a request, and the number of requests must not grow with the Jobs.
 _MOST_LOGS_FETCHED = 5
+_UNNAMED = Cluster()
 
 
 @click.command()
@@ -40,15 +39,9 @@ def status(
     if output != "table":
         emit(list(map(as_json, entries)), output)
     elif entries:
-        click.echo(as_text(entries, reading.now(), with_namespace=all_namespaces, flags=_flags(cluster)))
+        click.echo(as_text(entries, reading.now(), with_namespace=all_namespaces, cluster=cluster))
     else:
         note(f"No Jobs or ledgers found in {'any namespace' if all_namespaces else f'namespace {client.namespace}'}.")
-
-
-def _flags(cluster: Cluster) -> list[str]:
-    """What a command that we suggest needs, to reach the cluster that was asked about."""
-    given = {"--context": cluster.context or os.environ.get("HELM_KUBECONTEXT"), "--kubeconfig": cluster.kubeconfig}
-    return [f"{flag}={value}" for flag, value in given.items() if value]
 
 
 def _with_logs(client: Client, entries: list[Entry]) -> list[Entry]:
@@ -70,7 +63,7 @@ def _watch(cluster: Cluster, scope: str | None, release: str | None, selector: s
             continue
         entries, now = reading.narrowed(found or [], release), reading.now()
         if redraws:
-            text = as_text(entries, now, with_namespace=not scope, flags=_flags(cluster)) if entries else "Nothing yet."
+            text = as_text(entries, now, with_namespace=not scope, cluster=cluster) if entries else "Nothing yet."
             click.clear()
             click.echo(text)
             continue
@@ -106,7 +99,7 @@ def as_json(entry: Entry) -> dict[str, object]:
     return place | {"ledger": entry.ledger} | run_as_json(_run(entry)) | {"status": entry.status.as_json()}
 
 
-def as_text(entries: list[Entry], now: datetime, *, with_namespace: bool, flags: Sequence[str] = ()) -> str:
+def as_text(entries: list[Entry], now: datetime, *, with_namespace: bool, cluster: Cluster = _UNNAMED) -> str:
     unused = _unused(entries, with_namespace=with_namespace)
     unused += ["NEXT"] * (not any(entry.status.next_run for entry in entries))
     parts = [table([_row(entry, now) for entry in entries], without=unused)]
@@ -117,7 +110,7 @@ def as_text(entries: list[Entry], now: datetime, *, with_namespace: bool, flags:
         if run.log and not run.state.releases:
             parts.append(indented(f"Last log lines of {name}:", run.log))
         if entry.can_be_rerun:
-            command = shlex.join(["jobledger", "rerun", entry.stem, "-n", entry.namespace, *whose, *flags])
+            command = advice.command_line(cluster, "rerun", entry.stem, "-n", entry.namespace, *whose)
             parts.append(indented(f"To run {name} again:", command))
     return "\n\n".join(parts)
 
