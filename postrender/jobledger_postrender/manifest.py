@@ -44,6 +44,9 @@ class Manifest:
     def annotations(self) -> Tree:
         return mapping(self.value, "metadata", "annotations")
 
+    def as_given(self) -> "Manifest":
+        return Manifest(self._original, self._place)
+
     @property
     def changed(self) -> bool:
         return self.value != self._original

@@ -194,6 +194,12 @@ _WRITTEN_BY_US = (
     keys.HELD,
     keys.SEALED,
     keys.STOPPED,
+    keys.APPLIED,
+    keys.LABELLED,
+    keys.ATTACHED,
+    keys.CANCEL_ON_DELETE,
+    keys.RUNNER,
+    keys.REQUEST,
 )
 
 
@@ -205,9 +211,12 @@ def parse_option(name: str, value: Any) -> Any:
 
 
 def annotated(manifest: Manifest) -> Choices:
+    # Beside a hash on another kind, as on a run's snapshot, the stem is a stamp and no option.
+    is_stamped = keys.HASH in manifest.annotations and not manifest.holds_a_job
+    ours = (*_WRITTEN_BY_US, keys.STEM) if is_stamped else _WRITTEN_BY_US
     choices = {}
     for key, value in manifest.annotations.items():
-        if key.startswith(keys.PREFIX) and key not in _WRITTEN_BY_US and value is not None:
+        if key.startswith(keys.PREFIX) and key not in ours and value is not None:
             name = key.removeprefix(keys.PREFIX)
             try:
                 choices[name] = parse_option(name, value)

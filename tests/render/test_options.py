@@ -29,6 +29,8 @@ from tests.render.support import (
     table,
 )
 
+RENAME = {"op": "replace", "path": "/metadata/name", "value": "other"}
+
 VALUES = {
     "skip": "true",
     "naming": "keep",
@@ -200,6 +202,43 @@ def test_explain_prints_the_patches_that_were_applied(rules):
     assert lines[-1].endswith("rule 1 matches nothing")
     operations = [json.loads(line) for line in lines if line.startswith("    {")]
     assert [jsonpatch.apply_patch(given, operations)] == read(result.stdout)
+
+
+@table(
+    "rule, flags, matches",
+    {
+        "a Job that becomes a ManagedJob": ({"name": "migrate", "keep-ttl": True}, ["--managed"], True),
+        "a Job that the rule makes one": ({"managed": True}, [], True),
+        "a Job that the rule renames": ({"name": "migrate", "patch": [RENAME]}, [], True),
+        "the name that another rule gives": ({"name": "other", "keep-ttl": True}, [], False),
+        "the kind that the render gives": ({"kind": "ManagedJob", "skip": True}, ["--managed"], False),
+    },
+)
+def test_explain_judges_a_rule_by_what_it_was_offered(rules, rule, flags, matches):
+    renaming = [{"patch": [RENAME]}] if rule.get("name") == "other" else []
+    result = run(stream(job()), "--explain", *flags, rules(rule, *renaming))
+    assert result.returncode == 0
+    assert ("rule 1 matches nothing" not in result.stderr.decode()) == matches
+
+
+@pytest.mark.parametrize("snapshot", sorted(ROOT.glob("tests/compatibility/snapshots/*/*.json")), ids=lambda p: p.stem)
+def test_what_was_exported_from_a_cluster_renders(snapshot):
+    for exported in json.loads(snapshot.read_text())["objects"]:
+        assert read(render_once(stream(exported)))[0]["kind"] == exported["kind"]
+
+
+@table(
+    "exported",
+    {
+        "an attached AnsibleJob": resource(
+            "AnsibleJob", "a", "jobledger.dev/v1alpha1", options(attached="7", labelled="7", epoch="e")
+        ),
+        "a runner's Job": job(annotations=options(skip="true", cancel_on_delete="true", runner="{}")),
+        "a run's snapshot": resource("ConfigMap", "c", annotations=options(stem="migrate", hash="h0123456789")),
+    },
+)
+def test_the_operators_annotations_are_no_options(exported):
+    assert rendered([exported]) == [exported]
 
 
 def test_explain_shows_no_secrets(rules):
