@@ -81,7 +81,8 @@ def _rule(entry: Any, label: str) -> Rule:
     rule = Rule(label, kind, name, fields, patch)
     for key in fields:
         if DEFINITIONS[key].jobs_only and not (rule.matches_kind("Job") or rule.matches_kind("CronJob")):
-            raise RenderError(f"{label}: {key} applies only to Jobs and CronJobs; change the rule's kind")
+            remedy = f"change the rule's kind, which is {kind[:60]!a}"
+            raise RenderError(f"{label}: {key} applies only to Jobs and CronJobs; {remedy}")
     return rule
 
 

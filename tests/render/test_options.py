@@ -5,6 +5,7 @@ import json
 import jsonpatch
 import pytest
 
+from jobledger.core import keys
 from jobledger_postrender.options import DEFINITIONS
 from tests.conftest import ROOT
 from tests.render.support import (
@@ -239,6 +240,21 @@ def test_what_was_exported_from_a_cluster_renders(snapshot):
 )
 def test_the_operators_annotations_are_no_options(exported):
     assert rendered([exported]) == [exported]
+
+
+def test_every_key_that_jobledger_defines_is_an_option_or_passes_through():
+    defined = {key for key in vars(keys).values() if isinstance(key, str) and key.startswith(keys.PREFIX)}
+    no_annotations = {keys.PREFIX, keys.API_VERSION, keys.FINALIZER, keys.OPERATOR}
+    labels = {keys.VERSION, keys.LEDGER, keys.SNAPSHOT}
+    written = defined - no_annotations - labels - {keys.PREFIX + name for name in DEFINITIONS}
+    exported = resource("ConfigMap", "c", annotations=dict.fromkeys(written, "x"))
+    assert rendered([exported]) == [exported]
+
+
+def test_a_kind_that_only_looks_like_job_is_quoted(rules):
+    result = run(stream(job()), rules({"kind": "Job\xa0", "stem": "schema"}))
+    assert (result.returncode, result.stdout) == (1, b"")
+    assert rb"change the rule's kind, which is 'Job\xa0'" in result.stderr
 
 
 def test_explain_shows_no_secrets(rules):
