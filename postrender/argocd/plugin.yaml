@@ -45,3 +45,6 @@ spec:
       - name: exclude
         collectionType: array
         tooltip: "Plain manifests: globs of files to leave out"
+      - name: include
+        collectionType: array
+        tooltip: "Plain manifests: globs of the only files to read"

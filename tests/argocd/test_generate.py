@@ -17,24 +17,10 @@ import yaml
 from jobledger_postrender.argocd.main import generate
 from jobledger_postrender.argocd.parameters import DEFAULTS, shape_of
 from jobledger_postrender.errors import RenderError
-from tests.live.harness import ROOT, run
-from tests.render.support import HASH, HOOK, job, name_of, read, resource, stream, table
+from tests.argocd.support import CHART, chart, entries, write
+from tests.live.harness import ROOT, run, wait_for
+from tests.render.support import HASH, HOOK, job, name_of, read, render_once, resource, stream, table
 
-SHOWN = """\
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}
-data:
-  values: {{ toJson .Values | quote }}
-  cluster: {{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has "example.com/v1/Widget" }}
-"""
-
-
-def chart(name="app", **fields):
-    return json.dumps({"apiVersion": "v2", "name": name, "version": "1.0.0", **fields})
-
-
-CHART = {"Chart.yaml": chart(), "templates/shown.yaml": SHOWN}
 each_helm = pytest.mark.parametrize("app", ["helm3", "helm4"], indirect=True)
 
 
@@ -44,15 +30,11 @@ class App:
     environment: dict[str, str]
 
     def write(self, files):
-        for name, content in files.items():
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        write(self.folder, files)
         return self
 
     def given(self, parameters):
-        shapes = {str: "string", list: "array", dict: "map"}
-        entries = [{"name": name.replace("_", "-"), shapes[type(value)]: value} for name, value in parameters.items()]
-        return self.environment | {"ARGOCD_APP_PARAMETERS": json.dumps(entries or None)}
+        return self.environment | {"ARGOCD_APP_PARAMETERS": json.dumps(entries(parameters) or None)}
 
     def objects(self, **parameters):
         return read(generate(self.folder, self.given(parameters)))
@@ -111,10 +93,10 @@ def test_values_come_in_helms_order(app):
 def test_parameters_stay_data(app):
     texts = ["a,b=c", "$(echo a) `echo b`; $HOME", "--help", "back\\slash\\", '{"json": {"a": 1}}', "two\nlines é"]
     given = {f"key{index}": text for index, text in enumerate(texts)} | {"--help": "a"}
-    app.write(CHART | {"a,b.yaml": "comma: 1", "--help": "dash: 1"})
+    app.write(CHART | {"a,b.yaml": "comma: 1", "--help": "dash: 1", "[a].yaml": "bracket: 1"})
     assert app.values(set=given) == given
     assert app.values(set_string=given | {"list": "{a,b}"}) == given | {"list": "{a,b}"}
-    assert app.values(values_files=["a,b.yaml", "--help"]) == {"comma": 1, "dash": 1}
+    assert app.values(values_files=["a,b.yaml", "--help", "[a].yaml"]) == {"comma": 1, "dash": 1, "bracket": 1}
 
 
 @pytest.mark.parametrize("parameter", ["values-files", "rules-files"])
@@ -135,9 +117,15 @@ def test_files_come_only_from_the_repository(app, tmp_path, parameter, name, cau
     assert cause in app.refusal(**{parameter: [name.format(outside=outside)]})
 
 
+@pytest.mark.parametrize("pattern", ["../../../*.yaml", "/../*.yaml", "l*.yaml", "*/../../../../outside.yaml"])
+def test_globs_find_values_only_in_the_repository(app, tmp_path, pattern):
+    app.write(CHART | {"link.yaml": tmp_path / "outside.yaml"})
+    assert "outside the repository" in app.refusal(values_files=[pattern])
+
+
 def test_the_root_is_found_when_only_a_part_of_the_repository_is_sent(app):
     app.write(CHART | {"../../top.yaml": "a: 1"}).environment["ARGOCD_APP_SOURCE_PATH"] = "teams/red/apps/shop"
-    assert app.values(values_files=["/top.yaml"]) == {"a": 1}
+    assert app.values(values_files=["/teams/red/top.yaml"]) == app.values(values_files=["/top.yaml"]) == {"a": 1}
     assert "outside the repository" in app.refusal(values_files=["../../../outside.yaml"])
 
 
@@ -218,10 +206,21 @@ def test_a_folder_of_manifests(app):
     assert "(f.yaml)" in app.refusal(rules_files=["rules.yaml"])
 
 
-@pytest.mark.parametrize(("target", "cause"), [("lost.yaml", "to no file"), ("../../../outside.yaml", "outside the")])
-def test_a_manifest_that_is_a_bad_link_is_refused(app, target, cause):
-    (app.folder / "link.yaml").symlink_to(target)
-    assert cause in app.refusal()
+def test_a_manifest_that_links_out_of_the_repository_is_refused(app):
+    (app.folder / "link.yaml").symlink_to("../../../outside.yaml")
+    assert "link.yaml is outside the repository" in app.refusal()
+
+
+def test_a_rules_file_is_no_manifest(app):
+    app.write({"a.yaml": stream(job()), "rules.yaml": "# Needs no apiVersion: or metadata:\nrules: [{kind: Job}]"})
+    assert name_of(*app.objects(rules_files=["rules.yaml"])).startswith("migrate-h")
+
+
+@pytest.mark.parametrize("suffix", ["yaml", "json"])
+def test_a_job_has_the_name_that_its_own_text_gives(app, suffix):
+    text = json.dumps(job(pod={"hostname": "y", "subdomain": "🚀", "activeDeadlineSeconds": 1.0})).encode()
+    piped = json.loads(render_once(text, "--target=argocd", "--release=shop"))
+    assert app.write({f"a.{suffix}": text}).objects() == [piped]
 
 
 @table(
@@ -233,6 +232,8 @@ def test_a_manifest_that_is_a_bad_link_is_refused(app, target, cause):
         "an empty chart": ({"Chart.yaml": chart(), "templates/a.yaml": "# nothing"}, "gives no objects"),
         "an empty folder": ({"README.md": "nothing"}, "gives no objects"),
         "an empty list": ({"a.yaml": "{apiVersion: v1, kind: List, items: []}"}, "gives no objects"),
+        "a list with no items": ({"a.yaml": "apiVersion: v1\nkind: List\nitems:\n"}, "gives no objects"),
+        "JSON that lacks only its kind": ({"a.json": '{"metadata": {}}'}, "a.json: document 1 has no kind"),
         "empty values": ({"a.yaml": "null", "b.json": "{}", "c.yaml": "[]"}, "gives no objects"),
         "Jsonnet": ({"a.yaml": stream(job()), "b.jsonnet": "{}"}, "b.jsonnet is Jsonnet"),
     },
@@ -242,6 +243,20 @@ def test_a_failure_gives_one_line_and_no_manifests(app, files, message):
     assert (result.returncode, result.stdout) == (1, b"")
     (line,) = result.stderr.decode().splitlines()
     assert message in line
+
+
+def test_a_render_that_argo_cd_ends_leaves_nothing_behind(app, tmp_path):
+    helm, started, scratch = tmp_path / "bin/helm", tmp_path / "started", tmp_path / "scratch"
+    helm.unlink()
+    helm.write_text(f"#!/bin/sh\n: >{started}\nwhile kill -0 $PPID; do :; done\n")
+    helm.chmod(0o755)
+    scratch.mkdir()
+    environment = app.write(CHART).given({"values": "password: hunter2"}) | {"TMPDIR": str(scratch)}
+    with subprocess.Popen("jobledger-argocd", cwd=app.folder, env=environment, stdout=subprocess.PIPE) as plugin:
+        wait_for(started.exists)
+        plugin.terminate()
+        assert (plugin.stdout.read(), plugin.wait()) == (b"", 143)
+    assert list(scratch.iterdir()) == []
 
 
 def test_every_parameter_is_announced_and_documented():

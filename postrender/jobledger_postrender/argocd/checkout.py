@@ -18,16 +18,17 @@ class Checkout(NamedTuple):
     root: Path
     folder: Path
     """The Application's own."""
+    above: PurePosixPath = PurePosixPath("/")
+    """The path of `root` in the repository."""
 
     @classmethod
     def around(cls, folder: Path, source_path: str) -> "Checkout":
         """Argo CD does not name the root, and under `manifest-generate-paths` it sends only a part of the path."""
         root = folder = folder.resolve()
-        for part in reversed(PurePosixPath(os.path.normpath(source_path)).parts):
-            if root.name != part:
-                break
-            root = root.parent
-        return cls(root, folder)
+        above = PurePosixPath(os.path.normpath("/" + source_path.lstrip("/")))
+        while above.name and above.name == root.name:
+            root, above = root.parent, above.parent
+        return cls(root, folder, above)
 
     def confined(self, path: Path, subject: str) -> Path:
         """Where a path leads, with its links followed."""
@@ -36,10 +37,15 @@ class Checkout(NamedTuple):
             raise UsageError(f"{subject} is outside the repository; commit it there")
         return real
 
-    def file(self, name: str, parameter: str) -> Path:
+    def place(self, name: str) -> Path:
         """As in Argo CD, a name is relative to the Application's folder, or with a leading slash to the root."""
+        if not name.startswith("/"):
+            return self.folder / name
+        return self.root / name.removeprefix(f"{self.above}/").lstrip("/")
+
+    def file(self, name: str, parameter: str) -> Path:
         subject = f"parameter {parameter}: {name[:200]}"
-        path = self.confined(self.root / name.lstrip("/") if name.startswith("/") else self.folder / name, subject)
+        path = self.confined(self.place(name), subject)
         if not os.path.isfile(path):
             raise UsageError(f"{subject} is no file of the repository; give its path from the Application's folder")
         return path

@@ -1,12 +1,12 @@
-"""A chart's manifests, as Argo CD itself would make them. Each value from outside is joined to its flag."""
+"""A chart's manifests, as Argo CD itself would make them."""
 
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import yaml
 
 from jobledger.core.tree import sequence, text
+from jobledger_postrender.argocd import values
 from jobledger_postrender.argocd.checkout import Checkout, ToolError
 from jobledger_postrender.argocd.parameters import Parameters
 
@@ -16,8 +16,8 @@ _MISSING_DEPENDENCY = "missing in charts/ directory"
 def template(checkout: Checkout, given: Parameters, release: str, environment: Mapping[str, str], home: Path) -> bytes:
     """`home` is an empty folder, so that no Application sees the repositories or downloads of another."""
     own = {**environment, **{f"HELM_{kind}_HOME": str(home / kind) for kind in ("CACHE", "CONFIG", "DATA")}}
-    flags = [*_destination(environment), *_values(checkout, given, home), f"--include-crds={not given.skip_crds}"]
-    command = ("helm", "template", *flags, "--", release, ".")
+    flags = [*_destination(environment), *values.flags(checkout, given, environment, home)]
+    command = ("helm", "template", *flags, f"--include-crds={not given.skip_crds}", "--", release, ".")
     try:
         return checkout.run(*command, environment=own)
     except ToolError as error:
@@ -33,25 +33,6 @@ def _destination(environment: Mapping[str, str]) -> Iterator[str]:
     for flag, variable in (("kube-version", "KUBE_VERSION"), ("api-versions", "KUBE_API_VERSIONS")):
         if value := environment.get(variable):
             yield f"--{flag}={value}"
-
-
-def _values(checkout: Checkout, given: Parameters, home: Path) -> Iterator[str]:
-    """Helm cuts a file's name at commas and fetches what looks like a URL, so it is only ever shown copies."""
-    files = [(name, checkout.file(name, "values-files").read_bytes()) for name in given.values_files]
-    files += [("values", given.values.encode())] if given.values else []
-    for count, (name, content) in enumerate(files, 1):
-        copy = home / f"{count}-{re.sub(r'[^A-Za-z0-9.-]', '_', name)[-100:]}"
-        copy.write_bytes(content)
-        yield f"--values={copy}"
-    for key, value in given.set.items():
-        is_list = re.fullmatch(r"\{[^{}]*\}", value)
-        yield f"--set={key}={value if is_list else _escaped(value)}"
-    for key, value in given.set_string.items():
-        yield f"--set-string={key}={_escaped(value)}"
-
-
-def _escaped(value: str) -> str:
-    return re.sub(r"[\\,{]", r"\\\g<0>", value)
 
 
 def _build_dependencies(checkout: Checkout, environment: Mapping[str, str]) -> None:

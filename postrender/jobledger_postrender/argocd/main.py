@@ -6,6 +6,7 @@ with no objects is an error.
 
 import os
 import re
+import signal
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,7 +16,7 @@ from jobledger.core import names
 from jobledger.core.errors import JobledgerError, internal
 from jobledger_postrender.argocd import folder, helm
 from jobledger_postrender.argocd.checkout import Checkout
-from jobledger_postrender.argocd.parameters import Parameters, Source, parse_parameters
+from jobledger_postrender.argocd.parameters import Parameters, Source, choose_source, parse_parameters
 from jobledger_postrender.arguments import parse_arguments
 from jobledger_postrender.errors import RenderError, UsageError, suggestion
 from jobledger_postrender.options import DEFINITIONS
@@ -24,11 +25,17 @@ from jobledger_postrender.rules import parse_rules
 from jobledger_postrender.settings import Settings
 
 _PROGRAM = "jobledger-argocd"
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+# In Argo CD's order of preference.
+_MARKS: dict[Source, tuple[str, ...]] = {
+    "Kustomize folder": ("kustomization.yaml", "kustomization.yml", "Kustomization"),
+    "Helm chart": ("Chart.yaml",),
+}
 _LABEL_LIMIT = 63
 
 
 def main() -> int:
+    # How Argo CD ends a render that takes too long. Helm must end too, and the copies of the values must go.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         if sys.argv[1:] or not os.environ.get("ARGOCD_APP_NAME"):
             raise UsageError(
@@ -52,8 +59,8 @@ def main() -> int:
 def generate(place: Path, environment: Mapping[str, str]) -> bytes:
     """The rendered manifests of the Application that `environment` describes."""
     checkout = Checkout.around(place, environment.get("ARGOCD_APP_SOURCE_PATH", ""))
-    source = _source(checkout.folder)
-    given = parse_parameters(environment.get("ARGOCD_APP_PARAMETERS", ""), source)
+    given = parse_parameters(environment.get("ARGOCD_APP_PARAMETERS", ""))
+    source = choose_source(given, _sources(checkout.folder))
     release = _release(given, environment["ARGOCD_APP_NAME"])
     rules_files = {name: checkout.file(name, "rules-files") for name in given.rules_files}
     settings = _settings(given, release, rules_files)
@@ -69,11 +76,8 @@ def generate(place: Path, environment: Mapping[str, str]) -> bytes:
     return b"".join(stream.output())
 
 
-def _source(place: Path) -> Source:
-    """In Argo CD's own order."""
-    if (place / "Chart.yaml").is_file():
-        return "Helm chart"
-    return "Kustomize folder" if any((place / name).is_file() for name in _KUSTOMIZATIONS) else "folder of manifests"
+def _sources(place: Path) -> list[Source]:
+    return [source for source, files in _MARKS.items() if any((place / name).is_file() for name in files)]
 
 
 def _release(given: Parameters, application: str) -> str:

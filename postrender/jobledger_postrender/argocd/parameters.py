@@ -1,7 +1,7 @@
 """An Application's parameters, checked against what plugin.yaml announces. They are data, whatever they hold."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -25,16 +25,17 @@ class Parameters(NamedTuple):
     skip_crds: bool = False
     recurse: bool = False
     exclude: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()
 
 
 DEFAULTS = {field.replace("_", "-"): default for field, default in Parameters._field_defaults.items()}
 _ONLY_FOR: dict[Source, tuple[str, ...]] = {
     "Helm chart": ("values-files", "values", "set", "set-string", "build-dependencies", "skip-crds"),
-    "folder of manifests": ("recurse", "exclude"),
+    "folder of manifests": ("recurse", "exclude", "include"),
 }
 
 
-def parse_parameters(given: str, source: Source) -> Parameters:
+def parse_parameters(given: str) -> Parameters:
     """`given` is the JSON in ARGOCD_APP_PARAMETERS."""
     found: dict[str, Any] = {}
     for entry in _entries(given):
@@ -45,12 +46,27 @@ def parse_parameters(given: str, source: Source) -> Parameters:
             if name in found:
                 raise ValueError("is given twice; keep one")
             found[name] = _value(entry, DEFAULTS[name])
-            for other, names in _ONLY_FOR.items():
-                if name in names and other != source and found[name] != DEFAULTS[name]:
-                    raise ValueError(f"is for a {other}, and the path is a {source}; remove it, or correct the path")
         except ValueError as error:
             raise UsageError(f"parameter {name[:60]} {error}") from None
     return Parameters(**{name.replace("-", "_"): value for name, value in found.items()})
+
+
+def choose_source(given: Parameters, present: Sequence[Source]) -> Source:
+    """The first of the sources that a folder can be read as, unless the parameters are for another of them."""
+    asked = {
+        source: name
+        for source, names in _ONLY_FOR.items()
+        for name in names
+        if getattr(given, name.replace("-", "_")) != DEFAULTS[name]
+    }
+    # With only `recurse` or `exclude`, a chart's or a kustomization's own files could be taken for manifests.
+    possible: Sequence[Source] = present if present and not given.include else ["folder of manifests"]
+    source = next((each for each in possible if each in asked), possible[0])
+    for other, name in asked.items():
+        if other != source:
+            problem = f"is for a {other}, and the path is a {source}; remove it, or correct the path"
+            raise UsageError(f"parameter {name} {problem}")
+    return source
 
 
 def shape_of(default: object) -> str:

@@ -90,6 +90,10 @@ class Document:
         """Its text, fit to stand anywhere in a stream."""
         return (b"" if piece.startswith(b"---") else b"---\n") + piece.removesuffix(b"\n") + b"\n"
 
+    def body(self) -> bytes:
+        """Its text as YAML, to stand under a `---` of the caller's."""
+        return re.sub(r"\A---(?:\n|(?=\s))", "", self._source).encode()
+
     def _dump(self, value: Any) -> bytes:
         return b"---\n" + writer.dump(value).encode()
 
@@ -145,6 +149,9 @@ class JsonDocument(Document):
 
     def set_apart(self, piece: bytes) -> bytes:
         return piece.removesuffix(b"\n") + b"\n"
+
+    def body(self) -> bytes:
+        return writer.dump(self.value).encode()
 
     def _dump(self, value: Any) -> bytes:
         return json.dumps(value, indent=2).encode() + b"\n"

@@ -33,24 +33,28 @@ _HELMS_TALK = deferred(
 class Stream:
     def __init__(self, data: bytes) -> None:
         self._data = _without_helms_talk(to_utf8(data, "the input"))
-        self._documents = _json_documents(self._data) or list(_yaml_documents(self._data))
+        self.documents = _json_documents(self._data) or list(_yaml_documents(self._data))
         self.rearranged: bytes | None = None
         """The output in another order, to be given in its place."""
 
     def values(self) -> list[Any]:
         """What each document holds, lists and all."""
-        return [document.value for document in self._documents]
+        return [document.value for document in self.documents]
 
     def objects(self, wanted: Callable[[Document], bool]) -> list[Manifest]:
         """The objects of the wanted documents, and of all those that must be parsed to tell their kind."""
-        chosen = (d for d in self._documents if d.kind is None or wanted(d))
+        chosen = (d for d in self.documents if d.kind is None or wanted(d))
         return [found for document in chosen for found in document.parse()]
 
     def is_empty(self) -> bool:
-        return not any(each.kind or any(found.kind for found in each.parse()) for each in self._documents)
+        """A list whose `items` are null holds nothing either."""
+        return not any(
+            each.kind or any(found.kind and found.value.get("items", ()) is not None for found in each.parse())
+            for each in self.documents
+        )
 
     def parsed(self) -> list[Manifest]:
-        return [found for document in self._documents for found in document.parsed]
+        return [found for document in self.documents for found in document.parsed]
 
     def output(self) -> list[bytes | memoryview]:
         """The new stream in pieces, which spares a second copy of a large one."""
@@ -58,7 +62,7 @@ class Stream:
             return [self.rearranged]
         pieces: list[bytes | memoryview] = []
         view, done = memoryview(self._data), 0
-        for document in self._documents:
+        for document in self.documents:
             if (rewritten := document.output()) is not None:
                 pieces += [view[done : document.start], rewritten]
                 done = document.end
@@ -66,7 +70,7 @@ class Stream:
 
     def in_order(self, objects: list[Manifest]) -> bytes:
         """The stream with all its objects, unchanged, in this order. What stands above a document moves with it."""
-        data, documents = self._data, self._documents
+        data, documents = self._data, self.documents
         home = {found: document for document in documents for found in document.parsed}
         above, done = {}, documents[0].start
         for document in documents:
