@@ -5,12 +5,12 @@ import os
 import secrets
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -19,6 +19,7 @@ from tests.live.harness import ROOT, Namespace, Object, run, wait_for
 SHIPPED = ROOT / "postrender/argocd"
 SERVER = "https://kubernetes.default.svc"
 PATIENCE = 240
+PORT = 8081
 
 
 def shipped_settings() -> dict[str, str]:
@@ -38,9 +39,9 @@ class Argo:
         for name, content in files.items():
             (self.repository / name).parent.mkdir(parents=True, exist_ok=True)
             (self.repository / name).write_text(content if isinstance(content, str) else yaml.safe_dump_all(content))
-        self._git("add", "--all")
-        self._git("commit", "--allow-empty", "--message=Change")
-        return self._git("rev-parse", "HEAD")
+        git(self.repository, "add", "--all")
+        git(self.repository, "commit", "--allow-empty", "--message=Change")
+        return git(self.repository, "rev-parse", "HEAD")
 
     def create(self, application: Object) -> None:
         spec = application["spec"]
@@ -55,7 +56,7 @@ class Argo:
 
     def resync(self) -> Object:
         """Sync by hand. With an earlier operation's state left in place, Argo CD may skip the hooks."""
-        revision = self._git("rev-parse", "HEAD")
+        revision = git(self.repository, "rev-parse", "HEAD")
         self._patch({"operation": {"sync": {"revision": revision, "prune": True}}, "status": {"operationState": None}})
         return self.operation(revision)
 
@@ -115,21 +116,36 @@ class Argo:
     def _patch(self, patch: Object) -> None:
         self.ns.kubectl("patch", "applications.argoproj.io", self.ns.name, "--type=merge", "-p", json.dumps(patch))
 
-    def _git(self, *arguments: str) -> str:
-        identity = ("-c", "user.name=test", "-c", "user.email=test@example.com")
-        private = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
-        return run("git", "-C", self.repository, *identity, *arguments, env=private).stdout.strip()
+
+class Servers(NamedTuple):
+    address: str
+    start: Callable[..., None]
+    """Starts one more process, which ends with the others."""
 
 
 @contextmanager
 def running(ns: Namespace, home: Path, settings: dict[str, str], helm: str) -> Iterator[Argo]:
     """`settings` are those of argocd-cm. Each process has its log in `home`."""
+    run("git", "init", "--quiet", home / "repository")
+    _configure(ns, settings)
+    with repo_server(home, helm) as (address, start):
+        start(
+            "argocd-application-controller",
+            *(f"--namespace={ns.name}", f"--repo-server={address}:{PORT}", "--repo-server-plaintext", *_redis(address)),
+            *("--metrics-port=0", "--persist-resource-health", "--repo-server-timeout-seconds=200"),
+            KUBECONFIG=str(ns.cluster.kubeconfig),
+            ARGOCD_FAKE_IN_CLUSTER="true",
+        )
+        yield Argo(ns, home / "repository", address)
+
+
+@contextmanager
+def repo_server(home: Path, helm: str) -> Iterator[Servers]:
+    """With its Redis and the plugin. It needs no cluster."""
     # On a loopback address of its own, no port can be taken.
-    argo = Argo(ns, home / "repository", "127." + ".".join(str(1 + secrets.randbelow(254)) for _ in range(3)))
-    run("git", "init", "--quiet", argo.repository)
+    address = "127." + ".".join(str(1 + secrets.randbelow(254)) for _ in range(3))
     (home / "bin").mkdir()
     (home / "bin/helm").symlink_to(_program(helm))
-    _configure(ns, settings)
     with ExitStack() as stack:
         sockets = stack.enter_context(TemporaryDirectory())  # The path of a socket must be short.
 
@@ -142,21 +158,23 @@ def running(ns: Namespace, home: Path, settings: dict[str, str], helm: str) -> I
             stack.callback(process.wait)
             stack.callback(process.kill)
 
-        redis = f"--redis={argo.address}:6379", "--redis-compress=none"
-        start("redis", "--bind", argo.address, "--save", "", "--protected-mode", "no", program="redis-server")
+        start("redis", "--bind", address, "--save", "", "--protected-mode", "no", program="redis-server")
         start("argocd-cmp-server", f"--config-dir-path={SHIPPED}")
-        listen = f"--address={argo.address}", f"--metrics-address={argo.address}", "--disable-tls"
-        start("argocd-repo-server", *listen, *redis, ARGOCD_GPG_ENABLED="false", ARGOCD_ASK_PASS_SOCK=f"{sockets}/ask")
+        flags = f"--address={address}", f"--metrics-address={address}", "--disable-tls", *_redis(address)
+        start("argocd-repo-server", *flags, ARGOCD_GPG_ENABLED="false", ARGOCD_ASK_PASS_SOCK=f"{sockets}/ask")
         wait_for(Path(sockets, "jobledger.sock").exists, PATIENCE)
         wait_for(lambda: "is listening on" in (home / "argocd-repo-server.log").read_text(), PATIENCE)
-        start(
-            "argocd-application-controller",
-            *(f"--namespace={ns.name}", f"--repo-server={argo.address}:8081", "--repo-server-plaintext", *redis),
-            *("--metrics-port=0", "--persist-resource-health", "--repo-server-timeout-seconds=200"),
-            KUBECONFIG=str(ns.cluster.kubeconfig),
-            ARGOCD_FAKE_IN_CLUSTER="true",
-        )
-        yield argo
+        yield Servers(address, start)
+
+
+def git(repository: Path, *arguments: str) -> str:
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.com")
+    private = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+    return run("git", "-C", repository, *identity, *arguments, env=private).stdout.strip()
+
+
+def _redis(address: str) -> tuple[str, str]:
+    return f"--redis={address}:6379", "--redis-compress=none"
 
 
 def _configure(ns: Namespace, settings: dict[str, str]) -> None:
