@@ -19,7 +19,7 @@ PATIENCE = 90
 WAITING = ("--wait", "--wait-for-jobs", f"--timeout={PATIENCE}s")
 
 # What each Helm says under --debug once it has applied everything. Helm 4 says the same of a hook, which is one object.
-_WAITS = {3: r"beginning wait for", 4: r'waiting for resources" count=(?!1\b)'}
+_WAITS = {3: r"beginning wait for \d+ resources with", 4: r'waiting for resources" count=(?!1\b)'}
 
 
 @dataclass(frozen=True)
