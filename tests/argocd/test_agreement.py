@@ -159,6 +159,9 @@ def ask(address, tmp_path):
         ),
         "braces in exclude": (TREE, plain(recurse=True, exclude="{config.json,env/*}")),
         "include and exclude": (TREE, plain(recurse=True, include="*.y*ml", exclude="{[!a-w]?.yaml,**/deep/**}")),
+        "a star between slashes in include": (TREE, plain(recurse=True, include="env/**/c.yaml")),
+        "a star between slashes in exclude": (TREE, plain(recurse=True, exclude="env/*/c.yaml")),
+        "an empty include": (KUSTOMIZATION, ({}, {"include": [""]})),
         "several globs": (
             TREE,
             (
@@ -222,6 +225,7 @@ def test_the_plugin_emits_what_argo_cd_does(ask, files, application):
     {
         "a broken manifest": ({"a.yaml": yml("a"), "b.yaml": yml("b") + "data: ["}, UNSAID, "b.yaml"),
         "a stray document after a manifest": ({"a.yaml": yml("a") + "---\nreplicas: 3\n"}, UNSAID, "a.yaml"),
+        "broken JSON in a YAML file": ({"a.yaml": yml("a"), "b.yaml": jsn("b") + jsn("c")[:-9]}, UNSAID, "b.yaml"),
         "a JSON array": ({"a.yaml": yml("a"), "b.json": f"[{jsn('b')}]"}, UNSAID, "b.json"),
         "two objects in a JSON file": ({"a.json": jsn("a") + jsn("b")}, UNSAID, "a.json"),
         "JSON with comments": ({"a.yaml": yml("a"), "b.json": '{\n// b\n"b": 1\n}'}, UNSAID, "b.json"),
@@ -241,6 +245,12 @@ def test_the_plugin_refuses_what_argo_cd_does(ask, files, application, cause):
         "Jsonnet": ({"a.jsonnet": jsn("a")}, UNSAID, "a.jsonnet is Jsonnet"),
         "braces in a glob of values": (CHART | {"a.yaml": "a: 1"}, values_files("{a,b}.*"), "{a,b}.* has a brace"),
         "an unclosed brace": (TREE, plain(exclude="{a,b"), "{a,b has an unclosed brace"),
+        "two ranges in a bracket": (TREE, plain(exclude="[a-z0-9].yaml"), "has a range and more in one bracket"),
+        "escapes of JSON's among YAML": (
+            {"a.yaml": jsn("a", data={"a": "\N{ROCKET}"}) + "\n---\n" + jsn("b"), "z.yaml": yml("z")},
+            UNSAID,
+            "a.yaml",
+        ),
         "a kustomization as manifests": (KUSTOMIZATION, plain(exclude="k*"), "is a Kustomize folder"),
     },
 )

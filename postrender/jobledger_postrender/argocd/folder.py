@@ -1,5 +1,6 @@
 """A folder of plain manifests, as one stream. What it passed over would be pruned, so it reads what Argo CD would."""
 
+import re
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,7 +15,7 @@ from jobledger_postrender.stream.split import Stream, to_utf8
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonnet")
 _SKIP = b"+argocd:skip-file-rendering"
-_SIGNS_OF_A_MANIFEST = (b"apiVersion:", b"kind:", b"metadata:")
+_SIGNS_OF_A_MANIFEST = (b"apiVersion", b"kind", b"metadata")
 
 
 def concatenate(checkout: Checkout, given: Parameters, rules_files: Collection[Path]) -> bytes:
@@ -29,7 +30,7 @@ def concatenate(checkout: Checkout, given: Parameters, rules_files: Collection[P
 
 def _names(folder: Path, given: Parameters) -> Iterator[str]:
     excluded = globs.for_fnmatch(given.exclude, "exclude")
-    included = globs.for_fnmatch(filter(None, given.include), "include") or ["*"]
+    included = globs.for_fnmatch(given.include, "include") or ["*"]
     for path in sorted(folder.glob("**/*" if given.recurse else "*")):
         name = path.relative_to(folder).as_posix()
         if name.endswith(_SUFFIXES) and _matches(name, included) and not _matches(name, excluded):
@@ -67,7 +68,7 @@ def _in_yaml(content: bytes) -> list[Document]:
             if document.value is not None:
                 found.append(_with_kind(document))
     except RenderError:
-        if found or all(sign in content for sign in _SIGNS_OF_A_MANIFEST):
+        if found or all(re.search(sign + b'"?:', content) for sign in _SIGNS_OF_A_MANIFEST):
             raise
     return found
 

@@ -94,4 +94,4 @@ def _value(entry: dict[str, Any], default: object) -> object:
     is_shaped = isinstance(value, {"string": str, "array": list, "map": dict}[shape])
     if not is_shaped or not all(isinstance(word, str) and "\0" not in word for word in words):
         raise ValueError(f"has something other than text in its {shape}; quote each value")
-    return switch(value) if isinstance(default, bool) else tuple(value) if shape == "array" else value
+    return switch(value) if isinstance(default, bool) else tuple(filter(None, value)) if shape == "array" else value
