@@ -121,6 +121,15 @@ USERS = {
         ),
         holder("bob"),
     ),
+    "another key beside the certificate": Case(
+        kubeconfig(user=ALICE | {"client-certificate": "$home/both"}),
+        holder("alice"),
+        files={"both": "$alice_crt\n$bob_key"},
+    ),
+    "null for extras": Case(
+        kubeconfig(user={"token": "letmein", "as": "me", "as-user-extra": {"a": None}}), [Visit(acting_as="user=me")]
+    ),
+    "null for a user": Case(kubeconfig() | {"users": [None, *kubeconfig()["users"]]}),
     "someone else's key": refused("not a pair", kubeconfig(user=ALICE | {"client-key": "$certificates/bob.key"})),
     "no credential goes over plain HTTP": Case(
         kubeconfig("http://127.0.0.1:$plain", {"token": "a", "as": "me"}), [Visit("plain", "", acting_as="user=me")]

@@ -1,5 +1,6 @@
 """Credentials over the life of one client, which is longer than one run of kubectl."""
 
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -123,3 +124,23 @@ def test_a_key_is_written_to_no_file(desk: Desk) -> None:
     """
     created = subprocess.check_output([sys.executable, "-Bc", program, desk.home / "config"], text=True, timeout=120)
     assert (created, desk.network.visits[-1].certificate) == ("", "alice")
+
+
+def test_a_signal_to_end_waits_until_the_kubeconfig_is_saved_and_unlocked(tmp_path):
+    (file := tmp_path / "config").write_text("current-context: old")
+    program = f"""if True:
+        import signal
+        from jobledger.kube.config import files
+        with files.editing({str(file)!r}) as document:
+            signal.raise_signal(signal.SIGTERM)
+            document["current-context"] = "new"
+    """
+    assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGTERM
+    assert (list(tmp_path.glob("config*")), file.read_text()) == ([file], "current-context: new\n")
+
+
+@pytest.mark.parametrize("content", ["users:\n- user: {token: hunter2}", '{"token": "hunter2"}', "aHVudGVyMg" * 40])
+def test_content_in_place_of_a_path_is_not_quoted(content, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", content)
+    with pytest.raises(ClusterError, match=r"^the kubeconfig is given as its content; save that in a file, "):
+        connect(None, None)

@@ -30,7 +30,7 @@ def _trust(made: ssl.SSLContext, authorities: bytes) -> None:
     try:
         made.load_verify_locations(cadata=authorities.decode("ascii", "ignore"))
     except (ssl.SSLError, ValueError):
-        raise ClusterError("the certificate authority holds no certificate; give it in PEM") from None
+        raise ClusterError("the certificate authority holds no certificate, or a damaged one; give it in PEM") from None
 
 
 def _present(made: ssl.SSLContext, certificate: bytes) -> None:

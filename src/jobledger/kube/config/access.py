@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -17,6 +18,9 @@ from jobledger.kube.config.entries import Cluster, Named, User
 from jobledger.kube.credentials import Credential, Source, Token, read
 from jobledger.kube.errors import ClusterError
 from jobledger.kube.transport import Endpoint
+
+# One that lies beside the certificate may be an old one, and OpenSSL would take the first.
+_KEY = re.compile(rb"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?PRIVATE KEY-----")
 
 
 def endpoint(cluster: Cluster) -> Endpoint:
@@ -68,7 +72,7 @@ def _impersonation(user: User) -> Iterator[tuple[str, str]]:
     yield "Impersonate-Uid", user.as_uid
     yield from (("Impersonate-Group", group) for group in user.as_groups)
     for key, values in user.as_user_extra.items():
-        yield from ((f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values)
+        yield from ((f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values or ())
 
 
 def _header(user: User, origin: Named) -> Source | None:
@@ -84,7 +88,7 @@ def _with_certificate(user: User, header: Source) -> Credential:
         raise ClusterError("the kubeconfig has a client certificate without its key; set client-key")
     chain = user.client_certificate_data or read(user.client_certificate, "client-certificate")
     key = user.client_key_data or read(user.client_key, "client-key")
-    return replace(header(), certificate=chain + b"\n" + key, expires=0)
+    return replace(header(), certificate=_KEY.sub(b"", chain) + b"\n" + key, expires=0)
 
 
 def _authorities(cluster: Cluster) -> bytes:

@@ -119,7 +119,7 @@ class User(Entry):
     as_user: str = Field(default="", alias="as")
     as_uid: str = ""
     as_groups: list[str] = []
-    as_user_extra: dict[str, list[str]] = {}
+    as_user_extra: dict[str, list[str] | None] = {}
 
 
 @dataclass(frozen=True)

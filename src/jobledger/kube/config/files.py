@@ -2,6 +2,8 @@
 
 import os
 import re
+import signal
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -47,7 +49,7 @@ def choose(kubeconfig: str | None, context: str | None) -> Choice:
     spelling = kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
     listed = [spelling] if kubeconfig and os.path.exists(spelling) else spelling.split(os.pathsep)
     documents = {file: load(file) for file in dict.fromkeys(listed) if os.path.exists(file)}
-    missing = f"no cluster is configured: {spelling} does not exist; pass --kubeconfig or set KUBECONFIG"
+    missing = _absence(spelling)
     if not documents and (kubeconfig or context):
         raise ClusterError(missing)
     contexts, clusters, users = (_merged(documents, kind) for kind in ("context", "cluster", "user"))
@@ -75,9 +77,9 @@ def load(file: str) -> Tree:
 
 def entries(document: Tree, kind: str, file: str) -> dict[str, Named]:
     listed, found = document.get(f"{kind}s") or [], {}
-    if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+    if not isinstance(listed, list) or not all(isinstance(each, dict | None) for each in listed):
         raise _invalid(file)
-    for each in listed:
+    for each in filter(None, listed):
         if (name := text(each, "name")) in found:
             raise ClusterError(f"{file} has two {kind}s named {one_line(name)}; remove one")
         found[name] = Named(name, file, each.get(kind))
@@ -91,7 +93,7 @@ def editing(file: str) -> Iterator[Tree]:
     It is written in place, as kubectl does, so that its links, owner and mode stay.
     """
     try:
-        with _locked(Path(f"{file}.lock")), open(file, "r+b") as stream:
+        with _undisturbed(), _locked(Path(f"{file}.lock")), open(file, "r+b") as stream:
             before = _spelt(document := load(file))
             yield document
             if (after := _spelt(document)) != before:
@@ -101,6 +103,21 @@ def editing(file: str) -> Iterator[Tree]:
         raise ClusterError(f"{file} is locked; if no kubectl is running, delete {file}.lock") from None
     except OSError as error:
         raise ClusterError(f"cannot save a new token in {file}: {error.strerror}; make it writable") from None
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """A signal to end waits. With a lock left behind, kubectl would spend a token whose successor it cannot save."""
+    heard: list[int] = []
+    numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, lambda number, _: heard.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for each in heard:
+            signal.raise_signal(each)
 
 
 @contextmanager
@@ -130,6 +147,12 @@ def _merged(documents: dict[str, Tree], kind: str) -> dict[str, Named]:
         for name, entry in entries(document, kind, file).items():
             merged.setdefault(name, entry)
     return merged
+
+
+def _absence(spelling: str) -> str:
+    if re.search(r"[\n{]|[\w+/=]{256}", spelling):  # Perhaps in base64.
+        return "the kubeconfig is given as its content; save that in a file, and give the file's path"
+    return f"no cluster is configured: {spelling} does not exist; pass --kubeconfig or set KUBECONFIG"
 
 
 def _offer(contexts: Sequence[str]) -> str:
