@@ -1,11 +1,15 @@
 """The HTTP port: `/healthz`, `/readyz` and `/metrics`."""
 
+import logging
 import socket
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+log = logging.getLogger(__name__)
 
 
 class _Server(ThreadingHTTPServer):
@@ -17,6 +21,10 @@ class _Server(ThreadingHTTPServer):
             self.socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self.socket.bind(self.server_address)
+
+    def handle_error(self, *_: object) -> None:
+        """The base class prints plain text among our JSON, as whenever a probe hangs up before its answer."""
+        log.log(logging.DEBUG if isinstance(sys.exception(), OSError) else logging.ERROR, "no answer", exc_info=True)
 
 
 def serve(port: int, probes: Mapping[str, Callable[[], bool]]) -> None:

@@ -1,0 +1,22 @@
+import logging
+import socket
+import struct
+import threading
+
+from jobledger.operator import endpoints
+from tests.operator.server import eventually
+
+
+def test_a_probe_that_hangs_up_prints_nothing_beside_the_log(capfd, caplog):
+    caplog.set_level(logging.DEBUG)
+    asked, gone = threading.Event(), threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    endpoints.serve(port, {"/healthz": lambda: asked.set() or gone.wait(30)})
+    with socket.create_connection(("127.0.0.1", port)) as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # Closing resets it.
+        probe.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+        assert asked.wait(30)
+    gone.set()
+    eventually(lambda: [each.levelname for each in caplog.records if each.name == endpoints.__name__] == ["DEBUG"])
+    assert capfd.readouterr().err == ""
