@@ -25,10 +25,11 @@ class Request(NamedTuple):
     at: float
     port: int
     """The caller's, which tells its connections apart."""
+    media: str
 
 
 class Server(ThreadingHTTPServer):
-    """`respond` gives a status with an object or a list of events, `SILENCE` or `HANG_UP`.
+    """`respond` gives a status with an object, a list of events or a text, `SILENCE` or `HANG_UP`.
 
     It is never closed: watches have no end, and one must not find another test's server on its port.
     """
@@ -53,17 +54,19 @@ class _Handler(BaseHTTPRequestHandler):
     def answer(self) -> None:
         path, _, query = self.path.partition("?")
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null")
-        request = Request(self.command, path, dict(parse_qsl(query)), body, time.monotonic(), self.client_address[1])
+        port, media = self.client_address[1], self.headers.get("Content-Type", "")
+        request = Request(self.command, path, dict(parse_qsl(query)), body, time.monotonic(), port, media)
         self.server.requests.append(request)
         if (answer := self.server.respond(request)) in (SILENCE, HANG_UP):
             self.close_connection = True
             self.rfile.read(answer == SILENCE)  # Returns when the caller gives up.
             return
         code, content = answer
-        data = "".join(json.dumps(each) + "\n" for each in (content if isinstance(content, list) else [content]))
+        objects = content if isinstance(content, list) else [content]
+        data = content if isinstance(content, str) else "".join(json.dumps(each) + "\n" for each in objects)
         self.wfile.write(f"HTTP/1.1 {code} -\r\nContent-Length: {len(data)}\r\n\r\n{data}".encode())
 
-    do_GET = do_PUT = do_PATCH = answer
+    do_GET = do_PUT = do_PATCH = do_POST = do_DELETE = answer
 
     def log_message(self, *_: Any) -> None:
         pass
