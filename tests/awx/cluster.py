@@ -55,7 +55,9 @@ class AnsibleModel(Model):
                 self.record = None
             case engine.Provide():
                 self.is_provided = True
-        return super().take(action, view)
+            case _:
+                return super().take(action, view)
+        return None
 
     # What the runner does.
 

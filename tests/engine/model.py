@@ -10,12 +10,32 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, ClassVar
 
 from jobledger.core import keys, ledger_format, rendering
-from jobledger.core.engine import world as engine
 from jobledger.core.engine.decide import decide
-from jobledger.core.engine.world import Action, LookUp, Refusal, Step, WakeAt, World
+from jobledger.core.engine.world import (
+    Action,
+    ApplyCronJob,
+    CreateJob,
+    CreateSnapshot,
+    DeleteCronJob,
+    DeleteJob,
+    DeleteSnapshot,
+    LookUp,
+    MirrorOutcome,
+    PatchJob,
+    PatchResource,
+    Read,
+    ReadLog,
+    Refusal,
+    RestoreResource,
+    Step,
+    WakeAt,
+    World,
+    WriteLedger,
+    WriteStatus,
+)
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import CronJob, Job, Owner, Pod, Snapshot
 from jobledger.core.readiness import Reference, readiness
@@ -183,7 +203,7 @@ class Model:
             jobs=tuple(map(Job.parse, self.jobs.values())),
             pods=pods,
             snapshots=tuple(map(Snapshot.parse, self.snapshots.values())),
-            logs={engine.ReadLog(pod.meta.name, "main", False): "last words" for pod in pods},
+            logs={ReadLog(pod.meta.name, "main", False): "last words" for pod in pods},
         )
         return View(world, metadata.get("resourceVersion"))
 
@@ -191,7 +211,7 @@ class Model:
         """Decide, looking up whatever the engine asks to know."""
         while True:
             steps = decide(world, self.now)
-            if read := {step: self.others.get(step) for step in steps if isinstance(step, engine.Read)}:
+            if read := {step: self.others.get(step) for step in steps if isinstance(step, Read)}:
                 assert not read.keys() & world.objects.keys(), "reads again what it has read"
                 world = replace(world, objects={**world.objects, **read})
                 continue
@@ -204,57 +224,91 @@ class Model:
 
     def take(self, action: Action, view: View) -> Refusal | None:
         """Carry out an action that was decided on `view`, with the preconditions that the operator sends."""
-        match action:
-            case engine.WriteLedger(ledger):
-                if view.ledger_version != (self.config_map and self.config_map["metadata"]["resourceVersion"]):
-                    raise Conflict
-                old = self.config_map or self._created(config_map(ledger))
-                self.config_map = self._written(old | {"data": ledger_format.data_of(ledger)})
-            case engine.PatchResource(resource, patch):
-                _check(self.resource, resource)
-                self.resource = self._written(_merged(self.resource, patch))
-            case engine.WriteStatus(resource, status):
-                _check(self.resource, resource)
-                self.resource = self._written(self.resource | {"status": status.as_json()})
-            case engine.CreateJob(body):
-                if taken := self.jobs.get(body["metadata"]["name"]):
-                    return None if Job.parse(taken).is_new else Refusal("Refused", "it exists already")
-                if self.refusal:
-                    return self.refusal
-                self.jobs[body["metadata"]["name"]] = self._created(deepcopy(body))
-            case engine.ApplyCronJob(body):
-                if text(body, "metadata", "resourceVersion") != text(self.cron_job, "metadata", "resourceVersion"):
-                    raise Conflict
-                if self.refusal:
-                    return self.refusal
-                old = (self.cron_job or self._created({}))["metadata"]
-                self.cron_job = self._written(body | {"metadata": old | body["metadata"]})
-            case engine.DeleteCronJob(cron_job):
-                if text(self.cron_job, "metadata", "uid") == cron_job.meta.uid:
-                    self.cron_job = None
-            case engine.PatchJob(_, job, patch):
-                _check(self.jobs.get(job.meta.name), job)
-                self._patch_job(job.meta.name, patch)
-            case engine.MirrorOutcome(job, status):
-                _check(self.jobs.get(job.meta.name), job)
-                self._patch_job(job.meta.name, {"status": status})
-            case engine.RestoreResource(resource, rendered, acknowledgement):
-                _check(self.resource, resource)
-                annotations = dict.fromkeys(rendering.RESTORED) | rendered["metadata"]["annotations"]
-                self.edit_resource(_merged(self.resource, {"metadata": {"annotations": annotations}}), rendered["spec"])
-                self.take(acknowledgement, view)
-            case engine.CreateSnapshot(body):
-                if self.refusal:
-                    return self.refusal
-                self.snapshots.setdefault(body["metadata"]["name"], self._created(body))
-            case engine.DeleteSnapshot(snapshot):
-                if text(self.snapshots.get(snapshot.meta.name), "metadata", "uid") == snapshot.meta.uid:
-                    del self.snapshots[snapshot.meta.name]
-            case engine.DeleteJob(_, job, if_unchanged):
-                present = Job.parse(self.jobs.get(job.meta.name, {})).meta
-                if present.uid == job.meta.uid and (present.version == job.meta.version or not if_unchanged):
-                    self.delete_job(job.meta.name)
-        return None
+        if type(action) not in self._TAKERS:
+            raise NotImplementedError(f"the model does not take {type(action).__name__}")
+        return self._TAKERS[type(action)](self, action, view)
+
+    def _write_ledger(self, action: WriteLedger, view: View) -> None:
+        if view.ledger_version != (self.config_map and self.config_map["metadata"]["resourceVersion"]):
+            raise Conflict
+        old = self.config_map or self._created(config_map(action.ledger))
+        self.config_map = self._written(old | {"data": ledger_format.data_of(action.ledger)})
+
+    def _patch_resource(self, action: PatchResource, _: View) -> None:
+        _check(self.resource, action.resource)
+        self.resource = self._written(_merged(self.resource, action.patch))
+
+    def _write_status(self, action: WriteStatus, _: View) -> None:
+        _check(self.resource, action.resource)
+        self.resource = self._written(self.resource | {"status": action.status.as_json()})
+
+    def _restore_resource(self, action: RestoreResource, view: View) -> None:
+        resource, rendered, acknowledgement = action
+        _check(self.resource, resource)
+        annotations = dict.fromkeys(rendering.RESTORED) | rendered["metadata"]["annotations"]
+        self.edit_resource(_merged(self.resource, {"metadata": {"annotations": annotations}}), rendered["spec"])
+        self.take(acknowledgement, view)
+
+    def _create_job(self, action: CreateJob, _: View) -> Refusal | None:
+        name = action.body["metadata"]["name"]
+        if taken := self.jobs.get(name):
+            return None if Job.parse(taken).is_new else Refusal("Refused", "it exists already")
+        if not self.refusal:
+            self.jobs[name] = self._created(deepcopy(action.body))
+        return self.refusal
+
+    def _patch_seen_job(self, action: PatchJob, _: View) -> None:
+        _check(self.jobs.get(action.job.meta.name), action.job)
+        self._patch_job(action.job.meta.name, action.patch)
+
+    def _patch_stand_in(self, action: MirrorOutcome, _: View) -> None:
+        stand_in, status = action
+        _check(self.jobs.get(stand_in.meta.name), stand_in)
+        self._patch_job(stand_in.meta.name, {"status": status})
+
+    def _delete_seen_job(self, action: DeleteJob, _: View) -> None:
+        seen = action.job.meta
+        present = Job.parse(self.jobs.get(seen.name, {})).meta
+        if present.uid == seen.uid and (present.version == seen.version or not action.if_unchanged):
+            self.delete_job(seen.name)
+
+    def _apply_cron_job(self, action: ApplyCronJob, _: View) -> Refusal | None:
+        body = action.body
+        if text(body, "metadata", "resourceVersion") != text(self.cron_job, "metadata", "resourceVersion"):
+            raise Conflict
+        if not self.refusal:
+            old = (self.cron_job or self._created({}))["metadata"]
+            self.cron_job = self._written(body | {"metadata": old | body["metadata"]})
+        return self.refusal
+
+    def _delete_cron_job(self, action: DeleteCronJob, _: View) -> None:
+        if text(self.cron_job, "metadata", "uid") == action.cron_job.meta.uid:
+            self.cron_job = None
+
+    def _create_snapshot(self, action: CreateSnapshot, _: View) -> Refusal | None:
+        if not self.refusal:
+            self.snapshots.setdefault(action.body["metadata"]["name"], self._created(action.body))
+        return self.refusal
+
+    def _delete_snapshot(self, action: DeleteSnapshot, _: View) -> None:
+        seen = action.snapshot.meta
+        if text(self.snapshots.get(seen.name), "metadata", "uid") == seen.uid:
+            del self.snapshots[seen.name]
+
+    _TAKERS: ClassVar[dict[type, Callable[..., Refusal | None]]] = {
+        WriteLedger: _write_ledger,
+        PatchResource: _patch_resource,
+        WriteStatus: _write_status,
+        RestoreResource: _restore_resource,
+        CreateJob: _create_job,
+        PatchJob: _patch_seen_job,
+        MirrorOutcome: _patch_stand_in,
+        DeleteJob: _delete_seen_job,
+        ApplyCronJob: _apply_cron_job,
+        DeleteCronJob: _delete_cron_job,
+        CreateSnapshot: _create_snapshot,
+        DeleteSnapshot: _delete_snapshot,
+    }
 
     def settle(self, until: Callable[[Step], bool] = lambda _: False) -> list[Step]:
         """Decide and act until only waking is left, and return that. Or crash just before the step `until` picks."""
