@@ -24,7 +24,7 @@ from jobledger.core.engine.world import WriteStatus
 from jobledger.core.resources import Resource
 from jobledger.core.tree import Tree, mapping, text, walk
 from jobledger.operator import crds
-from jobledger.operator.mirror import Mirror
+from jobledger.operator.cache import Cache
 from jobledger.operator.queue import Key, Queue
 from tests.awx.cluster import AnsibleModel
 from tests.engine.model import STEM, Model
@@ -186,7 +186,7 @@ def test_a_ledger_in_a_newer_format_is_left_alone(file):
     if model.resource:
         model.resource["spec"]["rerun"] = "a change that would run"
     key = Key("shop", names.ledger_name(STEM))
-    world = Mirror(None, Queue()).world_around(key, [model.resource] if model.resource else [], model.config_map)
+    world = Cache(None, Queue()).world_with(key, [model.resource] if model.resource else [], model.config_map)
     seen = upgraded(file).view().world
     steps = decide(
         replace(world, jobs=seen.jobs, pods=seen.pods, record=seen.record, cron_job=seen.cron_job), model.now

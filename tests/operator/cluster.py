@@ -15,8 +15,8 @@ from jobledger.core.tree import Tree
 from jobledger.kube.client import Client
 from jobledger.kube.kinds import CONFIG_MAP, CRON_JOB, EVENT, JOB, MANAGED_JOB, POD, RESOURCES, Kind
 from jobledger.operator import reconciler
-from jobledger.operator.interests import Interests
-from jobledger.operator.mirror import Mirror
+from jobledger.operator.cache import Cache
+from jobledger.operator.dependency_watcher import DependencyWatcher
 from jobledger.operator.queue import Key, Queue
 from tests.core.live_objects import RUNNING, START, exited
 from tests.engine.model import STEM, _merged
@@ -32,8 +32,8 @@ class Operator:
 
     def __init__(self, client: Client, api: Api) -> None:
         self._client, self._api, self.queue = client, api, Queue()
-        self._cache = Mirror(NAMESPACE, self.queue, IMAGE)
-        self._cache.interests = Interests(client, NAMESPACE, self.queue, 36_000)
+        self._cache = Cache(NAMESPACE, self.queue, IMAGE)
+        self._cache.dependencies = DependencyWatcher(client, NAMESPACE, self.queue, 36_000)
         self._reconciler = reconciler.Reconciler(client, self.queue, {NAMESPACE: self._cache})
 
     def sync(self) -> None:
@@ -49,7 +49,7 @@ class Operator:
             patch.object(self.queue, "add_after") as add_after,
             patch.object(reconciler.log, "exception", side_effect=AssertionError("an internal error")),
         ):
-            self._reconciler._attempt(KEY)
+            self._reconciler._process(KEY)
         return [call.args[1] for call in add_after.call_args_list]
 
 

@@ -1,5 +1,8 @@
 """Carrying out the engine's actions. Each one folds what it learnt back into the world."""
 
+# A new action fails mypy until it is in one of the groups below, and has a case in that group's method.
+# mypy: enable-error-code="exhaustive-match"
+
 import logging
 import time
 from contextlib import suppress
@@ -9,8 +12,30 @@ from typing import assert_never
 
 from jobledger.core import rendering
 from jobledger.core.ansible.record import PodRecord
-from jobledger.core.engine import world as engine
-from jobledger.core.engine.world import Action, Refusal, World
+from jobledger.core.engine.world import (
+    Action,
+    ApplyCronJob,
+    CreateJob,
+    CreateRecord,
+    CreateSnapshot,
+    DeleteCronJob,
+    DeleteJob,
+    DeleteRecord,
+    DeleteSnapshot,
+    LookUp,
+    MirrorOutcome,
+    PatchJob,
+    PatchRecord,
+    PatchResource,
+    Provide,
+    Read,
+    ReadLog,
+    Refusal,
+    RestoreResource,
+    World,
+    WriteLedger,
+    WriteStatus,
+)
 from jobledger.core.excerpts import TAIL_LINES
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import CronJob, Job, Meta, Snapshot
@@ -22,8 +47,8 @@ from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, NotFound, Refused
 from jobledger.operator import events, metrics
-from jobledger.operator.interests import Interests
-from jobledger.operator.observe import with_job
+from jobledger.operator.cache import Cache
+from jobledger.operator.observe import get_job, with_job
 from jobledger.operator.queue import Key
 
 log = logging.getLogger(__name__)
@@ -31,80 +56,99 @@ log = logging.getLogger(__name__)
 _LOG_SECONDS = 3
 _LOG_TRIES = 3
 
+_Query = ReadLog | Read | LookUp
+_StateWrite = WriteLedger | PatchResource | RestoreResource | WriteStatus
+_JobWrite = CreateJob | PatchJob | DeleteJob | MirrorOutcome | ApplyCronJob | DeleteCronJob
+_RunResourceWrite = CreateSnapshot | DeleteSnapshot | CreateRecord | PatchRecord | DeleteRecord | Provide
+
 
 class Actor:
     """Acts on one stem for one pass."""
 
-    def __init__(self, client: Client, interests: Interests, key: Key, world: World, config_map: Tree | None) -> None:
+    def __init__(self, client: Client, cache: Cache, key: Key, world: World, config_map: Tree | None) -> None:
         self._client, self._key, self._config_map = client, key, config_map
-        self._interests, self.world = interests, world
+        self._dependencies, self.world = cache.dependencies, world
 
     def act(self, action: Action, now: datetime) -> None:
+        if isinstance(action, _Query):
+            self._query(action)
+        elif isinstance(action, _StateWrite):
+            self._write_state(action, now)
+        elif isinstance(action, _JobWrite):
+            self._write_job(action)
+        elif isinstance(action, _RunResourceWrite):
+            self._write_run_resource(action)
+        else:
+            assert_never(action)
+
+    def _query(self, action: _Query) -> None:
         match action:
-            case engine.ReadLog():
-                self.world = replace(self.world, logs={**self.world.logs, action: self._read_log(action)})
-            case engine.Read(kind, name):
+            case ReadLog():
+                self.world = replace(self.world, logs={**self.world.logs, action: self._read_log(*action)})
+            case Read(kind, name):
                 tree = self._client.get(kinds.BY_NAME[kind], self._key.namespace, name)
                 self.world = replace(self.world, objects={**self.world.objects, action: tree})
-            case engine.LookUp(reference):
-                found = self._interests.look_up(self._key, reference)
+            case LookUp(reference):
+                found = self._dependencies.look_up(self._key, reference)
                 self.world = replace(self.world, readiness={**self.world.readiness, reference: found})
-            case engine.ApplyCronJob(body):
+
+    def _write_state(self, action: _StateWrite, now: datetime) -> None:
+        match action:
+            case WriteLedger(ledger):
+                self._write_ledger(ledger)
+            case PatchResource(resource, patch):
+                written = self._client.patch(kinds.BY_NAME[resource.kind], resource.meta, patch)
+                self.world = replace(self.world, resource=Resource.parse(written))
+            case RestoreResource(resource, rendered, acknowledgement):
+                self._restore(resource, rendered, acknowledgement.job.patched_by)
+                self._write_job(acknowledgement)
+            case WriteStatus(resource, status):
+                self._write_status(resource, status, now)
+
+    def _write_job(self, action: _JobWrite) -> None:
+        match action:
+            case CreateJob(body):
+                self._create_job(body)
+            case PatchJob(purpose, job, patch):
+                self._update_job(self._client.patch(kinds.JOB, job.meta, patch))
+                self._log(f"{purpose} Job", job=job.meta.name)
+            case DeleteJob(purpose, job, if_unchanged):
+                self._client.delete(kinds.JOB, job.meta, if_unchanged=if_unchanged)
+                self._refresh_job(job.meta.name)
+                self._log(f"delete Job ({purpose})", job=job.meta.name)
+            case MirrorOutcome(stand_in, status):
+                self._update_job(self._client.patch(kinds.JOB, stand_in.meta, {"status": status}, "status"))
+            case ApplyCronJob(body):
                 self._apply_cron_job(body)
-            case engine.DeleteCronJob(cron_job):
+            case DeleteCronJob(cron_job):
                 self._client.delete(kinds.CRON_JOB, cron_job.meta)
                 self.world = replace(self.world, cron_job=None)
                 self._log("delete CronJob")
-            case engine.WriteLedger(ledger):
-                self._write_ledger(ledger)
-            case engine.PatchResource(resource, patch):
-                written = self._client.patch(kinds.BY_NAME[resource.kind], resource.meta, patch)
-                self.world = replace(self.world, resource=Resource.parse(written))
-            case engine.RestoreResource(resource, rendered, acknowledgement):
-                self._restore(resource, rendered, acknowledgement.job.patched_by)
-                self.act(acknowledgement, now)
-            case engine.CreateSnapshot(body):
+
+    def _write_run_resource(self, action: _RunResourceWrite) -> None:
+        match action:
+            case CreateSnapshot(body):
                 self._create_snapshot(body)
-            case engine.DeleteSnapshot(snapshot):
+            case DeleteSnapshot(snapshot):
                 self._client.delete(kinds.CONFIG_MAP, snapshot.meta)
                 self.world = replace(self.world, snapshots=tuple(s for s in self.world.snapshots if s != snapshot))
-            case engine.CreateRecord(body):
+            case CreateRecord(body):
                 self._create_record(body)
-            case engine.PatchRecord(record, patch):
+            case PatchRecord(record, patch):
                 written = self._client.patch(kinds.CONFIG_MAP, record.meta, patch)
                 self.world = replace(self.world, record=PodRecord.parse(written))
-            case engine.DeleteRecord(record):
+            case DeleteRecord(record):
                 self._client.delete(kinds.CONFIG_MAP, record.meta)
                 self.world = replace(self.world, record=None)
-            case engine.Provide(objects):
+            case Provide(objects):
                 self._provide(objects)
-            case engine.CreateJob(body):
-                self._create_job(body)
-            case engine.PatchJob(purpose, job, patch):
-                self._saw(self._client.patch(kinds.JOB, job.meta, patch))
-                self._log(f"{purpose} Job", job=job.meta.name)
-            case engine.DeleteJob(purpose, job, if_unchanged):
-                self._client.delete(kinds.JOB, job.meta, if_unchanged=if_unchanged)
-                self._look_at(job.meta.name)
-                self._log(f"delete Job ({purpose})", job=job.meta.name)
-            case engine.MirrorOutcome(stand_in, status):
-                self._saw(self._client.patch(kinds.JOB, stand_in.meta, {"status": status}, "status"))
-            case engine.WriteStatus(resource, status):
-                self._write_status(resource, status, now)
-            case _:
-                assert_never(action)
 
-    def _read_log(self, source: engine.ReadLog) -> str:
+    def _read_log(self, pod: str, container: str, previous: bool) -> str:
         """A log that cannot be had is no reason to hold back an outcome."""
         for tries in range(1, _LOG_TRIES + 1):
             try:
                 return self._client.log_tail(
-                    self._key.namespace,
-                    source.pod,
-                    source.container,
-                    previous=source.previous,
-                    lines=2 * TAIL_LINES,
-                    timeout=_LOG_SECONDS,
+                    self._key.namespace, pod, container, previous=previous, lines=2 * TAIL_LINES, timeout=_LOG_SECONDS
                 )
             except ClusterError as error:
                 if tries == _LOG_TRIES or (isinstance(error, Refused) and not error.is_transient):
@@ -124,14 +168,15 @@ class Actor:
             if error.is_transient or isinstance(error, Conflict) or (error.code == 404 and stored.config_map):
                 raise
             # A 404 on creation: the namespace is gone.
-            closing = error.code == 404 or _is_closing(error)
-            self.world = replace(
-                world, ledger_refusal=Refusal("NamespaceTerminating" if closing else "LedgerRefused", str(error))
-            )
+            reason = "NamespaceTerminating" if error.code == 404 or _is_terminating(error) else "LedgerRefused"
+            self.world = replace(world, ledger_refusal=Refusal(reason, str(error)))
             return
         self.world = replace(world, ledger=ledger, ledger_uid=text(self._config_map, "metadata", "uid"))
-        for run in ledger.runs:
-            before = next(filter(run.is_same, world.ledger.runs), None)
+        self._report_transitions(world.ledger, ledger)
+
+    def _report_transitions(self, old: Ledger, new: Ledger) -> None:
+        for run in new.runs:
+            before = next(filter(run.is_same, old.runs), None)
             if before is None or before.state is not run.state:
                 self._log(f"run is {run.state}", job=run.job, hash=run.hash, reason=run.reason)
                 if run.state.is_over and not (before and before.state.is_over):
@@ -174,11 +219,11 @@ class Actor:
     def _create_job(self, body: Tree) -> None:
         name = body["metadata"]["name"]
         try:
-            self._saw(self._client.create(kinds.JOB, body))
+            self._update_job(self._client.create(kinds.JOB, body))
             metrics.JOBS_CREATED.inc()
         except Refused as error:
             # The name is derived, so a Job that has it is this run's own, from a pass that was cut short.
-            if isinstance(error, Conflict) and ((job := self._look_at(name)) is None or job.is_new):
+            if isinstance(error, Conflict) and ((job := self._refresh_job(name)) is None or job.is_new):
                 return
             self._note_refusal(error)
 
@@ -190,16 +235,14 @@ class Actor:
 
     def _provide(self, objects: tuple[Tree, ...]) -> None:
         try:
-            # It stops at the first that is not ours, so no binding follows someone else's Role.
-            taken = next((body for body in objects if not self._ensure(body)), None)
+            for body in objects:
+                if not self._ensure(body):  # Stop here, so that no binding follows someone else's Role.
+                    message = f"{body['kind']} {body['metadata']['name']} is not as the operator makes it; delete it"
+                    self.world = replace(self.world, launch_refusal=Refusal("NameTaken", message))
+                    return
+            self.world = replace(self.world, is_provided=True)
         except Refused as error:
             self._note_refusal(error)
-            return
-        if taken:
-            message = f"{taken['kind']} {taken['metadata']['name']} is not as the operator makes it; delete it"
-            self.world = replace(self.world, launch_refusal=Refusal("NameTaken", message))
-        else:
-            self.world = replace(self.world, is_provided=True)
 
     def _ensure(self, body: Tree) -> bool:
         """Create it, or tell whether what has its name will do. An account or a binding grants nothing by itself."""
@@ -236,20 +279,19 @@ class Actor:
         is_namesake = resource is self.world.namesake
         self.world = replace(self.world, namesake=after) if is_namesake else replace(self.world, resource=after)
         try:
-            events.announce(self._client, resource, status, now)
+            events.record(self._client, resource, status, now)
         except ClusterError as error:  # An Event is a courtesy, so one that fails is dropped.
             self._log(str(error))
             # A namespace loses its pods first, and our Role in it later. This may be our only warning.
-            if _is_closing(error):
+            if _is_terminating(error):
                 self.world = replace(self.world, ledger_refusal=Refusal("NamespaceTerminating", str(error)))
 
-    def _saw(self, tree: Tree) -> None:
+    def _update_job(self, tree: Tree) -> None:
         job = Job.parse(tree)
         self.world = with_job(self.world, job.meta.name, job)
 
-    def _look_at(self, name: str) -> Job | None:
-        found = self._client.get(kinds.JOB, self._key.namespace, name)
-        job = Job.parse(found) if found else None
+    def _refresh_job(self, name: str) -> Job | None:
+        job = get_job(self._client, self._key, name)
         self.world = with_job(self.world, name, job)
         return job
 
@@ -257,7 +299,7 @@ class Actor:
         log.info("%s", message, extra={"fields": {"namespace": self._key.namespace, "stem": self._key.stem} | fields})
 
 
-def _is_closing(error: ClusterError) -> bool:
+def _is_terminating(error: ClusterError) -> bool:
     return isinstance(error, Refused) and any(cause.get("reason") == "NamespaceTerminating" for cause in error.causes)
 
 

@@ -7,18 +7,20 @@ from jobledger.core.ledger_format import timestamp
 from jobledger.core.resources import Resource
 from jobledger.core.runs import State
 from jobledger.core.status import Status
+from jobledger.core.tree import Tree
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 
 _WARNINGS = (State.FAILING, State.ERROR, State.FAILED, State.LOST, State.SUPERSEDED)
 
 
-def announce(client: Client, resource: Resource, status: Status, now: datetime) -> None:
+def record(client: Client, resource: Resource, status: Status, now: datetime) -> None:
     before = resource.status
     if status.state and (status.state, status.hash) != (before.state, before.hash):
-        _create(client, resource, status.state.title(), status.message, now, warns=status.state in _WARNINGS)
+        kind = "Warning" if status.state in _WARNINGS else "Normal"
+        client.create(kinds.EVENT, _event(resource, kind, status.state.title(), status.message, now))
     if (reason := _overtaken(status)) and (reason, status.hash) != (_overtaken(before), before.hash):
-        _create(client, resource, reason, status.message, now, warns=True)
+        client.create(kinds.EVENT, _event(resource, "Warning", reason, status.message, now))
 
 
 def _overtaken(status: Status) -> str:
@@ -27,21 +29,13 @@ def _overtaken(status: Status) -> str:
     return "OvertakenRunFailed" if status.overtaken_run.state.is_over else "OvertakenRunUnfinished"
 
 
-def _create(
-    client: Client, resource: Resource, reason: str, message: str | None, now: datetime, *, warns: bool
-) -> None:
+def _event(resource: Resource, kind: str, reason: str, message: str | None, now: datetime) -> Tree:
     meta = resource.meta
-    about = {
-        "apiVersion": keys.API_VERSION,
-        "kind": resource.kind,
-        "namespace": meta.namespace,
-        "name": meta.name,
-        "uid": meta.uid,
-    }
-    event = {
+    place = {"namespace": meta.namespace, "name": meta.name, "uid": meta.uid}
+    return {
         "metadata": {"namespace": meta.namespace, "generateName": f"{meta.name}-"},
-        "involvedObject": about,
-        "type": "Warning" if warns else "Normal",
+        "involvedObject": {"apiVersion": keys.API_VERSION, "kind": resource.kind} | place,
+        "type": kind,
         "reason": reason,
         "message": message,
         "source": {"component": "jobledger"},
@@ -49,4 +43,3 @@ def _create(
         "lastTimestamp": timestamp(now),
         "count": 1,
     }
-    client.create(kinds.EVENT, event)

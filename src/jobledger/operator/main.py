@@ -15,7 +15,7 @@ from jobledger.kube.client import Client
 from jobledger.kube.connection import connect
 from jobledger.kube.election import Election
 from jobledger.operator import endpoints, logs, metrics
-from jobledger.operator.mirror import Mirror
+from jobledger.operator.cache import Cache
 from jobledger.operator.queue import Queue
 from jobledger.operator.reconciler import Reconciler
 
@@ -57,12 +57,12 @@ def main(
         log.error("%s", error)
         sys.exit(1)
     client, queue = Client(connection), Queue()
-    mirrors: dict[str | None, Mirror] = {scope: Mirror(scope, queue, image) for scope in namespaces or (None,)}
-    reconciler = Reconciler(client, queue, mirrors)
+    caches: dict[str | None, Cache] = {scope: Cache(scope, queue, image) for scope in namespaces or (None,)}
+    reconciler = Reconciler(client, queue, caches)
     threads = [threading.Thread(target=reconciler.work, args=(leading,), daemon=True) for _ in range(workers)]
     log.info("starting", extra={"fields": {"version": __version__, "namespaces": list(namespaces) or "all"}})
-    for mirror in mirrors.values():
-        mirror.start(client, watch_seconds)
+    for cache in caches.values():
+        cache.start(client, watch_seconds)
     for thread in threads:
         thread.start()
     metrics.QUEUE_DEPTH.set_function(lambda: len(queue))
@@ -71,7 +71,7 @@ def main(
         # One listed namespace that is gone must not make the operator unready for the others.
         probes = {
             "/healthz": lambda: all(thread.is_alive() for thread in threads),
-            "/readyz": lambda: any(mirror.is_synced for mirror in mirrors.values()),
+            "/readyz": lambda: any(cache.is_synced for cache in caches.values()),
         }
         endpoints.serve(port, probes)
     if lease:

@@ -19,32 +19,26 @@ from jobledger.core.runs import Run
 from jobledger.core.tree import Tree, text
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
-from jobledger.operator.mirror import Mirror
+from jobledger.operator.cache import Cache
 from jobledger.operator.queue import Key
 
 
-def observe(client: Client, mirror: Mirror, key: Key) -> tuple[World, Tree | None]:
+def observe(client: Client, cache: Cache, key: Key) -> tuple[World, Tree | None]:
     """The world, and the ConfigMap that its ledger came from."""
-    stand_ins = _stand_ins(client, mirror, key)
+    stand_ins = _stand_ins(client, cache, key)
     config_map, resources = _ledger_and_resources(client, key)
-    if not config_map and any(text(each, "metadata", "annotations", keys.EPOCH) for each in resources):
-        # The epoch is noted after the ledger is created, and both may have happened between the two reads.
-        config_map, resources = _ledger_and_resources(client, key)
-    world = mirror.world_around(key, resources, config_map)
+    world = cache.world_with(key, resources, config_map)
     world = replace(world, jobs=(*(job for job in world.jobs if not job.is_stand_in), *stand_ins))
-    if (name := _request_in_doubt(world)) and (job := _job(client, key, name)):
+    if (name := _uncached_stand_in(world)) and (job := get_job(client, key, name)):
         # It was made before the resource was patched. Unseen, it could not undo what that patch left behind.
         world = with_job(world, name, job)
     if world.cron_job or (world.spec and world.spec.schedule) or (world.resource and world.resource.status.schedule):
-        found = client.get(kinds.CRON_JOB, key.namespace, cron_job_name(key.stem))
-        cron_job = CronJob.parse(found) if found else None
-        world = replace(world, cron_job=cron_job if cron_job and cron_job.belongs_to(key.stem) else None)
-    for name in sorted(set(_jobs_in_doubt(world))):
-        world = with_job(world, name, _job(client, key, name))
-    for uid in sorted(set(_pods_in_doubt(world))):
-        world = _with_pods(
-            world, uid, [Pod.parse(pod) for pod in client.list(kinds.POD, key.namespace, f"{keys.JOB_UID}={uid}")]
-        )
+        world = replace(world, cron_job=_get_cron_job(client, key))
+    for name in sorted(set(_jobs_to_refresh(world))):
+        world = with_job(world, name, get_job(client, key, name))
+    for uid in sorted(set(_pods_to_refresh(world))):
+        pods = client.list(kinds.POD, key.namespace, f"{keys.JOB_UID}={uid}")
+        world = _with_pods(world, uid, list(map(Pod.parse, pods)))
     if world.record or (world.resource and world.resource.reports):
         # It is read last: a pod writes it before ending, so it is no older than any verdict above.
         found = client.get(kinds.CONFIG_MAP, key.namespace, names.record_name(key.stem))
@@ -53,23 +47,34 @@ def observe(client: Client, mirror: Mirror, key: Key) -> tuple[World, Tree | Non
 
 
 def _ledger_and_resources(client: Client, key: Key) -> tuple[Tree | None, list[Tree]]:
-    config_map = client.get(kinds.CONFIG_MAP, key.namespace, key.ledger)
-    found = [] if key.is_cron else [client.get(kind, key.namespace, key.stem) for kind in kinds.RESOURCES]
+    # The epoch is noted after the ledger is created, and both may have happened between the two reads.
+    for _ in range(2):
+        config_map = client.get(kinds.CONFIG_MAP, key.namespace, key.ledger)
+        found = [] if key.is_cron else [client.get(kind, key.namespace, key.stem) for kind in kinds.RESOURCES]
+        if config_map or not any(text(each, "metadata", "annotations", keys.EPOCH) for each in found):
+            break
     return config_map, list(filter(None, found))
 
 
-def _job(client: Client, key: Key, name: str) -> Job | None:
+def get_job(client: Client, key: Key, name: str) -> Job | None:
     found = client.get(kinds.JOB, key.namespace, name)
     return Job.parse(found) if found else None
 
 
-def _stand_ins(client: Client, mirror: Mirror, key: Key) -> list[Job]:
-    watched = [job for job in mirror.jobs(key) if job.is_stand_in and not job.meta.deleted]
-    current = (job if job.verdict and not job.has_new_request else _job(client, key, job.meta.name) for job in watched)
+def _get_cron_job(client: Client, key: Key) -> CronJob | None:
+    found = client.get(kinds.CRON_JOB, key.namespace, cron_job_name(key.stem))
+    return cron_job if found and (cron_job := CronJob.parse(found)).belongs_to(key.stem) else None
+
+
+def _stand_ins(client: Client, cache: Cache, key: Key) -> list[Job]:
+    watched = [job for job in cache.jobs(key) if job.is_stand_in and not job.meta.deleted]
+    current = (
+        job if job.verdict and not job.has_new_request else get_job(client, key, job.meta.name) for job in watched
+    )
     return list({j.meta.uid: j for j in current if j and j.is_stand_in and j.ledger_name == key.ledger}.values())
 
 
-def _request_in_doubt(world: World) -> str:
+def _uncached_stand_in(world: World) -> str:
     """The name of the stand-in that a changed resource came with, if the watch has yet to show it."""
     resource = world.resource
     if resource is None or resource.rendering is None or resource.status.observed_generation == resource.generation:
@@ -84,7 +89,7 @@ def _last_without_verdict(ledger: Ledger) -> Run | None:
     return last if last and not last.final else None
 
 
-def _jobs_in_doubt(world: World) -> Iterator[str]:
+def _jobs_to_refresh(world: World) -> Iterator[str]:
     """The names of the Jobs that we may act on, and of those that would look lost if the watch were behind."""
     seen, last = {job.meta.uid for job in world.jobs}, _last_without_verdict(world.ledger)
     for run in world.ledger.runs:
@@ -93,31 +98,31 @@ def _jobs_in_doubt(world: World) -> Iterator[str]:
     yield from (job.meta.name for job in world.present_jobs if job.epoch and not job.is_sealed)
 
 
-def _pods_in_doubt(world: World) -> Iterator[str]:
+def _pods_to_refresh(world: World) -> Iterator[str]:
     """The UIDs of the Jobs whose pods must not be taken from a watch that may be behind."""
-    spec = world.spec
     present = {job.meta.uid: job for job in world.present_jobs}
     for uid, job in present.items():
         run = world.ledger.run_of(uid)
-        if job.is_recorded and not job.is_sealed and not (run and run.final):
-            ends_unexplained = job.verdict and not _explain(world.pods_of(job), job)
-            if ends_unexplained or (job.epoch and spec and (spec.start_deadline or _may_give_way(job, world))):
-                yield uid
+        is_open = job.is_recorded and not job.is_sealed and not (run and run.final)
+        if is_open and (_has_unseen_exits(job, world) or _may_be_stopped(job, world)):
+            yield uid
     # A Job that was deleted unfinished leaves pods behind, which the next run must not overlap.
-    if spec and (last := _last_without_verdict(world.ledger)) and last.uid not in present:
+    if world.spec and (last := _last_without_verdict(world.ledger)) and last.uid not in present:
         yield last.uid
 
 
-def _may_give_way(job: Job, world: World) -> bool:
-    resource = world.resource
-    is_current = resource and (job.hash, job.epoch) == (resource.hash, resource.epoch)
-    return not is_current and not any(pod.has_started for pod in world.pods_of(job))
+def _may_be_stopped(job: Job, world: World) -> bool:
+    """For not having started: by its start deadline, or to give way to another version."""
+    if not (job.epoch and (resource := world.resource) and resource.spec):
+        return False
+    is_outdated = (job.hash, job.epoch) != (resource.hash, resource.epoch)
+    return bool(resource.spec.start_deadline) or (is_outdated and not any(p.has_started for p in world.pods_of(job)))
 
 
-def _explain(pods: list[Pod], job: Job) -> bool:
-    """Whether the watch has seen the end of as many pods as the Job has counted."""
-    succeeded = bool(job.verdict and job.verdict.succeeded)
-    return sum(pod.has_ended for pod in pods) >= max(job.failed_pods + succeeded, 1)
+def _has_unseen_exits(job: Job, world: World) -> bool:
+    """Whether a finished Job has counted the end of more pods than the watch has seen."""
+    seen = sum(pod.has_ended for pod in world.pods_of(job))
+    return job.verdict is not None and seen < max(job.failed_pods + job.verdict.succeeded, 1)
 
 
 def with_job(world: World, name: str, job: Job | None) -> World:

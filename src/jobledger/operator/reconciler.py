@@ -16,35 +16,35 @@ from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, NotFound
 from jobledger.operator import metrics
 from jobledger.operator.act import Actor
-from jobledger.operator.mirror import Mirror
+from jobledger.operator.cache import Cache
 from jobledger.operator.observe import observe
 from jobledger.operator.queue import Key, Queue
 
 log = logging.getLogger(__name__)
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 30.0
+_MIN_BACKOFF, _MAX_BACKOFF = 0.05, 30.0
 # A pass takes a handful of rounds. More means that something undoes our writes, and must not hold a worker.
-_MOST_ROUNDS = 20
+_MAX_ROUNDS = 20
 
 
 class Reconciler:
-    def __init__(self, client: Client, queue: Queue, mirrors: Mapping[str | None, Mirror]) -> None:
-        self._client, self._queue, self._mirrors = client, queue, mirrors
-        self._pauses: dict[Key, float] = {}
-        self._counted: dict[Key, list[Gauge]] = {}
+    def __init__(self, client: Client, queue: Queue, caches: Mapping[str | None, Cache]) -> None:
+        self._client, self._queue, self._caches = client, queue, caches
+        self._backoffs: dict[Key, float] = {}
+        self._gauges: dict[Key, list[Gauge]] = {}
 
     def work(self, leading: threading.Event) -> None:
         while True:
             with self._queue.take() as key:
                 leading.wait()
                 with metrics.PASS_SECONDS.time():
-                    self._attempt(key)
+                    self._process(key)
 
-    def _attempt(self, key: Key) -> None:
+    def _process(self, key: Key) -> None:
         fields = {"fields": {"namespace": key.namespace, "stem": key.stem}}
         try:
             if self._reconcile(key):
-                self._pauses.pop(key, None)
+                self._backoffs.pop(key, None)
                 return
         except (Conflict, NotFound) as error:  # Someone else was quicker, which is routine.
             log.debug("%s", error, extra=fields)
@@ -54,25 +54,25 @@ class Reconciler:
         except Exception:
             metrics.PASS_ERRORS.inc()
             log.exception("internal error", extra=fields)
-        pause = self._pauses.get(key, _FIRST_PAUSE)
-        self._pauses[key] = min(pause * 2, _LONGEST_PAUSE)
-        self._queue.add_after(key, pause * random.uniform(0.75, 1))
+        backoff = self._backoffs.get(key, _MIN_BACKOFF)
+        self._backoffs[key] = min(backoff * 2, _MAX_BACKOFF)
+        self._queue.add_after(key, backoff * random.uniform(0.75, 1))
 
     def _reconcile(self, key: Key) -> bool:
         """Whether it came to rest. The watches only tell if there is work: what to do is decided on a fresh view."""
-        mirror = self._mirrors.get(key.namespace) or self._mirrors[None]
-        world = mirror.world(key)
+        cache = self._caches.get(key.namespace) or self._caches[None]
+        world = cache.world(key)
         steps = decide(world, _now())
         if _actions(steps):
-            actor = Actor(self._client, mirror.interests, key, *observe(self._client, mirror, key))
-            for _ in range(_MOST_ROUNDS):
+            actor = Actor(self._client, cache, key, *observe(self._client, cache, key))
+            for _ in range(_MAX_ROUNDS):
                 now = _now()
                 if not (actions := _actions(steps := decide(actor.world, now))):
                     break
                 before = actor.world.ledger
                 _act(actor, actions, now)
                 if actor.world.ledger != before:  # Progress: an error that follows is a new one, not one more.
-                    self._pauses.pop(key, None)
+                    self._backoffs.pop(key, None)
             else:
                 raise ClusterError("its objects keep changing back; look for a mutating webhook or another controller")
             world = actor.world
@@ -80,18 +80,18 @@ class Reconciler:
             if isinstance(step, WakeAt):
                 # The engine's clock ticks in whole seconds.
                 self._queue.add_after(key, math.ceil(step.at.timestamp()) - time.time())
-        self._count(key, world)
+        self._update_gauges(key, world)
         # No watch tells when a refusal has passed, or when a ConfigMap that is not a ledger has gone.
         return world.ledger_refusal is None
 
-    def _count(self, key: Key, world: World) -> None:
-        for gauge in self._counted.pop(key, ()):
+    def _update_gauges(self, key: Key, world: World) -> None:
+        for gauge in self._gauges.pop(key, ()):
             gauge.dec()
         if world.resource and (status := world.resource.status).state:
-            self._counted[key] = [metrics.RESOURCES.labels(status.state)]
+            self._gauges[key] = [metrics.RESOURCES.labels(status.state)]
             if status.overtaken_run:
-                self._counted[key].append(metrics.OVERTAKEN_RUNS.labels(status.overtaken_run.state))
-            for gauge in self._counted[key]:
+                self._gauges[key].append(metrics.OVERTAKEN_RUNS.labels(status.overtaken_run.state))
+            for gauge in self._gauges[key]:
                 gauge.inc()
 
 

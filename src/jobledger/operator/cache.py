@@ -19,12 +19,12 @@ from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.reflector import Reflector
 from jobledger.kube.store import Store, T
-from jobledger.operator.interests import Interests
+from jobledger.operator.dependency_watcher import DependencyWatcher
 from jobledger.operator.queue import Key, Queue
 
 
 @dataclass(frozen=True, slots=True)
-class Packed:
+class Compressed:
     """An object that is read seldom, kept compressed. Parsed, ten thousand of them would not fit the pod."""
 
     meta: Meta
@@ -41,42 +41,29 @@ class Packed:
         return tree
 
 
-def _of_resource(found: Packed) -> Key:
-    return Key(found.meta.namespace, names.ledger_name(found.meta.name))
-
-
-def _of_ledger(found: Packed) -> Key:
-    return Key(found.meta.namespace, found.meta.name)
-
-
-def _of_record(found: Packed) -> Key:
-    return Key(found.meta.namespace, names.ledger_name(found.meta.name.partition(".")[2]))
-
-
 def _of_job(job: Job) -> Key:
     return Key(job.meta.namespace, job.ledger_name)
 
 
-def _of_stamped(found: CronJob | Snapshot) -> Key:
-    return Key(found.meta.namespace, names.ledger_name(found.meta.annotations.get(keys.STEM, "")))
+def _stamped_ledger(meta: Meta) -> str:
+    return names.ledger_name(meta.annotations.get(keys.STEM, ""))
 
 
-class Mirror:
+class Cache:
     def __init__(self, namespace: str | None, queue: Queue, image: str = "") -> None:
         self._namespace, self._queue, self._image = namespace, queue, image
         self.is_synced = False
-        synced = self._on_sync
         self._resources = {
-            kind: Store(Packed.parse, _of_resource, self._enqueue(_of_resource), synced) for kind in kinds.RESOURCES
+            kind: self._store(Compressed.parse, lambda meta: names.ledger_name(meta.name)) for kind in kinds.RESOURCES
         }
-        self._records = Store(Packed.parse, _of_record, self._enqueue(_of_record), synced)
-        self._ledgers = Store(Packed.parse, _of_ledger, self._enqueue(_of_ledger), synced)
+        self._records = self._store(Compressed.parse, lambda meta: names.ledger_name(meta.name.partition(".")[2]))
+        self._ledgers = self._store(Compressed.parse, lambda meta: meta.name)
         self._stores = [*self._resources.values(), self._ledgers]
-        self._jobs = Store(Job.parse, _of_job, self._on_job, synced, remembers=True)
-        self._cron_jobs = Store(CronJob.parse, _of_stamped, self._enqueue(_of_stamped), synced)
-        self._snapshots = Store(Snapshot.parse, _of_stamped, self._enqueue(_of_stamped), synced)
-        self._pods = Store(Pod.parse, _job_name, self._on_pod, synced, remembers=True)
-        self._notices = {reason: Store(Notice.parse, _subject, self._on_notice, synced) for reason in Notice.REASONS}
+        self._jobs = Store(Job.parse, _of_job, self._on_job, self._on_sync, remembers=True)
+        self._cron_jobs = self._store(CronJob.parse, _stamped_ledger)
+        self._snapshots = self._store(Snapshot.parse, _stamped_ledger)
+        self._pods = Store(Pod.parse, _job_name, self._on_pod, self._on_sync, remembers=True)
+        self._events = {why: Store(Notice.parse, _involved, self._on_event, self._on_sync) for why in Notice.REASONS}
         self._watches: list[tuple[kinds.Kind, dict[str, str], Store[Any, Any]]] = [
             *((kind, {}, store) for kind, store in self._resources.items()),
             (kinds.CONFIG_MAP, {"labelSelector": keys.RECORD}, self._records),
@@ -85,11 +72,11 @@ class Mirror:
             (kinds.JOB, {}, self._jobs),
             (kinds.CRON_JOB, {"labelSelector": keys.STEM}, self._cron_jobs),
             (kinds.POD, {"labelSelector": keys.JOB_NAME}, self._pods),
-            *((kinds.EVENT, {"fieldSelector": f"reason={why}"}, store) for why, store in self._notices.items()),
+            *((kinds.EVENT, {"fieldSelector": f"reason={why}"}, store) for why, store in self._events.items()),
         ]
 
     def start(self, client: Client, watch_seconds: int) -> None:
-        self.interests = Interests(client, self._namespace, self._queue, watch_seconds)
+        self.dependencies = DependencyWatcher(client, self._namespace, self._queue, watch_seconds)
         for kind, selectors, store in self._watches:
             Reflector(client, kind, self._namespace, selectors, store, watch_seconds).start()
 
@@ -99,9 +86,9 @@ class Mirror:
     def world(self, key: Key) -> World:
         resources = [found[-1].tree for store in self._resources.values() if (found := store.group(key))]
         ledgers = self._ledgers.group(key)
-        return self.world_around(key, resources, ledgers[-1].tree if ledgers else None)
+        return self.world_with(key, resources, ledgers[-1].tree if ledgers else None)
 
-    def world_around(self, key: Key, resources: list[Tree], config_map: Tree | None) -> World:
+    def world_with(self, key: Key, resources: list[Tree], config_map: Tree | None) -> World:
         """Resources and a ledger, from wherever, with all else that the watches have seen of their stem."""
         ledger, refusal = Ledger(), None
         try:
@@ -109,21 +96,15 @@ class Mirror:
         except UnusableLedger as error:
             refusal = Refusal("UnusableLedger", str(error))
         jobs = self._jobs.group(key)
-        # A Job's pods may outlive it, and a Job from before jobledger bears the stem as its name.
-        job_names = {key.stem, *(job.meta.name for job in jobs), *(run.job for run in ledger.runs)}
-        pods = tuple(pod for name in sorted(job_names) for pod in self._pods.group((key.namespace, name)))
-        uids = [job.meta.uid for job in jobs] + [pod.meta.uid for pod in pods]
-        notices = (n for store in self._notices.values() for uid in uids for n in store.group((key.namespace, uid)))
-        # One that leaves while this runs is still present here. Its departure brings another pass.
-        deleted = [meta.uid for meta in (*(job.meta for job in jobs), *(pod.meta for pod in pods)) if meta.deleted]
+        pods = self._pods_of(key, jobs, ledger)
+        metas = [job.meta for job in jobs] + [pod.meta for pod in pods]
         claims = iter(by_claim((each for each in map(Resource.parse, resources) if not each.meta.deleted), ledger))
-        records = [each for each in self._records.group(key) if each.meta.name == names.record_name(key.stem)]
         return World(
             namespace=key.namespace,
             cron_job=next((each for each in self._cron_jobs.group(key) if each.is_ours), None),
             resource=next(claims, None),
             namesake=next(claims, None),
-            record=PodRecord.parse(records[-1].tree) if records else None,
+            record=self._record(key),
             image=self._image,
             ledger=ledger,
             ledger_name=key.ledger,
@@ -131,10 +112,23 @@ class Mirror:
             ledger_refusal=refusal,
             jobs=jobs,
             pods=pods,
-            notices=tuple(notices),
+            notices=tuple(n for s in self._events.values() for m in metas for n in s.group((key.namespace, m.uid))),
             snapshots=self._snapshots.group(key),
-            gone=frozenset(uid for uid in deleted if not self._jobs.exists(uid) and not self._pods.exists(uid)),
+            # One that leaves while this runs is still present here. Its departure brings another pass.
+            gone=frozenset(meta.uid for meta in metas if self._is_gone(meta)),
         )
+
+    def _pods_of(self, key: Key, jobs: tuple[Job, ...], ledger: Ledger) -> tuple[Pod, ...]:
+        """A Job's pods may outlive it, and a Job from before jobledger bears the stem as its name."""
+        job_names = {key.stem, *(job.meta.name for job in jobs), *(run.job for run in ledger.runs)}
+        return tuple(pod for name in sorted(job_names) for pod in self._pods.group((key.namespace, name)))
+
+    def _record(self, key: Key) -> PodRecord | None:
+        found = [each for each in self._records.group(key) if each.meta.name == names.record_name(key.stem)]
+        return PodRecord.parse(found[-1].tree) if found else None
+
+    def _is_gone(self, meta: Meta) -> bool:
+        return bool(meta.deleted) and not self._jobs.exists(meta.uid) and not self._pods.exists(meta.uid)
 
     def _on_sync(self) -> None:
         if all(store.is_synced for _, _, store in self._watches):
@@ -144,8 +138,13 @@ class Mirror:
             for key in stems:
                 self._queue.add(key, urgent=False)
 
-    def _enqueue(self, key_of: Callable[[T], Key]) -> Callable[[T], None]:
-        return lambda found: self._queue.add(key_of(found)) if self.is_synced else None
+    def _store(self, parse: Callable[[Tree], T], ledger_of: Callable[[Meta], str]) -> Store[Key, T]:
+        """One in which any change enqueues its stem."""
+
+        def key_of(found: T) -> Key:
+            return Key(found.meta.namespace, ledger_of(found.meta))
+
+        return Store(parse, key_of, lambda new: self._queue.add(key_of(new)) if self.is_synced else None, self._on_sync)
 
     def _on_job(self, job: Job) -> None:
         """Other people's Jobs stay out of the queue, which nothing empties on a replica that stands by."""
@@ -157,7 +156,7 @@ class Mirror:
     def _on_pod(self, pod: Pod) -> None:
         self._on_job_of(pod.job_uid)
 
-    def _on_notice(self, notice: Notice) -> None:
+    def _on_event(self, notice: Notice) -> None:
         pod = self._pods.by_uid(notice.about.uid)
         self._on_job_of(pod.job_uid if pod else notice.about.uid)
 
@@ -170,6 +169,6 @@ def _job_name(pod: Pod) -> tuple[str, str]:
     return pod.meta.namespace, pod.job_name
 
 
-def _subject(notice: Notice) -> tuple[str, str]:
+def _involved(notice: Notice) -> tuple[str, str]:
     """An Event can name a UID of any namespace, and counts only in its own."""
     return notice.meta.namespace, notice.about.uid

@@ -1,7 +1,7 @@
 from typing import Any
 
 from jobledger.core.tree import Tree
-from jobledger.operator.mirror import Mirror
+from jobledger.operator.cache import Cache
 from jobledger.operator.queue import Key, Queue
 from tests.operator.server import SILENCE, Request, Server, eventually, listing
 
@@ -12,7 +12,7 @@ def named(name: str, **annotations: str) -> Tree:
 
 def test_only_jobs_that_concern_us_are_queued() -> None:
     queue = Queue()
-    mirror = Mirror("shop", queue)
+    cache = Cache("shop", queue)
     jobs = [named("stranger"), named("hook", **{"helm.sh/hook": "pre-upgrade"}), named("migrate"), named("last")]
     watches = [(200, [{"type": "ADDED", "object": job} for job in jobs])]
 
@@ -25,8 +25,8 @@ def test_only_jobs_that_concern_us_are_queued() -> None:
         with queue.take():  # The resource, from the start-up.
             return watches.pop()
 
-    mirror.start(Server(respond).client(), 36_000)
-    eventually(lambda: mirror.jobs(Key("shop", "jobledger.last")))
+    cache.start(Server(respond).client(), 36_000)
+    eventually(lambda: cache.jobs(Key("shop", "jobledger.last")))
     assert len(queue) == 2
     with queue.take() as first, queue.take() as second:
         assert [first.stem, second.stem] == ["hook", "migrate"]
