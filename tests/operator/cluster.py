@@ -54,9 +54,11 @@ class Operator:
 
 
 class Cluster(Api):
-    def __init__(self) -> None:
+    def __init__(self, server: Server | None = None) -> None:
+        """A server is never closed, so a test that needs many clusters passes one on."""
         super().__init__(START)
-        self.server = Server(self._answer)
+        self.server = server or Server(self._answer)
+        self.server.respond, self.server.requests = self._answer, []
         self.operator = self.replica()
         self.intercept: Callable[[Request], Any] = lambda _: None
         """Sees each request first. It may answer, or raise `Refuse`."""

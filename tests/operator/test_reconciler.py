@@ -230,10 +230,10 @@ def its_answer_is_lost(cluster: Cluster, request: Request) -> str:
 @pytest.mark.parametrize(
     "mishap", [someone_else_writes_first, another_replica_acts_first, it_conflicts, its_answer_is_lost]
 )
-def test_no_mishap_at_any_write_gives_two_jobs(mishap: Callable[[Cluster, Request], Any]) -> None:
+def test_no_mishap_at_any_write_gives_two_jobs(cluster: Cluster, mishap: Callable[[Cluster, Request], Any]) -> None:
     manifests = chart("a")
     for number in itertools.count(1):
-        cluster = Cluster()
+        cluster = Cluster(cluster.server)
 
         def intercept(request: Request, cluster: Cluster = cluster, number: int = number) -> Any:
             if request.method == "GET" or len(cluster.writes) != number:
