@@ -101,16 +101,22 @@ def a_run_reads_a_snapshot_that_lasts_as_long_as_its_version(cluster: Cluster) -
     assert cluster.labelled(keys.SNAPSHOT) == [second]
 
 
-@story
-def a_stand_in_restores_the_resource_that_helm_left_behind(cluster: Cluster) -> None:
+def go_back_after_a_failure(cluster: Cluster) -> Tree:
+    """Helm makes the old stand-in anew, but sees nothing to patch in the resource. Returns that as rendered."""
     deploy(cluster, chart("a"))
     run(cluster)
     deploy(cluster, chart("b"))
     run(cluster, 1)
-    cluster.patch(MANAGED_JOB, STEM, {"metadata": {"annotations": {keys.LOG_TAIL: "false"}}})
     *others, resource = chart("a")
     cluster.delete(JOB, others[-1]["metadata"]["name"])
     deploy(cluster, others)
+    return resource
+
+
+@story
+def a_stand_in_restores_the_resource_that_helm_left_behind(cluster: Cluster) -> None:
+    resource = go_back_after_a_failure(cluster)
+    cluster.patch(MANAGED_JOB, STEM, {"metadata": {"annotations": {keys.LOG_TAIL: "false"}}})
     cluster.settle(6)
     restored = cluster.get(MANAGED_JOB, STEM)
     assert restored["spec"] == resource["spec"]
@@ -272,10 +278,25 @@ def test_a_failed_status_write_leaves_the_stand_in_unfinished(cluster: Cluster) 
     first, second = cluster.step(), cluster.step()
     assert 0 < first[0] < second[0]
     assert (cluster.states, cluster.status.state, cluster.stand_ins) == (["completed"], "running", {version: None})
-    assert cluster.jobs[0].is_sealed, "one refusal holds back no other action"
     cluster.recover()
     cluster.settle()
     assert (cluster.status.state, cluster.stand_ins) == ("completed", {version: True})
+
+
+def test_a_refused_action_holds_back_no_other(cluster: Cluster) -> None:
+    cluster.apply("a")
+    cluster.settle()
+    cluster.finish()
+    cluster.refuse("PATCH", JOB, Refuse(500))
+    cluster.step()
+    assert (cluster.jobs[0].is_sealed, cluster.status.state) == (False, "completed")
+
+
+def test_a_refused_restore_is_not_tried_again(cluster: Cluster) -> None:
+    go_back_after_a_failure(cluster)
+    cluster.refuse("PATCH", MANAGED_JOB, Refuse(422))
+    cluster.settle(6)
+    assert sum("json-patch" in each.media for each in cluster.writes) == 1
 
 
 @pytest.mark.parametrize(
