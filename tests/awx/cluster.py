@@ -9,6 +9,7 @@ from jobledger.core.ansible.progress import AnsibleJobResult, AwxJob, Progress
 from jobledger.core.ansible.record import PodRecord
 from jobledger.core.engine import world as engine
 from jobledger.core.engine.world import Action, Refusal
+from jobledger.core.model import updated
 from jobledger.core.tree import Tree, mapping, sequence, text
 from tests.engine.model import STEM, Model, View, _merged
 from tests.engine.test_decide import play as play_on
@@ -99,7 +100,7 @@ class AnsibleModel(Model):
         progress = progress.model_copy(update=fields | {"message": f"it is {status}"})
         url = f"https://awx/{progress.job.id}" if progress.job else ""
         result = AnsibleJobResult(status=status, url=url, failed=status in ("failed", "error"))
-        patch = PodRecord.parse(self.record).with_progress(progress.model_copy(update={"result": result}))
+        patch = PodRecord.parse(self.record).with_progress(updated(progress, result=result))
         self.record = _merged(self.record, patch)
 
 

@@ -16,6 +16,7 @@ import yaml
 
 from jobledger.cli.status import as_text
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.report import Survey, entries
 from jobledger.core.runs import Attempt, Run, State
 from jobledger.core.tree import Tree
@@ -173,7 +174,7 @@ def test_logs_are_live_and_masked_or_else_recorded(cli: Terminal) -> None:
 
 
 def _installed(*runs: Run, owner: str = "owner") -> list[Tree]:
-    own = tuple(run.but(epoch="e", turn=turn) for turn, run in enumerate(runs, 1))
+    own = tuple(updated(run, epoch="e", turn=turn) for turn, run in enumerate(runs, 1))
     versions = {run.hash: run.state for run in runs}
     ledger = Ledger(runs=own, versions=versions, epoch="e", owner=owner, turns=len(own), current_turn=len(own))
     return [config_map(ledger)]

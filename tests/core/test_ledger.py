@@ -7,6 +7,7 @@ import pytest
 
 from jobledger.core import ledger_format
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.objects import Job, Pod
 from jobledger.core.outcome import outcome
 from jobledger.core.runs import Run, State
@@ -82,7 +83,7 @@ def test_the_worst_case_stays_under_half_a_mebibyte() -> None:
     ledger = Ledger(versions={f"{number:064}": State.SUPERSEDED for number in range(2000)})
     for number in range(25):
         heavy = outcome(Job.parse(job("BackoffLimitExceeded", name=f"{number:063}")), pods)
-        ledger = ledger.record(heavy.model_copy(update={"created_at": at(number)}))
+        ledger = ledger.record(updated(heavy, created_at=at(number)))
     assert ledger.latest
     assert (ledger.latest.created_at, len(ledger.latest.log)) == (at(24), 2048)
     assert sum(len(value.encode()) for value in ledger_format.data_of(ledger).values()) < 512 * 1024

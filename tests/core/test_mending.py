@@ -6,6 +6,7 @@ from jobledger.core import differences, forecast, report
 from jobledger.core.forecast import Forecast
 from jobledger.core.ledger import Ledger
 from jobledger.core.mending import superseded_jobs, with_rerun
+from jobledger.core.model import updated
 from jobledger.core.objects import Job
 from jobledger.core.runs import Run, State
 from tests.core.live_objects import at, job
@@ -19,7 +20,7 @@ def test_a_rerun_is_asked_for_once():
     asked = with_rerun(failed, 1, at(1))
     assert [(run.state, run.forced) for run in asked.runs] == [(State.FAILED, False), (State.PENDING, True)]
     assert with_rerun(asked, 1, at(2)) == asked
-    launched = asked.record(asked.current.but(uid="v", state=State.RUNNING))
+    launched = asked.record(updated(asked.current, uid="v", state=State.RUNNING))
     assert with_rerun(launched, 2, at(3)) == launched
 
 

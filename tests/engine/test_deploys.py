@@ -9,6 +9,7 @@ from jobledger.core import keys, ledger_format, mending, rendering
 from jobledger.core.engine import snapshots, unstarted
 from jobledger.core.engine.world import CreateSnapshot, MirrorOutcome, PatchJob, RestoreResource, WriteStatus
 from jobledger.core.gates import passage
+from jobledger.core.model import updated
 from jobledger.core.objects import Job
 from jobledger.core.runs import State
 from tests.core.live_objects import RUNNING, waiting
@@ -397,8 +398,8 @@ def test_a_rollback_tells_of_the_run_that_it_overtook(story, overtaken):
 def wrongly_skipped() -> Model:
     model = play("a fail b ok")
     model.apply("a")
-    skip = model.ledger.runs[0].but(uid="", job="", attempts=(), state=State.SKIPPED, reason="Reverted")
-    model.config_map["data"] = ledger_format.data_of(model.ledger.take_up(skip.but(created_at=model.now)))
+    skip = updated(model.ledger.runs[0], uid="", job="", attempts=(), state=State.SKIPPED, reason="Reverted")
+    model.config_map["data"] = ledger_format.data_of(model.ledger.take_up(updated(skip, created_at=model.now)))
     return play("hour", model)
 
 

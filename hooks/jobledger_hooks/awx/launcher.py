@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, TypeVar, get_args
+from typing import TypeVar, get_args
 
 from jobledger.core.ansible.progress import ACTIVE, AnsibleJobResult, AwxJob, Intent, JobStatus, Progress
 from jobledger.core.ansible.request import Request, Template
 from jobledger.core.durations import parse_duration
 from jobledger.core.excerpts import one_line
+from jobledger.core.model import updated
 from jobledger.core.tree import Tree, text
 from jobledger_hooks.awx.controller import Controller
 from jobledger_hooks.awx.journal import Clock, Journal, Overtaken
@@ -81,8 +82,8 @@ class Launcher:
         prepared, *_ = self._patiently(
             lambda: [self._awx.prepare(each, self._request, marker) for each in due], _PATIENCE_BEFORE
         )
-        intended = _but(
-            progress, origin=self._transport.origin, intent=prepared.intent, message=f"launching {template}"
+        intended = updated(
+            progress, origin=self._transport.origin, intent=prepared.intent, message=one_line(f"launching {template}")
         )
         with _undisturbed():
             self._saved(intended, progress, unless_cancelled=True)
@@ -93,7 +94,7 @@ class Launcher:
                     raise
                 print(error, flush=True)
                 return intended
-            launched = _but(self._with_job(intended, job), stopping="FieldsIgnored" if ignored else "")
+            launched = updated(self._with_job(intended, job), stopping="FieldsIgnored" if ignored else "")
             return self._saved(launched, intended)
 
     def _recover(self, progress: Progress, intent: Intent) -> Progress:
@@ -121,17 +122,17 @@ class Launcher:
     def _follow(self, progress: Progress, job: AwxJob) -> Progress:
         detail = self._doggedly(lambda: self._detail(job))
         status, why = detail["status"], self._awx.scrubbed(text(detail, "job_explanation"))
-        times = {name: text(detail, name)[:64] or None for name in ("started", "finished")}
-        result = progress.result.model_copy(update={"status": status, **times})
+        started, finished = (text(detail, name)[:64] or None for name in ("started", "finished"))
+        result = updated(progress.result, status=status, started=started, finished=finished)
         words = f"AWX job {job.id} is {status}" + (f" ({why})" if why else "")
         if status not in ACTIVE:
-            return self._concluded(progress, job, result.model_copy(update={"elapsed": _elapsed(detail)}), words)
+            return self._concluded(progress, job, updated(result, elapsed=_elapsed(detail)), words)
         stopping = progress.stopping or self._reason_to_stop(progress)
         if stopping:
             with suppress(AwxError):  # It is asked again for as long as it runs.
                 self._awx.cancel(job)
             words += f", and is being cancelled since {_STOPPED[stopping]}"
-        current = _but(progress, result=result, stopping=stopping, message=f"{words}; see {result.url}")
+        current = updated(progress, result=result, stopping=stopping, message=one_line(f"{words}; see {result.url}"))
         if current == progress:
             age = self._clock.time() - progress.began.timestamp()
             self._clock.sleep(min(max(age / 20, _SHORTEST_PAUSE), _LONGEST_PAUSE))
@@ -144,11 +145,11 @@ class Launcher:
             status, words = "error", f"{words}, and ignored a field that its template had offered to take"
         elif status == "successful" and self._has_more(progress):
             kept = Progress(run=progress.run, began=progress.began, origin=progress.origin)
-            return _but(kept, succeeded=progress.succeeded + 1, changed=bool(changed))
+            return updated(kept, succeeded=progress.succeeded + 1, changed=bool(changed))
         elif status == "canceled" and progress.stopping:
             words += f", since {_STOPPED[progress.stopping]}"
         reason = progress.stopping if progress.stopping and status != "successful" else _REASONS[status]
-        progress = _but(progress, result=result.model_copy(update={"changed": changed}))
+        progress = updated(progress, result=updated(result, changed=changed))
         return _ended(progress, status, reason, f"{words}; see {result.url}")
 
     def _has_changed(self, job: AwxJob) -> bool | None:
@@ -184,7 +185,7 @@ class Launcher:
     def _with_job(self, progress: Progress, job: AwxJob) -> Progress:
         result = AnsibleJobResult(status="pending", url=self._awx.page(job))
         message = f"AWX job {job.id} is pending; see {result.url}"
-        return _but(progress, origin=self._transport.origin, job=job, result=result, message=message)
+        return updated(progress, origin=self._transport.origin, job=job, result=result, message=one_line(message))
 
     def _has_more(self, progress: Progress) -> bool:
         return not self._attach and progress.succeeded + 1 < len(self._request.templates)
@@ -230,16 +231,11 @@ class Launcher:
         return progress
 
 
-def _but(progress: Progress, **changes: Any) -> Progress:
-    changes |= {"message": one_line(changes["message"])} if "message" in changes else {}
-    return progress.model_copy(update=changes)
-
-
 def _ended(progress: Progress, status: JobStatus, reason: str, message: str) -> Progress:
-    result = progress.result.model_copy(update={"status": status, "failed": status != "successful"})
+    result = updated(progress.result, status=status, failed=status != "successful")
     if progress.succeeded and result.failed:
         message = f"the job template has succeeded, and a rerun repeats it unless it is removed; but {message}"
-    return _but(progress, result=result, reason=reason, message=message)
+    return updated(progress, result=result, reason=reason, message=one_line(message))
 
 
 def _unknown(progress: Progress, why: str) -> Progress:

@@ -11,6 +11,7 @@ from jobledger.core.engine.records import with_observations
 from jobledger.core.engine.world import World
 from jobledger.core.errors import JobledgerError
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.objects import Job, Meta
 from jobledger.core.report import Entry
 from jobledger.core.tree import dig, text
@@ -33,7 +34,7 @@ def record(client: Client, world: World, release: str = "") -> Ledger:
         observed = with_observations(ledger, world, now(), every_job=True)
         for run in observed.runs:
             if run.uid in seen:  # Only the deployer knows whose a hook without a label is.
-                ledger = ledger.record(run.but(release=run.release or release) if run.hook else run)
+                ledger = ledger.record(updated(run, release=run.release or release) if run.hook else run)
         return ledger
 
     return ledgers.update(client, world.namespace, world.ledger_name, change, release)

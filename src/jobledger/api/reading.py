@@ -13,6 +13,7 @@ from jobledger.core.engine import records
 from jobledger.core.engine.world import World
 from jobledger.core.errors import JobledgerError
 from jobledger.core.excerpts import TAIL_LINES
+from jobledger.core.model import updated
 from jobledger.core.report import Entry
 from jobledger.core.runs import Run
 from jobledger.kube import connection, survey
@@ -151,7 +152,7 @@ def explained(client: Client, entry: Entry) -> Entry:
         return entry
     own = tuple(pod for pod in entry.world.pods if pod.job_uid == entry.run.uid)
     run = with_logs(client, replace(entry.world, pods=own)).ledger.run_of(entry.run.uid) if own else None
-    return replace(entry, run=entry.run.but(attempts=run.attempts)) if run else entry
+    return replace(entry, run=updated(entry.run, attempts=run.attempts)) if run else entry
 
 
 def with_logs(client: Client, world: World) -> World:

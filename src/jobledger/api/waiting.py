@@ -7,6 +7,7 @@ from dataclasses import replace
 from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
 from jobledger.api.reading import explained, find, follow, now
 from jobledger.core.attempts import LONG_AGO
+from jobledger.core.model import updated
 from jobledger.core.outcome import lost
 from jobledger.core.report import Entry
 from jobledger.core.results import result_of
@@ -31,7 +32,7 @@ def wait_for_stem(
             entry = find(entries, stem, client.namespace, release)
         except NotFound:
             if run and run.uid:
-                raise JobLost(stem, lost(run.but(state=State.PENDING), now())) from None
+                raise JobLost(stem, lost(updated(run, state=State.PENDING), now())) from None
             if not version:
                 raise
             continue
@@ -44,7 +45,7 @@ def wait_for_stem(
             continue
         # With no operator to record it, an older Job of the stem would take a vanished one's place.
         if run and run.uid and not entry.world.ledger.run_of(run.uid) and not _has_successor(entry, run):
-            raise JobLost(stem, lost(run.but(state=State.PENDING), now()))
+            raise JobLost(stem, lost(updated(run, state=State.PENDING), now()))
         if (run := _run_of(entry, stem.rpartition("/")[2], version)) is None:
             continue
         if entry.is_foreseen(run):
@@ -71,5 +72,5 @@ def _run_of(entry: Entry, name: str, version: str | None) -> Run | None:
     if version in (None, status.hash):
         unlaunched = Run(state=State.PENDING, hash=status.hash or "", message=status.message or "")
         is_invalid = status.reason in ("InvalidSpec", "UnusableLedger")
-        return entry.run or (unlaunched.but(state=State.ERROR) if is_invalid else unlaunched)
+        return entry.run or (updated(unlaunched, state=State.ERROR) if is_invalid else unlaunched)
     return result_of(ledger, version or "").run

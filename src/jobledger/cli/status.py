@@ -10,6 +10,7 @@ from jobledger.api import reading
 from jobledger.cli import advice, options
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import attempts, duration, emit, explanation, indented, note, run_as_json, span, table
+from jobledger.core.model import updated
 from jobledger.core.report import Entry
 from jobledger.core.runs import Run, State
 from jobledger.kube.client import Client
@@ -118,7 +119,7 @@ def as_text(entries: list[Entry], now: datetime, *, with_namespace: bool, cluste
 def _run(entry: Entry) -> Run:
     status = entry.status
     unlaunched = Run(state=status.state or State.PENDING, hash=status.hash or "", reason=status.reason or "")
-    return entry.run or unlaunched.but(message=status.message or "")
+    return entry.run or updated(unlaunched, message=status.message or "")
 
 
 def _row(entry: Entry, now: datetime) -> dict[str, str]:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from jobledger.core.excerpts import one_line, tail
-from jobledger.core.objects import Pod
+from jobledger.core.model import updated
+from jobledger.core.objects import Container, Exit, Pod
 from jobledger.core.runs import Attempt
 
 KEPT = 10
@@ -18,44 +19,52 @@ TERMINATING = "Terminating"
 
 
 def attempt_of(pod: Pod, *, keep_log: bool) -> Attempt:
-    attempt = Attempt(pod=pod.meta.name, created_at=pod.meta.created, started_at=pod.started)
     exits = [(c, ended) for c in pod.workers if (ended := c.exit or c.last_exit)]
-    failed = [(c, ended) for c, ended in exits if ended.code]
-    succeeded = pod.has_ended and not failed and pod.phase != "Failed"
-    # A restart counts only once it has begun, so a failure that awaits one is added.
-    retries = sum(c.restarts + bool(c.exit or c.waiting) for c, _ in failed) + sum(
-        c.restarts for c, ended in exits if not ended.code
+    succeeded = pod.has_ended and pod.phase != "Failed" and not any(ended.code for _, ended in exits)
+    attempt = Attempt(
+        pod=pod.meta.name,
+        created_at=pod.meta.created,
+        started_at=pod.started,
+        succeeded=succeeded,
+        failures=_restarts(exits) if pod.restarts_on_failure else int(pod.has_ended and not succeeded),
+        never_started=bool(pod.meta.deleted or pod.phase == "Failed") and not pod.has_started,
     )
-    failures = retries if pod.restarts_on_failure else int(pod.has_ended and not succeeded)
-    update: dict[str, object] = {"succeeded": succeeded, "failures": failures}
-    main = [(c, ended) for c, ended in exits if not c.is_init and succeeded]
-    for container, ended in (failed or main)[:1]:
-        verb = f"exited with code {ended.code}"
-        update |= {
-            "container": container.name,
-            "exit_code": ended.code,
-            "reason": ended.reason,
-            "message": f"{'init ' * container.is_init}container {container.name} {verb}",
-            "finished_at": max((e.at for _, e in exits if e.at), default=None),
-            "log": (tail(ended.message) or None) if keep_log else "",
-        }
+    attempt = _with_exit(attempt, exits, keep_log=keep_log)
     if pod.phase == "Failed" and pod.reason:  # Evicted, say: the exit code is then only a symptom.
-        update |= {"reason": pod.reason, "message": one_line(pod.message), "failures": max(failures, 1)}
-    if pod.meta.deleted and not (failures or succeeded):
-        update["reason"] = TERMINATING
-    update["never_started"] = bool(pod.meta.deleted or pod.phase == "Failed") and not pod.has_started
-    return attempt.model_copy(update=update)
+        return updated(attempt, reason=pod.reason, message=one_line(pod.message), failures=max(attempt.failures, 1))
+    return updated(attempt, reason=TERMINATING) if pod.meta.deleted and not (attempt.failures or succeeded) else attempt
+
+
+def _restarts(exits: list[tuple[Container, Exit]]) -> int:
+    """A restart counts only once it has begun, so a failure that awaits one is added."""
+    return sum(c.restarts + bool(ended.code and (c.exit or c.waiting)) for c, ended in exits)
+
+
+def _with_exit(attempt: Attempt, exits: list[tuple[Container, Exit]], *, keep_log: bool) -> Attempt:
+    telling = [(c, ended) for c, ended in exits if (not c.is_init if attempt.succeeded else ended.code)]
+    if not telling:
+        return attempt
+    container, ended = telling[0]
+    return updated(
+        attempt,
+        container=container.name,
+        exit_code=ended.code,
+        reason=ended.reason,
+        message=f"{'init ' * container.is_init}container {container.name} exited with code {ended.code}",
+        finished_at=max((e.at for _, e in exits if e.at), default=None),
+        log=(tail(ended.message) or None) if keep_log else "",
+    )
 
 
 def as_deleted(attempt: Attempt) -> Attempt:
     """Its exit, if it has one, is only a symptom."""
     message = f"pod {attempt.pod} was deleted before it {'started' if attempt.never_started else 'finished'}"
-    failure = {"succeeded": False, "failures": max(attempt.failures, 1), "exit_code": attempt.exit_code or None}
-    return attempt.model_copy(update={"reason": POD_DELETED, "message": message, **failure})
+    failed = updated(attempt, succeeded=False, failures=max(attempt.failures, 1), exit_code=attempt.exit_code or None)
+    return updated(failed, reason=POD_DELETED, message=message)
 
 
 def as_started(attempt: Attempt) -> Attempt:
-    started = attempt.model_copy(update={"never_started": False}) if attempt.never_started else attempt
+    started = updated(attempt, never_started=False) if attempt.never_started else attempt
     return as_deleted(started) if started.reason == POD_DELETED else started
 
 
@@ -72,7 +81,7 @@ def merged(earlier: Iterable[Attempt], seen: Iterable[Attempt]) -> tuple[Attempt
     last_to_fail = [attempt.pod for attempt in ordered if attempt.failures and not attempt.succeeded][-1:]
     kept = [attempt for attempt in ordered[:-KEPT] if attempt.pod in last_to_fail] + ordered[-KEPT:]
     with_logs = [attempt.pod for attempt in kept if attempt.container][-KEPT_WITH_LOGS:] + last_to_fail
-    return tuple(a if a.pod in with_logs or not a.container else a.model_copy(update={"log": ""}) for a in kept)
+    return tuple(a if a.pod in with_logs or not a.container else updated(a, log="") for a in kept)
 
 
 def _combined(known: Attempt, seen: Attempt) -> Attempt:

@@ -10,6 +10,7 @@ from typing import Literal
 
 from jobledger.core import keys
 from jobledger.core.attempts import KEPT, LONG_AGO, POD_DELETED, POD_VANISHED, TERMINATING, as_deleted
+from jobledger.core.model import updated
 from jobledger.core.objects import Job, Pod
 from jobledger.core.runs import Attempt
 
@@ -108,4 +109,4 @@ def _marked(attempt: Attempt, is_in_view: bool) -> Attempt:
     if is_in_view or attempt.reason == TERMINATING:
         return as_deleted(attempt)
     message = f"pod {attempt.pod} was deleted before it was seen to finish"
-    return attempt.model_copy(update={"reason": POD_VANISHED, "message": message, "failures": 1})
+    return updated(attempt, reason=POD_VANISHED, message=message, failures=1)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from jobledger.core.attempts import LONG_AGO
+from jobledger.core.model import updated
 from jobledger.core.runs import SATISFIED, Run, State
 
 RUNS_KEPT = 20
@@ -93,7 +94,7 @@ class Ledger:
         turn = self.turns + 1
         versions = {**self.versions, run.hash: self.versions.get(run.hash, State.PENDING)}
         ledger = replace(self, turns=turn, current_turn=turn, versions=versions)
-        return ledger.record(run.but(epoch=self.epoch, turn=turn))
+        return ledger.record(updated(run, epoch=self.epoch, turn=turn))
 
     def with_outcome(self, version: str, state: State) -> "Ledger":
         """Set a version's outcome, even withdrawing a completion."""

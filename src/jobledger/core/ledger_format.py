@@ -9,7 +9,8 @@ from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
 from jobledger.core import keys
 from jobledger.core.errors import JobledgerError
 from jobledger.core.ledger import Ledger
-from jobledger.core.runs import Attempt, Record, Run, State
+from jobledger.core.model import StoredModel
+from jobledger.core.runs import Attempt, Run, State
 from jobledger.core.tree import Tree, mapping, text
 
 FORMAT = "1"
@@ -27,7 +28,7 @@ class UnusableLedger(JobledgerError):
     """The ConfigMap is someone else's, damaged, or from a later release. It is never written to."""
 
 
-class _Memory(Record):
+class _Memory(StoredModel):
     """What outlasts the history."""
 
     versions: dict[str, State] = Field(default_factory=dict)

@@ -1,43 +1,39 @@
-"""The base of the resources' typed models. The CRDs are generated from those, docstrings included."""
+"""The bases of the typed models, and the one way to change a field of one."""
 
-from collections.abc import Callable
-from typing import Annotated
+from typing import TYPE_CHECKING
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from jobledger.core import durations
 from jobledger.core.tree import Tree
+
+__all__ = ["Model", "StoredModel", "updated"]
+
+
+if TYPE_CHECKING:  # Under this name, type checkers hold the keywords to the model's fields.
+    from dataclasses import replace as updated
+else:
+
+    def updated(model, /, **changes):
+        if unknown := changes.keys() - type(model).model_fields.keys():
+            raise TypeError(f"{type(model).__name__} has no field {min(unknown)}")
+        return model.model_copy(update=changes)
+
+
+class StoredModel(BaseModel):
+    """JSON in a ledger or a record. Fields that a later release adds are carried along, not dropped."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, populate_by_name=True, frozen=True, extra="allow", defer_build=True
+    )
 
 
 class Model(BaseModel):
+    """Part of a resource. The CRDs are generated from these, docstrings included."""
+
     model_config = ConfigDict(
         alias_generator=to_camel, populate_by_name=True, frozen=True, use_attribute_docstrings=True, defer_build=True
     )
 
     def as_json(self) -> Tree:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
-
-
-def checked_by(parse: Callable[[str], object]) -> AfterValidator:
-    def check(spelling: str) -> str:
-        parse(spelling)
-        return spelling
-
-    return AfterValidator(check)
-
-
-def rules(*checks: tuple[str, str]) -> Tree:
-    """Checks that the API server makes when the resource is applied."""
-    return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in checks]}
-
-
-_POSITIVE = rules(("duration(self) > duration('0s')", "must be longer than zero"))
-
-NAME = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
-Name = Annotated[str, Field(pattern=NAME, max_length=253)]
-Duration = Annotated[
-    str,
-    Field(max_length=64, json_schema_extra={"pattern": durations.PATTERN} | _POSITIVE),
-    checked_by(durations.parse_duration),
-]

@@ -8,6 +8,7 @@ from jobledger.core import keys
 from jobledger.core.attempts import KEPT, LONG_AGO, POD_VANISHED, as_started, attempt_of, merged
 from jobledger.core.deletions import Sight, has_lost_its_pods, with_deletions
 from jobledger.core.excerpts import one_line
+from jobledger.core.model import updated
 from jobledger.core.objects import Job, Notice, Pod, Verdict
 from jobledger.core.runs import Attempt, Run, State
 
@@ -26,21 +27,21 @@ def outcome(
     if job.verdict:
         # A pod that is seen late can still explain an outcome, but its absence must not erase an explanation.
         if earlier and earlier.final and run.attempts == earlier.attempts:
-            return earlier.but(release=run.release)
-        run = _ended(run, job.verdict, job.meta.annotations.get(keys.STOPPED)).but(final=True)
+            return updated(earlier, release=run.release)
+        run = updated(_ended(run, job.verdict, job.meta.annotations.get(keys.STOPPED)), final=True)
         return _vanished(run) if not run.telling_attempt and has_lost_its_pods(job, pods, sight) else run
     if job.meta.deleted:
         return lost(run, job.meta.deleted)
     state, reason, message = _progress(run, job, pods, notices)
-    exit_code = attempt.exit_code if (attempt := run.but(state=state).telling_attempt) else None
-    return run.but(state=state, reason=reason, message=message, exit_code=exit_code, finished_at=None)
+    exit_code = attempt.exit_code if (attempt := updated(run, state=state).telling_attempt) else None
+    return updated(run, state=state, reason=reason, message=message, exit_code=exit_code, finished_at=None)
 
 
 def lost(run: Run, at: datetime, message: str = "the Job was deleted before it was seen to finish") -> Run:
     """The run of a Job that is gone. An outcome that was recorded first stands."""
     if run.state.is_over:
         return run
-    return run.model_copy(update={"state": State.LOST, "reason": "Deleted", "message": message, "finished_at": at})
+    return updated(run, state=State.LOST, reason="Deleted", message=message, finished_at=at)
 
 
 def foreseen_outcome(job: Job, pod: Pod, earlier: Run | None, now: datetime, *, leaving: bool) -> Run:
@@ -54,13 +55,13 @@ def foreseen_outcome(job: Job, pod: Pod, earlier: Run | None, now: datetime, *, 
     stopping = leaving or pod.has_ended or pod.meta.deleted is not None
     own, standing = _likely_verdict(job, pod, run, now) if stopping else None, _standing_verdict(earlier, pod)
     if verdict := (own or standing) if _has_succeeded(run, pod) else (standing or own):
-        return outcome(replace(job, verdict=verdict), [pod], earlier, sight="own").but(final=False)
+        return updated(outcome(replace(job, verdict=verdict), [pod], earlier, sight="own"), final=False)
     if stopping and (pod.meta.deleted or not pod.has_ended):
         fate = "deleted" if pod.meta.deleted else "stopped"
         return lost(run, now, f"pod {pod.meta.name} was {fate} before it was seen to finish")
     if _has_succeeded(run, pod) and run.successes >= job.completions:
         doubt = lost(run, now, "its pod succeeded so near the deadline that the Job may have failed")
-        return doubt.model_copy(update={"reason": "NearDeadline"})
+        return updated(doubt, reason="NearDeadline")
     return run
 
 
@@ -116,20 +117,19 @@ def _with_attempts(run: Run, job: Job, pods: Sequence[Pod], sight: Sight) -> Run
         failures += run.failures - sum(a.failures for a in known)
         successes += run.successes - sum(a.succeeded for a in known)
     starts = [at for at in (run.started_at, *(attempt.started_at for attempt in attempts)) if at]
-    return run.model_copy(
-        update={
-            "uid": job.meta.uid,
-            "job": job.meta.name,
-            "hash": run.hash or one_line(job.hash)[:64],
-            "created_at": run.created_at or job.meta.created or next((a.created_at for a in attempts), None),
-            "started_at": min(starts, default=None),
-            "attempts": attempts,
-            "hook": run.hook or job.is_hook,
-            "release": _release(job) or run.release,
-            "facets": run.facets or dict(job.facets),
-            "failures": max(failures, run.failures, job.failed_pods),
-            "successes": max(successes, sum(each.succeeded and each.pod not in undone for each in seen)),
-        }
+    return updated(
+        run,
+        uid=job.meta.uid,
+        job=job.meta.name,
+        hash=run.hash or one_line(job.hash)[:64],
+        created_at=run.created_at or job.meta.created or next((a.created_at for a in attempts), None),
+        started_at=min(starts, default=None),
+        attempts=attempts,
+        hook=run.hook or job.is_hook,
+        release=_release(job) or run.release,
+        facets=run.facets or dict(job.facets),
+        failures=max(failures, run.failures, job.failed_pods),
+        successes=max(successes, sum(each.succeeded and each.pod not in undone for each in seen)),
     )
 
 
@@ -151,25 +151,25 @@ def _attempts_of(job: Job, pods: Sequence[Pod], known: Collection[str]) -> list[
 
 
 def _ended(run: Run, verdict: Verdict, why_stopped: str | None) -> Run:
-    run = run.but(state=State.COMPLETED if verdict.succeeded else State.FAILED)
+    run = updated(run, state=State.COMPLETED if verdict.succeeded else State.FAILED)
     attempt = run.telling_attempt
-    run = run.but(exit_code=attempt and attempt.exit_code, finished_at=verdict.at)
+    run = updated(run, exit_code=attempt.exit_code if attempt else None, finished_at=verdict.at)
     exited_at = (attempt and attempt.finished_at) or verdict.at
     if verdict.succeeded:
         message = "completed" + (f" after {_failed_attempts(run)}" if run.failures else "")
-        return run.but(reason="Completed", message=message, exit_code=0, finished_at=exited_at)
+        return updated(run, reason="Completed", message=message, exit_code=0, finished_at=exited_at)
     if why_stopped:
-        return run.but(reason="StartDeadlineExceeded", message=one_line(why_stopped))
+        return updated(run, reason="StartDeadlineExceeded", message=one_line(why_stopped))
     if attempt and attempt.message and verdict.reason != "DeadlineExceeded":
         # "BackoffLimitExceeded" says only that it failed. The container says why.
         message = f"{attempt.message} ({_failed_attempts(run)})"
-        return run.but(reason=attempt.reason, message=message, finished_at=exited_at)
-    return run.but(reason=verdict.reason, message=one_line(verdict.message))
+        return updated(run, reason=attempt.reason, message=message, finished_at=exited_at)
+    return updated(run, reason=verdict.reason, message=one_line(verdict.message))
 
 
 def _vanished(run: Run) -> Run:
     pods = "its pods were deleted before they were" if run.failures > 1 else "its pod was deleted before it was"
-    return run.but(reason=POD_VANISHED, message=f"{pods} seen to finish ({_failed_attempts(run)})")
+    return updated(run, reason=POD_VANISHED, message=f"{pods} seen to finish ({_failed_attempts(run)})")
 
 
 def _progress(run: Run, job: Job, pods: Sequence[Pod], notices: Sequence[Notice]) -> tuple[State, str, str]:

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.runs import NEVER_SUCCEEDED, REVERTED, SCHEDULED, Run, State
 
 
@@ -53,4 +54,4 @@ def _never_succeeded(run: Run) -> Run:
         "it was skipped because a later version had completed, but has never succeeded itself; "
         f"run it with jobledger rerun STEM, or mark it as done with jobledger adopt STEM --hash {run.hash}"
     )
-    return run.but(state=State.FAILED, reason=NEVER_SUCCEEDED, message=message)
+    return updated(run, state=State.FAILED, reason=NEVER_SUCCEEDED, message=message)

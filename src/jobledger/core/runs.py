@@ -2,8 +2,9 @@
 
 from enum import StrEnum
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import AwareDatetime, Field
+
+from jobledger.core.model import StoredModel
 
 # The reasons that the engine itself goes by.
 SCHEDULED = "Scheduled"
@@ -40,20 +41,12 @@ class State(StrEnum):
         return self in (State.COMPLETED, State.SKIPPED)
 
 
-class Record(BaseModel):
-    """Stored JSON. Fields that a later release adds are carried along, not dropped."""
-
-    model_config = ConfigDict(
-        alias_generator=to_camel, populate_by_name=True, frozen=True, extra="allow", defer_build=True
-    )
-
-
 def has_come_to_nothing(state: State | None, reason: str | None) -> bool:
     """Whether a version has ended without success, and stays so however often it is deployed."""
     return state in (State.FAILED, State.LOST) or reason == INPUT_GONE
 
 
-class Attempt(Record):
+class Attempt(StoredModel):
     """What became of one pod. The exit is that of the container that failed, else of the main one."""
 
     pod: str
@@ -73,7 +66,7 @@ class Attempt(Record):
     """The container's last lines. None while nobody has read them."""
 
 
-class Run(Record):
+class Run(StoredModel):
     uid: str = ""
     job: str = ""
     hash: str = ""
@@ -135,9 +128,6 @@ class Run(Record):
 
     def is_same(self, other: "Run") -> bool:
         return self.turn == other.turn if self.turn and other.turn else self.uid == other.uid != ""
-
-    def but(self, **changes: object) -> "Run":
-        return self.model_copy(update=changes)
 
     @property
     def telling_attempt(self) -> Attempt | None:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from jobledger.core import cron, durations
-from jobledger.core.model import NAME, Duration, Model, Name, checked_by, rules
+from jobledger.core.fields import NAME, Duration, Name, checked_by, rules
+from jobledger.core.model import Model
 
 Hash = Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$", max_length=63)]
 _CRON_SHAPE = rules(

@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, ConfigDict, Field
 
 from jobledger.core.ansible.play_report import COUNTED, Counted, Play, TaskStatus
 from jobledger.core.ansible.play_size import Hosts, fitted
-from jobledger.core.model import Model
+from jobledger.core.model import Model, updated
 from jobledger.core.tree import Tree
 
 __all__ = ["AnsibleReport", "AnsibleSummary", "Play", "PlayStatus", "play_status"]
@@ -98,13 +98,14 @@ def _reported(play: Play, before: Hosts, report: AnsibleReport, is_over: bool) -
     kept = fitted(tasks, counts, {} if unnamed else earlier)
     dropped = sum(len(results) - len(kept.get(host, ())) for host, results in tasks.items())
     is_earlier_cut = any(kept.get(host) != results for host, results in earlier.items())
-    omissions = {
-        "omitted_hosts": unnamed + len(tasks.keys() - kept.keys()) or None,
-        "omitted_tasks": sum(run.omitted_tasks for run in play.runs) + dropped or None,
-        "earlier_hosts_truncated": is_earlier_cut or report.earlier_hosts_truncated,
-    }
+    report = updated(
+        report,
+        omitted_hosts=unnamed + len(tasks.keys() - kept.keys()) or None,
+        omitted_tasks=sum(run.omitted_tasks for run in play.runs) + dropped or None,
+        earlier_hosts_truncated=is_earlier_cut or report.earlier_hosts_truncated,
+    )
     summary = _summary(play, {host: each for host, each in counts.items() if host in kept})
-    report = _told(report.model_copy(update=omissions), summary, is_over)
+    report = _told(report, summary, is_over)
     return PlayStatus(host_config_status=kept or None, ansible_summary=summary, ansible_report=report)
 
 
@@ -134,4 +135,4 @@ def _told(report: AnsibleReport, summary: AnsibleSummary | None, is_over: bool) 
     message = _MESSAGES[state]
     if omitted := ", ".join(words for words, applies in omissions.items() if applies):
         message += f" Truncated, keeping failures first. Left out: {omitted}."
-    return report.model_copy(update={"state": state, "message": message})
+    return updated(report, state=state, message=message)

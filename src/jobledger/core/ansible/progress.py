@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from jobledger.core.model import Model
-from jobledger.core.runs import Record
+from jobledger.core.model import Model, StoredModel
 
 JobStatus = Literal["new", "pending", "waiting", "running", "successful", "failed", "error", "canceled"]
 ACTIVE = ("new", "pending", "waiting", "running")
@@ -50,7 +49,7 @@ class AwxStatus(Model):
     """Why it did not succeed."""
 
 
-class Intent(Record):
+class Intent(StoredModel):
     """A launch that is about to be made, or may have been. With these its job can be found again."""
 
     template: int
@@ -61,12 +60,12 @@ class Intent(Record):
     """Whether the job bears it in a variable. Not every template accepts one."""
 
 
-class AwxJob(Record):
+class AwxJob(StoredModel):
     id: int
     type: Annotated[str, Field(pattern=r"^[a-z_]{1,40}$")]
 
 
-class Progress(Record):
+class Progress(StoredModel):
     run: str
     began: AwareDatetime
     origin: _Short = ""

@@ -9,7 +9,8 @@ from pydantic.alias_generators import to_camel
 from jobledger.core import keys, sidecar
 from jobledger.core.ansible import runner
 from jobledger.core.ansible.request import Request
-from jobledger.core.model import Model, Name, rules
+from jobledger.core.fields import Name, rules
+from jobledger.core.model import Model
 from jobledger.core.specs import RECURRENCE, JobTemplate, OnChange, Policies, Spec
 from jobledger.core.tree import Tree
 

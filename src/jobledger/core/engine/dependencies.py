@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from jobledger.core.engine.world import LookUp, World
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.readiness import Readiness, Reference
 from jobledger.core.runs import Run, State
 from jobledger.core.specs import Dependency, Spec
@@ -40,7 +41,7 @@ def waiting(run: Run, world: World, spec: Spec) -> Run | None:
         return None
     message = "; ".join(f"{_PHRASES[condition]}: {', '.join(names)}" for condition, names in blocking.items())
     reason = _REASONS.get(next(iter(blocking)), "Waiting")
-    return run.but(state=State.WAITING, reason=reason, message=message, retry_at=None, refused_generation=None)
+    return updated(run, state=State.WAITING, reason=reason, message=message, retry_at=None, refused_generation=None)
 
 
 def _needed(spec: Spec) -> tuple[Dependency, ...]:

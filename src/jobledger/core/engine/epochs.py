@@ -13,6 +13,7 @@ from jobledger.core.engine.rebuild import rebuilt
 from jobledger.core.engine.turns import remember_token, withdrawn
 from jobledger.core.engine.world import World
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.resources import Resource
 from jobledger.core.results import result_of
 from jobledger.core.runs import Run, State, has_come_to_nothing
@@ -59,4 +60,4 @@ def _with_adoptions(ledger: Ledger, resource: Resource, now: datetime) -> Ledger
         return ledger
     # It is no revert, so `onRevert` has no say.
     adopted = Run(hash=resource.hash, state=State.SKIPPED, reason="Adopted", message="it was marked as done")
-    return withdrawn(ledger, "it was marked as done", now).take_up(adopted.but(created_at=now, finished_at=now))
+    return withdrawn(ledger, "it was marked as done", now).take_up(updated(adopted, created_at=now, finished_at=now))

@@ -10,6 +10,7 @@ from jobledger.core.engine.owners import owned_by, owned_by_ledger
 from jobledger.core.engine.snapshots import pointed_at_copies
 from jobledger.core.engine.world import World
 from jobledger.core.hashing import digest
+from jobledger.core.model import updated
 from jobledger.core.resources import Resource
 from jobledger.core.runs import Run
 from jobledger.core.specs import Spec
@@ -41,7 +42,7 @@ def held_job(resource: Resource, spec: Spec, run: Run, world: World) -> Tree:
 def job_for(resource: Resource, spec: Spec, run: Run, name: str, world: World) -> Tree:
     template, stem = spec.job_template.as_json(), resource.meta.name
     job_spec = pointed_at_copies(run_spec(template, name), resource)
-    job_spec = equipped(job_spec, resource, world, name_of(run.but(job=name)))
+    job_spec = equipped(job_spec, resource, world, name_of(updated(run, job=name)))
     if isinstance(job_spec.get("template"), dict):
         job_spec = patch.apply(job_spec, patch.merge(job_spec, ("template", "metadata", "labels"), {keys.STEM: stem}))
         job_spec = patch.apply(job_spec, _tell_event(job_spec, run.event))

@@ -14,6 +14,7 @@ from jobledger.core.engine import equipment, schedules, snapshots
 from jobledger.core.engine.jobs import held_job
 from jobledger.core.engine.world import CreateJob, Step, WakeAt, World
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.outcome import outcome
 from jobledger.core.runs import INPUT_PENDING, SCHEDULED, Run, State
 
@@ -33,25 +34,28 @@ def held_back(run: Run, ledger: Ledger, world: World, now: datetime) -> Run | No
         f"its template is not the one that was rendered as {run.hash}; let nothing edit it after the post-renderer, "
         f"delete this resource{stand_in}, and deploy again; earlier versions may then run again if you go back to them"
     )
-    return run.but(
-        state=State.ERROR, reason="TemplateMismatch", message=message, retry_at=None, refused_generation=None
+    return updated(
+        run, state=State.ERROR, reason="TemplateMismatch", message=message, retry_at=None, refused_generation=None
     )
 
 
 def progressed(run: Run, world: World, generation: int, now: datetime) -> Run:
     """A run that is due, moved as near to its launch as it can be."""
-    settled = run.but(retry_at=None, refused_generation=None)
+    settled = updated(run, retry_at=None, refused_generation=None)
     if blocker := _blocker(run, world):
-        return settled.but(state=State.UPDATING, reason="Queued", message=f"next, once {blocker} has ended")
+        return updated(settled, state=State.UPDATING, reason="Queued", message=f"next, once {blocker} has ended")
     if schedules.is_in_place(run, world):
         # A token is spent here, or it would force a run whenever the schedule is taken away.
-        return settled.but(state=State.PENDING, reason=SCHEDULED, message="its CronJob starts the runs", forced=False)
+        return updated(
+            settled, state=State.PENDING, reason=SCHEDULED, message="its CronJob starts the runs", forced=False
+        )
     for job in world.present_jobs:
         if job.is_held and (job.epoch, job.turn) == (run.epoch, run.turn) and not job.meta.deleted:
             return outcome(job, (), settled)
     if refusal := world.launch_refusal:
         pause = min(max((now - (run.created_at or now)) / 2, _RETRY_SOONEST), _RETRY_LATEST)
-        return run.but(
+        return updated(
+            run,
             state=State.ERROR,
             reason=refusal.reason,
             message=f"its Job was refused: {refusal.message}",
@@ -60,7 +64,7 @@ def progressed(run: Run, world: World, generation: int, now: datetime) -> Run:
         )
     if run.refused_generation == generation:
         return run
-    return settled.but(state=State.PENDING, reason="Launching", message="its Job is being created")
+    return updated(settled, state=State.PENDING, reason="Launching", message="its Job is being created")
 
 
 def steps(world: World, now: datetime) -> Iterator[Step]:

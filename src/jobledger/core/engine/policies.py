@@ -1,6 +1,7 @@
 """The policies that settle a version without running it: `onChange: Ignore`, `onRevert` and `events`."""
 
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.runs import GAVE_WAY, INPUT_GONE, REVERTED, SATISFIED, SCHEDULED, Run, State
 from jobledger.core.specs import Event, Spec
 
@@ -65,21 +66,21 @@ def _ignored(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     if not launched:  # A version that was adopted has completed without a launch.
         done = next((version for version, state in ledger.versions.items() if state is State.COMPLETED), None)
         message = f"onChange is Ignore, and {done} has completed; {_REMEDY}"
-        return run.but(state=State.SKIPPED, reason=_IGNORED, message=message) if done else None
+        return updated(run, state=State.SKIPPED, reason=_IGNORED, message=message) if done else None
     is_whole = launched.repeats and ledger.versions.get(launched.hash) is State.COMPLETED
     if launched.repeats and not is_whole:  # The rest of that series can no longer run, so this one must.
         return None
     # An ignored change must not pass for a success while the run that counts is not one.
     state = State.SKIPPED if is_whole or launched.state is State.COMPLETED else State.FAILED
     message = f"onChange is Ignore, and Job {launched.job} is {launched.state}; {_REMEDY}"
-    return run.but(state=state if launched.state.is_over else State.UPDATING, reason=_IGNORED, message=message)
+    return updated(run, state=state if launched.state.is_over else State.UPDATING, reason=_IGNORED, message=message)
 
 
 def _reverted(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     if spec.on_revert != "Skip" or ledger.versions.get(run.hash) is not State.COMPLETED:
         return None
     message = f"it has completed before, and onRevert is Skip; {_REMEDY}"
-    return run.but(state=State.SKIPPED, reason=_ALREADY_COMPLETED, message=message)
+    return updated(run, state=State.SKIPPED, reason=_ALREADY_COMPLETED, message=message)
 
 
 def _unlisted(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
@@ -87,4 +88,4 @@ def _unlisted(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     if _lists(event, spec):
         return None
     message = f"this is the {event} event, which spec.events does not list"
-    return run.but(state=State.SKIPPED, reason="EventNotListed", message=message, event=event)
+    return updated(run, state=State.SKIPPED, reason="EventNotListed", message=message, event=event)

@@ -11,6 +11,7 @@ from jobledger.core.engine.reports import explained
 from jobledger.core.engine.world import DeleteJob, Refusal, Step, World
 from jobledger.core.hashing import digest
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.objects import Job, Verdict
 from jobledger.core.outcome import outcome
 from jobledger.core.resources import Resource
@@ -102,7 +103,7 @@ def _with_runs(ledger: Ledger, resource: Resource, status: Status, world: World,
     own = [job for job in world.jobs if job.epoch == ledger.epoch and job.is_recorded and not job.is_held]
     for job in own:
         if job.is_scheduled:
-            ledger = ledger.record(outcome(job, world.pods_of(job)).but(epoch=ledger.epoch))
+            ledger = ledger.record(updated(outcome(job, world.pods_of(job)), epoch=ledger.epoch))
     launched = [job for job in own if job.turn]
     for job in sorted(launched, key=lambda job: job.turn):
         run = outcome(job, world.pods_of(job), Run(state=State.PENDING, epoch=ledger.epoch, turn=job.turn))
@@ -117,7 +118,7 @@ def _with_runs(ledger: Ledger, resource: Resource, status: Status, world: World,
         is_shown = status.k8s_job and status.k8s_job.uid == last.uid
         is_counted = is_shown and last.counts and (status.next_run or status.state is last.state)
         earlier = count.completed_iterations - bool(is_counted)
-        last = last.but(repeats=True, continues=earlier > 0, earlier_successes=earlier)
+        last = updated(last, repeats=True, continues=earlier > 0, earlier_successes=earlier)
         is_whole = earlier + last.counts >= (count.total_iterations or 1)
         return ledger.record(last).with_outcome(last.hash, State.COMPLETED if is_whole else State.PENDING)
     return ledger
@@ -154,7 +155,7 @@ def _past_creation(ledger: Ledger, resource: Resource, now: datetime) -> Ledger:
     """Work that does not list `create` skips the first version that a ledger sees. This one is not the first."""
     if (run := ledger.current) is None:
         return ledger.take_up(Run(hash=resource.hash, state=State.PENDING, event="update", created_at=now))
-    return ledger.record(run.but(event="update"))
+    return ledger.record(updated(run, event="update"))
 
 
 def _state_of_run(status: Status) -> State:

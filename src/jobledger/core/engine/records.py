@@ -9,6 +9,7 @@ from jobledger.core.engine.reports import explained
 from jobledger.core.engine.world import ReadLog, World
 from jobledger.core.excerpts import tail
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.objects import Job, Pod
 from jobledger.core.outcome import lost, outcome
 from jobledger.core.runs import Attempt, Run, State
@@ -22,12 +23,12 @@ def with_observations(ledger: Ledger, world: World, now: datetime, *, every_job:
             pods = _open_pods(job, world, every_job)
             run = outcome(job, pods, known, world.notices)
             if job.is_scheduled:
-                run = run.but(epoch=job.epoch)
+                run = updated(run, epoch=job.epoch)
             run = unstarted.observed(explained(run, world), job, now)
             if known and _stands(known, run):
-                run = known.but(attempts=run.attempts, failures=run.failures, successes=run.successes)
+                run = updated(known, attempts=run.attempts, failures=run.failures, successes=run.successes)
             attempts = (_with_log(each, world.logs, _log_source(each, job, pods, world)) for each in run.attempts)
-            ledger = ledger.record(run.but(attempts=tuple(attempts)))
+            ledger = ledger.record(updated(run, attempts=tuple(attempts)))
     seen = {job.meta.uid for job in world.jobs}
     for run in ledger.runs:
         if run.uid and run.uid not in seen and not run.state.is_over:
@@ -42,7 +43,9 @@ def _started_unclaimed(job: Job, ledger: Ledger) -> Run | None:
         return None
     if (run.epoch, run.hash) != (job.epoch, job.hash):
         return None
-    return run.but(state=State.PENDING, retry_at=None, refused_generation=None, overtaken=run is not ledger.current)
+    return updated(
+        run, state=State.PENDING, retry_at=None, refused_generation=None, overtaken=run is not ledger.current
+    )
 
 
 def _stands(known: Run, seen: Run) -> bool:
@@ -76,7 +79,7 @@ def unread_logs(ledger: Ledger, world: World, *, every_job: bool = False) -> lis
 
 def _with_log(attempt: Attempt, logs: Mapping[ReadLog, str], source: ReadLog | None) -> Attempt:
     if attempt.log is None and source and source in logs:
-        return attempt.model_copy(update={"log": tail(logs[source])})
+        return updated(attempt, log=tail(logs[source]))
     return attempt
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from jobledger.core.durations import parse_duration
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.runs import Run, State
 from jobledger.core.specs import Spec
 
@@ -33,7 +34,7 @@ def series(run: Run, spec: Spec) -> Series | None:
 def marked(run: Run, spec: Spec) -> Run:
     """The run, with its part in a series. Endless work has no last run: its first success is what reverts go by."""
     decides = spec.repeat is not None and run.earlier_successes + 1 >= (spec.repeat.total or 1)
-    return run.but(repeats=spec.repeat is not None, decides=decides)
+    return updated(run, repeats=spec.repeat is not None, decides=decides)
 
 
 def is_surplus(run: Run, spec: Spec) -> bool:
@@ -56,4 +57,4 @@ def continued(ledger: Ledger, spec: Spec, now: datetime) -> Ledger:
     if found.next_run is None or now < found.next_run:
         return ledger
     following = Run(hash=run.hash, state=State.PENDING, event=run.event, earlier_successes=found.done, created_at=now)
-    return ledger.take_up(marked(following.but(continues=True), spec))
+    return ledger.take_up(marked(updated(following, continues=True), spec))

@@ -17,6 +17,7 @@ from jobledger.core.engine.equipment import job_to_attach
 from jobledger.core.engine.world import PatchResource, Refusal, Step, World
 from jobledger.core.excerpts import one_line
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.resources import Resource
 from jobledger.core.runs import Run, State
 from jobledger.core.status import K8sJob, Status
@@ -25,14 +26,14 @@ from jobledger.core.tree import text
 
 def explained(run: Run, world: World) -> Run:
     if world.record and (play := world.record.play(run)):
-        return run.but(troubled=play.is_troubled)
+        return updated(run, troubled=play.is_troubled)
     if (progress := _progress(run, world)) is None or not progress.message:
         return run
     if run.state is State.RUNNING and not progress.is_over:
-        return run.but(message=one_line(f"running: {progress.message}"))
+        return updated(run, message=one_line(f"running: {progress.message}"))
     has_failed = progress.is_over and progress.result.failed
     if progress.is_over and run.state is (State.FAILED if has_failed else State.COMPLETED):
-        return run.but(reason=progress.reason or run.reason, message=one_line(progress.message))
+        return updated(run, reason=progress.reason or run.reason, message=one_line(progress.message))
     return run
 
 
@@ -69,15 +70,20 @@ def reported(status: Status, run: Run, world: World) -> Status:
         return _with_result(status, run, resource, world)
     play = world.record.play(run) if world.record else None
     found = play_status(play, resource.status, job_uid=run.uid, is_over=run.state.is_over)
-    return status.model_copy(update=dict(found))
+    return updated(
+        status,
+        host_config_status=found.host_config_status,
+        ansible_summary=found.ansible_summary,
+        ansible_report=found.ansible_report,
+    )
 
 
 def troubled(status: Status, resource: Resource, trouble: Refusal) -> Status:
     """While nothing can be decided, hosts keep their entries, and an AnsibleJob says why in its own fields."""
     if resource.kind == "ManagedJob":
-        return status.model_copy(update={"host_config_status": resource.status.host_config_status})
+        return updated(status, host_config_status=resource.status.host_config_status)
     result = None if trouble.can_pass else AnsibleJobResult(status="error", failed=True)
-    return status.model_copy(update={"ansible_job_result": result, "error_message": trouble.message})
+    return updated(status, ansible_job_result=result, error_message=trouble.message)
 
 
 def _with_result(status: Status, run: Run, resource: Resource, world: World) -> Status:
@@ -89,17 +95,16 @@ def _with_result(status: Status, run: Run, resource: Resource, world: World) -> 
     has_failed = has_ended and not run.state.releases
     # The cluster curator of Open Cluster Management gives up only on this reason.
     conditions = [
-        each.model_copy(update={"reason": "Failed"}) if (each.type, each.status) == ("Stalled", "True") else each
+        updated(each, reason="Failed") if (each.type, each.status) == ("Stalled", "True") else each
         for each in status.conditions
     ]
-    return status.model_copy(
-        update={
-            "ansible_job_result": result,
-            "is_finished": has_ended,
-            "error_message": run.message if has_failed else None,
-            "k8s_job": _k8s_job(status, run, resource, world) if run.uid else None,
-            "conditions": tuple(conditions) if has_failed else status.conditions,
-        }
+    return updated(
+        status,
+        ansible_job_result=result,
+        is_finished=has_ended,
+        error_message=run.message if has_failed else None,
+        k8s_job=_k8s_job(status, run, resource, world) if run.uid else None,
+        conditions=tuple(conditions) if has_failed else status.conditions,
     )
 
 
@@ -110,7 +115,7 @@ def _result(run: Run, resource: Resource, world: World) -> AnsibleJobResult:
     if result.status not in ACTIVE or not (run.state.is_over or run.is_stalled):
         return result
     succeeded = run.state is State.COMPLETED
-    return result.model_copy(update={"status": "successful" if succeeded else "error", "failed": not succeeded})
+    return updated(result, status="successful" if succeeded else "error", failed=not succeeded)
 
 
 def _k8s_job(status: Status, run: Run, resource: Resource, world: World) -> K8sJob:
@@ -123,8 +128,8 @@ def _k8s_job(status: Status, run: Run, resource: Resource, world: World) -> K8sJ
         template = resource.spec and resource.spec.job_template.metadata
         found = RunnerEnvironment.model_validate_json(given or text(template, "annotations", keys.RUNNER))
         secret = f"{world.namespace}/{found.secret_namespaced_name}"
-        environment = environment or found.model_copy(update={"secret_namespaced_name": secret})
-    return job.model_copy(update={"env": environment})
+        environment = environment or updated(found, secret_namespaced_name=secret)
+    return updated(job, env=environment)
 
 
 def _last_with_job(ledger: Ledger) -> Run | None:

@@ -13,6 +13,7 @@ from jobledger.core.engine.owners import owned_by, owned_by_ledger
 from jobledger.core.engine.world import CreateSnapshot, DeleteSnapshot, Read, Step, World
 from jobledger.core.hashing import digest
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.rendering import CONFIG_MAP_FIELDS, HashedInput
 from jobledger.core.resources import Resource
 from jobledger.core.runs import INPUT_GONE, INPUT_PENDING, Run, State
@@ -34,12 +35,12 @@ def held_back(run: Run, ledger: Ledger, world: World, now: datetime) -> Run | No
         return None
     how = "is not as it was rendered" if world.objects[_source(wrong)] else "does not exist"
     problem = f"ConfigMap {wrong.name} {how} for version {run.hash}"
-    run = run.but(retry_at=None, refused_generation=None)
+    run = updated(run, retry_at=None, refused_generation=None)
     is_scheduled_already = world.cron_job and world.cron_job.hash == run.hash  # Giving up would end its schedule.
     if is_scheduled_already or _is_recent(run, now):
-        return run.but(state=State.WAITING, reason=INPUT_PENDING, message=problem)
+        return updated(run, state=State.WAITING, reason=INPUT_PENDING, message=problem)
     remedy = f"restore it and use jobledger rerun, or set {keys.PREFIX}inputs: none if it is meant to change"
-    return run.but(state=State.SUPERSEDED, reason=INPUT_GONE, message=f"never launched: {problem}; {remedy}")
+    return updated(run, state=State.SUPERSEDED, reason=INPUT_GONE, message=f"never launched: {problem}; {remedy}")
 
 
 def next_look(run: Run, now: datetime) -> datetime:

@@ -7,6 +7,7 @@ from jobledger.core.engine.repeats import Series, series
 from jobledger.core.engine.world import World
 from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import timestamp
+from jobledger.core.model import updated
 from jobledger.core.results import result_of
 from jobledger.core.runs import SCHEDULED, Run, State
 
@@ -42,10 +43,10 @@ def standing(world: World, now: datetime) -> Standing | None:
         message = f"{found.done} of {found.total} runs done, the next at {timestamp(found.next_run)}; {run.message}"
         if run.state is State.COMPLETED and not run.counts:
             message += ", but does not count: a host failed, was unreachable or was rescued"
-        run = run.but(state=state, reason="Repeating" if state is State.PENDING else run.reason, message=message)
+        run = updated(run, state=state, reason="Repeating" if state is State.PENDING else run.reason, message=message)
     elif found.is_complete and run.is_stalled and run.uid:  # The count was lowered after a failure.
         message = f"{found.done} of {found.total} runs done, though this last one is {run.state}"
-        run = run.but(state=State.COMPLETED, reason="Completed", message=message, exit_code=None)
+        run = updated(run, state=State.COMPLETED, reason="Completed", message=message, exit_code=None)
     return Standing(run, found, found.next_run)
 
 
@@ -61,7 +62,7 @@ def _of_single_run(run: Run, ledger: Ledger) -> Standing:
         else "is unfinished"
     )
     message = f"Job {other.job} of version {other.hash} {how} ({other.message}). As for this version, {run.message}"
-    return Standing(run.but(message=message), overtaken=other)
+    return Standing(updated(run, message=message), overtaken=other)
 
 
 def _last_ended(runs: list[Run]) -> Run | None:

@@ -7,6 +7,7 @@ from jobledger.core.engine import dependencies, launches, policies, repeats, sch
 from jobledger.core.engine.world import World
 from jobledger.core.hashing import digest
 from jobledger.core.ledger import Ledger
+from jobledger.core.model import updated
 from jobledger.core.resources import Resource
 from jobledger.core.runs import SATISFIED, SCHEDULED, Run, State
 from jobledger.core.specs import Spec
@@ -22,8 +23,8 @@ def taken_up(ledger: Ledger, world: World, now: datetime) -> Ledger:
     ledger = _version_taken_up(_without_surplus(ledger, spec, now), resource, spec, now)
     ledger = repeats.continued(ledger, spec, now)
     if (run := ledger.current) and run.reason == SCHEDULED:
-        run = run.but(event=policies.event_to_tell(run, ledger, spec))
-        return ledger.record(run if schedules.is_in_place(run, world) else run.but(reason="Launching"))
+        run = updated(run, event=policies.event_to_tell(run, ledger, spec))
+        return ledger.record(run if schedules.is_in_place(run, world) else updated(run, reason="Launching"))
     return ledger
 
 
@@ -45,12 +46,12 @@ def advanced(ledger: Ledger, world: World, now: datetime) -> Ledger:
     if not is_in_force and (held_back := dependencies.waiting(run, world, spec)):
         return ledger.record(held_back)
     if spec.satisfied_by:
-        run = run.but(state=State.SKIPPED, reason=SATISFIED, message=policies.satisfied(spec))
+        run = updated(run, state=State.SKIPPED, reason=SATISFIED, message=policies.satisfied(spec))
         return ledger.record(_decided(run, now))
     if spec.on_change == "Replace" and (previous := ledger.in_flight):
         ledger = ledger.record(_superseded(previous, f"replaced by {run.hash}", now))
     # The event is fixed only by the launch. Until then, even a Job that is being replaced may still succeed.
-    run = repeats.marked(run, spec).but(event=policies.event_to_tell(run, ledger, spec))
+    run = updated(repeats.marked(run, spec), event=policies.event_to_tell(run, ledger, spec))
     return ledger.record(launches.progressed(run, world, resource.generation, now))
 
 
@@ -90,17 +91,17 @@ def _version_taken_up(ledger: Ledger, resource: Resource, spec: Spec, now: datet
     if current and current.repeats and ledger.versions.get(current.hash) is State.PENDING:
         ledger = ledger.with_outcome(current.hash, State.SUPERSEDED)
     if running := ledger.in_flight:
-        ledger = ledger.record(running.but(overtaken=running.hash != resource.hash))
+        ledger = ledger.record(updated(running, overtaken=running.hash != resource.hash))
         if not forced and running.hash == resource.hash:
             return replace(ledger, current_turn=running.turn)
     run = Run(hash=resource.hash, state=State.PENDING, created_at=now)
-    return ledger.take_up(run.but(forced=True, token=token) if forced else run)
+    return ledger.take_up(updated(run, forced=True, token=token) if forced else run)
 
 
 def _decided(run: Run, now: datetime) -> Run:
     """Settled without a Job. That settles its version too, even if it was to be one of a series."""
-    return run.but(finished_at=now, repeats=False, decides=False, continues=False)
+    return updated(run, finished_at=now, repeats=False, decides=False, continues=False)
 
 
 def _superseded(run: Run, message: str, now: datetime) -> Run:
-    return run.but(state=State.SUPERSEDED, reason="Superseded", message=message, finished_at=now, retry_at=None)
+    return updated(run, state=State.SUPERSEDED, reason="Superseded", message=message, finished_at=now, retry_at=None)

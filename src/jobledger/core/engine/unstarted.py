@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from jobledger.core import keys
 from jobledger.core.engine.world import PatchJob, Step, WakeAt, World
+from jobledger.core.model import updated
 from jobledger.core.objects import Job
 from jobledger.core.runs import GAVE_WAY, Run, State
 
@@ -43,7 +44,7 @@ def observed(run: Run, job: Job, now: datetime) -> Run:
     """The run, ended if its Job has given way."""
     if job.verdict or not (why := job.meta.annotations.get(keys.GAVE_WAY)):
         return run
-    return run.but(state=State.SUPERSEDED, reason=GAVE_WAY, message=why, finished_at=now)
+    return updated(run, state=State.SUPERSEDED, reason=GAVE_WAY, message=why, finished_at=now)
 
 
 def _may_have_started(job: Job, run: Run, world: World) -> bool:
