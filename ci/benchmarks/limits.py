@@ -20,7 +20,8 @@ from jobledger.core.engine.world import World
 from jobledger.core.excerpts import TAIL_LINES, tail
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import Job, Pod
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from jobledger.kube.client import Client
 from jobledger.kube.connection import connect
 from tests.kube.server import serving

@@ -12,7 +12,8 @@ from jobledger.core.ledger_format import timestamp
 from jobledger.core.objects import Job, Meta, Pod
 from jobledger.core.outcome import outcome
 from jobledger.core.resources import Resource
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from jobledger.core.tree import Tree
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client

@@ -11,7 +11,7 @@ from fuzzers.trees import ODD_VALUES, damaged
 from jobledger.core import ledger_format, report
 from jobledger.core.gates import passage
 from jobledger.core.ledger_format import MEMORY, RUNS, UnusableLedger
-from jobledger.core.runs import State
+from jobledger.core.states import State
 from tests.engine.model import Model
 
 VALUES = [*ODD_VALUES, *(state.value for state in State), "Scheduled", "Satisfied", "h1", "h2", "h3", 3, 9]

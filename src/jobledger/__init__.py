@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from jobledger.api.rendering import render
     from jobledger.core.errors import JobledgerError
     from jobledger.core.report import Entry
-    from jobledger.core.runs import Run, State
+    from jobledger.core.runs import Run
+    from jobledger.core.states import State
     from jobledger.core.status import Status
     from jobledger.kube.client import Client
     from jobledger.kube.errors import ClusterError
@@ -51,7 +52,8 @@ _HOMES = {
     "jobledger.api.rendering": "render",
     "jobledger.core.errors": "JobledgerError",
     "jobledger.core.report": "Entry",
-    "jobledger.core.runs": "Run State",
+    "jobledger.core.runs": "Run",
+    "jobledger.core.states": "State",
     "jobledger.core.status": "Status",
     "jobledger.kube.client": "Client",
     "jobledger.kube.errors": "ClusterError",

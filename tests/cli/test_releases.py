@@ -13,7 +13,8 @@ from jobledger.api.reading import find
 from jobledger.core.ledger import RUNS_KEPT, Ledger
 from jobledger.core.predecessors import own_entry
 from jobledger.core.report import Survey, entries
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from jobledger.core.tree import Tree
 from tests.cli.scripted import Terminal, managed, terminal
 from tests.core.live_objects import at, config_map, job

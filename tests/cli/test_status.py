@@ -18,7 +18,8 @@ from jobledger.cli.status import as_text
 from jobledger.core.ledger import Ledger
 from jobledger.core.model import updated
 from jobledger.core.report import Survey, entries
-from jobledger.core.runs import Attempt, Run, State
+from jobledger.core.runs import Attempt, Run
+from jobledger.core.states import State
 from jobledger.core.tree import Tree
 from tests.cli.scripted import PROGRAM, Terminal, managed, terminal
 from tests.core.live_objects import RUNNING, at, config_map, exited, job, pod

@@ -10,7 +10,8 @@ from jobledger.core.ledger import Ledger
 from jobledger.core.model import updated
 from jobledger.core.objects import Job, Pod
 from jobledger.core.outcome import outcome
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from tests.core.live_objects import at, exited, job, pod
 
 

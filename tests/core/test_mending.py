@@ -8,7 +8,8 @@ from jobledger.core.ledger import Ledger
 from jobledger.core.mending import superseded_jobs, with_rerun
 from jobledger.core.model import updated
 from jobledger.core.objects import Job
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from tests.core.live_objects import at, job
 
 FAILED = "BackoffLimitExceeded"

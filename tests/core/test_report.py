@@ -4,7 +4,8 @@ import pytest
 
 from jobledger.core.ledger import Ledger
 from jobledger.core.report import Survey, entries
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from jobledger.core.tree import Tree
 from tests.core.live_objects import RUNNING, at, config_map, job, pod
 

@@ -5,7 +5,8 @@ import pytest
 from jobledger.core.ansible.progress import AwxJob, Intent, Progress
 from jobledger.core.ledger_format import _Memory
 from jobledger.core.model import updated
-from jobledger.core.runs import Attempt, Run, State
+from jobledger.core.runs import Attempt, Run
+from jobledger.core.states import State
 
 KEYS = {
     Run: """uid job hash state final reason message exitCode createdAt startedAt finishedAt failures successes attempts

@@ -40,6 +40,7 @@ from jobledger.core.ledger import Ledger
 from jobledger.core.objects import CronJob, Job, Owner, Pod, Snapshot
 from jobledger.core.readiness import Reference, readiness
 from jobledger.core.resources import Resource
+from jobledger.core.states import Reason
 from jobledger.core.status import Status
 from jobledger.core.tree import Tree, text
 from tests.core.live_objects import RUNNING, START, config_map, exited
@@ -191,7 +192,7 @@ class Model:
         try:
             ledger, refusal = self.ledger, None
         except ledger_format.UnusableLedger as error:
-            ledger, refusal = Ledger(), Refusal("UnusableLedger", str(error))
+            ledger, refusal = Ledger(), Refusal(Reason.UNUSABLE_LEDGER, str(error))
         world = World(
             namespace="shop",
             cron_job=CronJob.parse(self.cron_job) if self.cron_job else None,
@@ -252,7 +253,7 @@ class Model:
     def _create_job(self, action: CreateJob, _: View) -> Refusal | None:
         name = action.body["metadata"]["name"]
         if taken := self.jobs.get(name):
-            return None if Job.parse(taken).is_new else Refusal("Refused", "it exists already")
+            return None if Job.parse(taken).is_new else Refusal(Reason.REFUSED, "it exists already")
         if not self.refusal:
             self.jobs[name] = self._created(deepcopy(action.body))
         return self.refusal

@@ -9,7 +9,7 @@ import pytest
 from jobledger.core.engine.world import Action, ApplyCronJob, DeleteJob, PatchJob, WakeAt
 from jobledger.core.gates import passage
 from jobledger.core.objects import Job
-from jobledger.core.runs import State
+from jobledger.core.states import State
 from tests.engine.model import Conflict, Model, View
 from tests.engine.test_decide import FIELDS
 

@@ -9,12 +9,12 @@ from jobledger.core import keys
 from jobledger.core.engine.decide import decide
 from jobledger.core.engine.world import CreateJob, DeleteJob, PatchJob, Refusal, WakeAt, WriteLedger, WriteStatus
 from jobledger.core.objects import Job
-from jobledger.core.runs import State
+from jobledger.core.states import Reason, State
 from jobledger.core.tree import walk
 from tests.core.live_objects import waiting
 from tests.engine.model import Model
 
-QUOTA = Refusal("QuotaExceeded", "exceeded quota")
+QUOTA = Refusal(Reason.QUOTA_EXCEEDED, "exceeded quota")
 REPLACE, IGNORE, RERUN = {"onChange": "Replace"}, {"onChange": "Ignore"}, {"onRevert": "Rerun"}
 FIELDS = {
     "after": {"after": [{"kind": "Service", "name": "db"}]},
@@ -240,7 +240,7 @@ def test_an_uninstall_records_the_run_and_then_removes_its_job():
 def test_a_refusal_is_retried_only_if_it_can_pass():
     model = play("quota a")
     assert model.settle() == [WakeAt(model.now + timedelta(seconds=2))]
-    model = Model(refusal=Refusal("InvalidTemplate", "no containers", can_pass=False))
+    model = Model(refusal=Refusal(Reason.INVALID_TEMPLATE, "no containers", can_pass=False))
     assert play("a no-quota", model).settle() == []
     assert model.status.state == "error"
     assert play("a", model).ran == ["a"]
@@ -330,7 +330,7 @@ JUNK = [None, True, 7, -1.5, "", "text", [], [None], ["text"], [[]], [{}], {}, {
 def test_junk_anywhere_in_a_template_is_answered_in_status(junk):
     """The CRD cannot validate a template, so it is the API server that must get to refuse it."""
     for path, _ in walk(TEMPLATE):
-        model = Model(refusal=Refusal("InvalidTemplate", "junk", can_pass=False))
+        model = Model(refusal=Refusal(Reason.INVALID_TEMPLATE, "junk", can_pass=False))
         model.apply("a")
         model.resource["spec"] = {"jobTemplate": _with(TEMPLATE, path, junk)}
         model.settle()

@@ -11,7 +11,7 @@ from jobledger.core.engine.world import CreateSnapshot, MirrorOutcome, PatchJob,
 from jobledger.core.gates import passage
 from jobledger.core.model import updated
 from jobledger.core.objects import Job
-from jobledger.core.runs import State
+from jobledger.core.states import State
 from tests.core.live_objects import RUNNING, waiting
 from tests.engine.helm import SETTINGS, HelmModel, chart
 from tests.engine.model import Conflict, Model

@@ -5,6 +5,7 @@ import pytest
 from jobledger.core import forecast, ledger_format, mending, report
 from jobledger.core.engine.world import Refusal
 from jobledger.core.resources import Resource
+from jobledger.core.states import Reason
 from tests.engine.model import Model, config_map
 
 THRICE = {"repeat": {"period": "10m", "iterations": 3}}
@@ -97,7 +98,7 @@ def test_plan_queues_a_reinstall_behind_the_old_run(model):
 
 
 def test_plan_tries_a_refused_template_again_only_after_an_edit(model):
-    model.refusal = Refusal("InvalidTemplate", "spec.backoffLimit: Invalid value", can_pass=False)
+    model.refusal = Refusal(Reason.INVALID_TEMPLATE, "spec.backoffLimit: Invalid value", can_pass=False)
     deploy(model, "h1")
     assert (plan(model, "h1").action, plan(model, "h1", historyLimit=2).action) == ("fail", "run")
 

@@ -6,6 +6,7 @@ from jobledger.core import keys
 from jobledger.core.engine.stand_ins import PATIENCE
 from jobledger.core.engine.world import Refusal, WakeAt
 from jobledger.core.objects import Job
+from jobledger.core.states import Reason
 from tests.engine.model import Model
 from tests.engine.test_decide import RERUN, play
 
@@ -83,7 +84,7 @@ def test_one_that_is_overtaken_unseen_fails_at_once():
 
 
 def test_a_template_that_cannot_pass_fails_it():
-    model = Model(refusal=Refusal("InvalidTemplate", "no containers", can_pass=False))
+    model = Model(refusal=Refusal(Reason.INVALID_TEMPLATE, "no containers", can_pass=False))
     add_stand_in(model, "a")
     assert shown(play("a", model), "a") == "Failed InvalidTemplate"
 

@@ -10,7 +10,7 @@ from jobledger.core.engine.status import status_of
 from jobledger.core.engine.world import World
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import CronJob, Job, Pod
-from jobledger.core.runs import State
+from jobledger.core.states import State
 from jobledger.core.status import Status
 from tests.core.live_objects import RUNNING, at, exited, job, pod, waiting
 from tests.engine.model import Model

@@ -10,7 +10,8 @@ import pytest
 from jobledger.core.excerpts import tail
 from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import UnusableLedger
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from jobledger.kube import ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.connection import connect

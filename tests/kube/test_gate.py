@@ -4,7 +4,7 @@ from typing import Any
 
 from jobledger.core import keys, ledger_format
 from jobledger.core.ledger import Ledger
-from jobledger.core.runs import State
+from jobledger.core.states import State
 from jobledger.kube.client import Client
 from jobledger_hooks.gate import await_version
 from tests.kube.server import Server, listing, refusal

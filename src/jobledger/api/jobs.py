@@ -16,7 +16,8 @@ from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.objects import Job, Pod
 from jobledger.core.outcome import lost, outcome
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from jobledger.core.tree import Tree, mapping, text
 from jobledger.core.version import __version__
 from jobledger.kube import kinds

@@ -60,7 +60,7 @@ def rerun(client: Client, entry: Entry, *, job: str = "", force: bool = False) -
         return f"a rerun of {entry.stem} has been asked for already"
     if not state or not state.is_over or run is None:
         raise JobledgerError(f"{entry.stem} is {state}, and has yet to run: {entry.status.message}")
-    if state.releases and not force:
+    if state.is_success and not force:
         raise JobledgerError(f"{entry.stem} is {state}; pass --force to run it all the same")
     if world.resource:
         turn = run.turn

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from jobledger.api.reading import now
 from jobledger.core import differences, forecast, keys, names, report
-from jobledger.core.attempts import LONG_AGO
 from jobledger.core.containers import POD
 from jobledger.core.deployers import Target, hook_events, is_hook
 from jobledger.core.engine import releases
@@ -15,11 +14,12 @@ from jobledger.core.engine.jobs import job_for
 from jobledger.core.engine.world import Read, World
 from jobledger.core.forecast import Forecast
 from jobledger.core.ledger_format import UnusableLedger
-from jobledger.core.objects import Job, moment
+from jobledger.core.objects import LONG_AGO, Job, moment
 from jobledger.core.predecessors import own_entry
 from jobledger.core.report import Entry, Survey
 from jobledger.core.resources import Resource
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from jobledger.core.tree import Tree, mapping, sequence, text
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client

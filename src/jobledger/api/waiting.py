@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
 from jobledger.api.reading import explained, find, follow, now
-from jobledger.core.attempts import LONG_AGO
 from jobledger.core.model import updated
+from jobledger.core.objects import LONG_AGO
 from jobledger.core.outcome import lost
 from jobledger.core.report import Entry
 from jobledger.core.results import result_of
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 
@@ -50,7 +51,7 @@ def wait_for_stem(
             continue
         if entry.is_foreseen(run):
             seen = "its Job has no verdict yet"
-        elif run.state.releases:
+        elif run.state.is_success:
             return run
         elif run.is_stalled:
             raise JobFailed(entry.stem, explained(client, replace(entry, run=run)).run or run)

@@ -16,7 +16,8 @@ from jobledger.cli.output import coloured, explanation, indented, note
 from jobledger.cli.passing import PassingOn
 from jobledger.core.errors import JobledgerError, printable
 from jobledger.core.objects import Job, Pod
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from jobledger.core.stopping import Decision
 from jobledger.kube.client import Client
 

@@ -10,9 +10,8 @@ from jobledger.api.streaming import LogStreams, safe_lines
 from jobledger.cli import options
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import note
-from jobledger.core.attempts import LONG_AGO
 from jobledger.core.errors import JobledgerError, printable
-from jobledger.core.objects import Pod
+from jobledger.core.objects import LONG_AGO, Pod
 from jobledger.core.report import Entry
 from jobledger.core.runs import Run
 from jobledger.kube.client import Client

@@ -12,7 +12,8 @@ from jobledger.cli.options import Cluster
 from jobledger.cli.output import attempts, duration, emit, explanation, indented, note, run_as_json, span, table
 from jobledger.core.model import updated
 from jobledger.core.report import Entry
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from jobledger.kube.client import Client
 
 # A log that no ledger has costs a request, and the number of requests must not grow with the Jobs.
@@ -46,7 +47,7 @@ def status(
 
 
 def _with_logs(client: Client, entries: list[Entry]) -> list[Entry]:
-    unexplained = [e for e in entries if e.run and e.run.failures and not e.run.log and not e.run.state.releases]
+    unexplained = [e for e in entries if e.run and e.run.failures and not e.run.log and not e.run.state.is_success]
     explained = {id(entry): reading.explained(client, entry) for entry in unexplained[:_MOST_LOGS_FETCHED]}
     return [explained.get(id(entry), entry) for entry in entries]
 
@@ -108,7 +109,7 @@ def as_text(entries: list[Entry], now: datetime, *, with_namespace: bool, cluste
         run, name = _run(entry), f"{entry.namespace}/{entry.stem}" if with_namespace else entry.stem
         whose = [f"--release={entry.release}"] * bool(entry.others)
         name += f" (release {entry.release or 'unknown'})" * bool(entry.others)
-        if run.log and not run.state.releases:
+        if run.log and not run.state.is_success:
             parts.append(indented(f"Last log lines of {name}:", run.log))
         if entry.can_be_rerun:
             command = advice.command_line(cluster, "rerun", entry.stem, "-n", entry.namespace, *whose)

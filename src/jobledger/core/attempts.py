@@ -1,16 +1,14 @@
 """A pod as an attempt, and the attempts of a run as several observers saw them."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
 from jobledger.core.excerpts import one_line, tail
 from jobledger.core.model import updated
-from jobledger.core.objects import Container, Exit, Pod
+from jobledger.core.objects import LONG_AGO, Container, Exit, Pod
 from jobledger.core.runs import Attempt
 
 KEPT = 10
 KEPT_WITH_LOGS = 3
-LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 # The reasons of an attempt whose pod was taken away: seen to go, found gone, and going for a cause not yet known.
 POD_DELETED = "PodDeleted"
@@ -29,10 +27,14 @@ def attempt_of(pod: Pod, *, keep_log: bool) -> Attempt:
         failures=_restarts(exits) if pod.restarts_on_failure else int(pod.has_ended and not succeeded),
         never_started=bool(pod.meta.deleted or pod.phase == "Failed") and not pod.has_started,
     )
-    attempt = _with_exit(attempt, exits, keep_log=keep_log)
+    return _with_fate(_with_exit(attempt, exits, keep_log=keep_log), pod)
+
+
+def _with_fate(attempt: Attempt, pod: Pod) -> Attempt:
     if pod.phase == "Failed" and pod.reason:  # Evicted, say: the exit code is then only a symptom.
         return updated(attempt, reason=pod.reason, message=one_line(pod.message), failures=max(attempt.failures, 1))
-    return updated(attempt, reason=TERMINATING) if pod.meta.deleted and not (attempt.failures or succeeded) else attempt
+    is_cut_short = pod.meta.deleted and not (attempt.failures or attempt.succeeded)
+    return updated(attempt, reason=TERMINATING) if is_cut_short else attempt
 
 
 def _restarts(exits: list[tuple[Container, Exit]]) -> int:

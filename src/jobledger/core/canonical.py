@@ -140,6 +140,10 @@ def _canonical(value: Any, parent: str, key: str) -> Any:
         return value or None
     if parent == "resources" and key in ("limits", "requests"):
         return {name: _nanos(amount) for name, amount in value.items()} or None
+    return _without_defaults(value, parent, key)
+
+
+def _without_defaults(value: Tree, parent: str, key: str) -> Tree:
     if (parent, key) == ("template", "spec"):
         account = value.get("serviceAccountName") or value.get("serviceAccount")
         value = value | {"serviceAccountName": account, "serviceAccount": None}

@@ -9,9 +9,9 @@ from datetime import timedelta
 from typing import Literal
 
 from jobledger.core import keys
-from jobledger.core.attempts import KEPT, LONG_AGO, POD_DELETED, POD_VANISHED, TERMINATING, as_deleted
+from jobledger.core.attempts import KEPT, POD_DELETED, POD_VANISHED, TERMINATING, as_deleted
 from jobledger.core.model import updated
-from jobledger.core.objects import Job, Pod
+from jobledger.core.objects import LONG_AGO, Job, Pod
 from jobledger.core.runs import Attempt
 
 Sight = Literal["all", "own", "none"]

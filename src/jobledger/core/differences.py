@@ -3,7 +3,7 @@
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from jobledger.core import keys, names, sidecar
@@ -64,22 +64,29 @@ def _as_written(spec: Tree) -> Tree:
 def _differences(old: Any, new: Any, field: str) -> Iterator[Difference]:
     if old == new:
         return
-    if _is_named(old) and _is_named(new) and (old or new) and not field.endswith("ontainers"):
-        before, after = ({f"[{item['name']}]": item for item in side or ()} for side in (old, new))
-        found = [d for key in before | after for d in _differences(before.get(key), after.get(key), field + key)]
-        yield from found or [Difference(field, "reordered")]
-    elif isinstance(old or {}, dict) and isinstance(new or {}, dict) and ((old and new) or field.endswith(_MAPS)):
-        old, new = old or {}, new or {}
-        if "nanos" in old or "nanos" in new:
-            yield Difference(field, "changed")
-            return
-        for key in old | new:
-            yield from _differences(old.get(key), new.get(key), f"{field}.{key}")
-    elif field.endswith("ontainers") and isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from _differences(*pair, f"{field}[{index}]")
-    else:
+    if not (split := _splitter(old, new, field)):
         yield Difference(field, _change(old, new, field))
+        return
+    before, after = split(old or {}), split(new or {})
+    found = [d for key in before | after for d in _differences(before.get(key), after.get(key), field + key)]
+    yield from [Difference(field, "reordered")] if not found and isinstance(old, list) else found
+
+
+def _splitter(old: Any, new: Any, field: str) -> Callable[[Any], Tree] | None:
+    """What gives a side's parts, each under what it adds to the field's name. None if they are compared whole."""
+    if field.endswith("ontainers") and isinstance(old or new, list):
+        is_paired = type(old) is type(new) and len(old) == len(new)
+        return (lambda side: {f"[{index}]": item for index, item in enumerate(side)}) if is_paired else None
+    if _is_named(old) and _is_named(new):
+        return lambda side: {f"[{item['name']}]": item for item in side}
+    if _is_fields(old) and _is_fields(new) and ((old and new) or field.endswith(_MAPS)):
+        return lambda side: {f".{key}": value for key, value in side.items()}
+    return None
+
+
+def _is_fields(value: Any) -> bool:
+    """A canonical quantity is a mapping too."""
+    return isinstance(value or {}, dict) and "nanos" not in (value or {})
 
 
 def _is_named(value: Any) -> bool:

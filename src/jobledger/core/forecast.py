@@ -4,14 +4,17 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from jobledger.core.engine import dependencies, epochs, rebuild, repeats, turns
+from jobledger.core.engine import dependencies, rebuild, repeats
+from jobledger.core.engine.decide import advance
 from jobledger.core.engine.world import World
+from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import timestamp
 from jobledger.core.objects import Job
-from jobledger.core.readiness import Readiness
 from jobledger.core.resources import Resource
 from jobledger.core.results import result_of
-from jobledger.core.runs import State
+from jobledger.core.runs import Run
+from jobledger.core.specs import Spec
+from jobledger.core.states import Reason, State
 
 Action = Literal["run", "queue", "replace", "schedule", "skip", "fail"]
 
@@ -32,20 +35,23 @@ def as_deployed(wanted: Resource, world: World) -> World:
 
 def of_resource(wanted: Resource, world: World, now: datetime) -> Forecast:
     """What the operator will make of the resource, taking all that it waits for as ready."""
-    spec, live = wanted.spec, world.resource
-    if spec is None:
+    if (spec := wanted.spec) is None:
         return Forecast("fail", wanted.problem)
-    world = as_deployed(wanted, world)
+    before, running = world.ledger.current if world.resource else None, world.ledger.in_flight
+    world = replace(as_deployed(wanted, world), readiness=dependencies.assumed_ready(spec))
     if trouble := rebuild.missing_memory(world):
         return Forecast("fail", trouble.message)
-    before = world.ledger.current if live else None
-    ledger = turns.taken_up(epochs.settled(world, now), world, now)
-    running = ledger.in_flight
-    assumed = {look_up.reference: Readiness("Ready") for look_up in dependencies.look_ups(ledger, world)}
-    ledger = turns.advanced(ledger, replace(world, readiness=assumed), now)
+    ledger, _ = advance(world, now)
     run = ledger.current
     assert run, "a valid resource always has a current run"
+    if found := _without_a_launch(run, before, ledger, spec):
+        return found
+    action, why = _launch(run, before, ledger.run_of(running.uid) if running else None, spec)
     after = f", after {', '.join(f'{each.kind} {each.name}' for each in spec.after)}" if spec.after else ""
+    return Forecast(action, why + after)
+
+
+def _without_a_launch(run: Run, before: Run | None, ledger: Ledger, spec: Spec) -> Forecast | None:
     if run.state is State.ERROR:
         return Forecast("fail", run.message)
     if (found := repeats.series(run, spec)) and found.next_run:
@@ -53,19 +59,19 @@ def of_resource(wanted: Resource, world: World, now: datetime) -> Forecast:
     if found and found.is_complete:
         return _unchanged(State.COMPLETED)
     if run.uid or (run.state.is_over and before and before.turn == run.turn):
-        return _unchanged((result_of(ledger, run.hash).run or run).state if run.state.releases else run.state)
-    if run.state.is_over:
-        return Forecast("skip", run.message, stays_failed=not run.state.releases)
-    if run.reason == "Ignored":
-        return Forecast("skip", run.message)
-    if running and not ledger.in_flight:
-        return Forecast("replace", f"stops Job {running.job}{after}")
+        return _unchanged((result_of(ledger, run.hash).run or run).state if run.state.is_success else run.state)
+    is_skipped = run.state.is_over or run.reason == Reason.IGNORED
+    return Forecast("skip", run.message, stays_failed=run.is_stalled) if is_skipped else None
+
+
+def _launch(run: Run, before: Run | None, was_running: Run | None, spec: Spec) -> tuple[Action, str]:
+    if was_running and was_running.reason == Reason.SUPERSEDED:
+        return "replace", f"stops Job {was_running.job}"
     if spec.schedule:
-        return Forecast("schedule", spec.schedule + after)
-    if run.state is State.UPDATING:
-        return Forecast("queue", run.message + after)
-    is_changed = before and before.hash != run.hash
-    return Forecast("run", ("changed" if is_changed else "rerun" if run.forced else "new") + after)
+        return "schedule", spec.schedule
+    if run.reason == Reason.QUEUED:
+        return "queue", run.message
+    return "run", "changed" if before and before.hash != run.hash else "rerun" if run.forced else "new"
 
 
 def of_entering(expected: Forecast, earlier: Job, *, prunes: bool) -> Forecast:
@@ -93,5 +99,5 @@ def of_new_job(earlier: Job | None, *, is_changed: bool, prunes: bool) -> Foreca
 
 
 def _unchanged(state: State) -> Forecast:
-    has_failed = state.is_over and not state.releases
+    has_failed = state.is_over and not state.is_success
     return Forecast("skip", f"unchanged, and {state}", stays_failed=has_failed)

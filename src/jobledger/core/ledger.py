@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from jobledger.core.attempts import LONG_AGO
 from jobledger.core.model import updated
-from jobledger.core.runs import SATISFIED, Run, State
+from jobledger.core.objects import LONG_AGO
+from jobledger.core.runs import Run
+from jobledger.core.states import Reason, State
 
 RUNS_KEPT = 20
 HISTORY_BYTES = 256 * 1024
@@ -85,7 +86,7 @@ class Ledger:
             return self
         runs = [run if other is known else other for other in self.runs] if known else [*self.runs, run]
         runs.sort(key=lambda each: each.created_at or LONG_AGO)
-        succeeded = run.state is State.COMPLETED or run.reason == SATISFIED
+        succeeded = run.state is State.COMPLETED or run.reason == Reason.SATISFIED
         created = self.created or (succeeded and run.epoch == self.epoch != "")
         return replace(self, runs=tuple(runs), versions=self._versions_after(run), created=created)._trimmed()
 
@@ -106,11 +107,7 @@ class Ledger:
 
     def _versions_after(self, run: Run) -> Mapping[str, State]:
         same = [other for other in self.runs if other.hash == run.hash and other.epoch == run.epoch]
-        # A later run of the same version has the last word once it is launched, or while a token asks for it.
-        later = (o for o in same if o.turn > run.turn and (o.uid or (o.forced and not o.state.is_over)))
-        if not run.hash or run.epoch != self.epoch or any(later):
-            return self.versions
-        if run.repeats and not (run.decides and run.counts):
+        if not self._speaks_for_version(run, same):
             return self.versions
         completed = [other.uid for other in same if other.state is State.COMPLETED]
         if completed == [run.uid] and run.state is not State.COMPLETED:
@@ -120,6 +117,12 @@ class Ledger:
         elif not run.state.is_over or self.versions.get(run.hash) is State.COMPLETED:
             return self.versions
         return {**self.versions, run.hash: run.state}
+
+    def _speaks_for_version(self, run: Run, same: list[Run]) -> bool:
+        """A later run of the same version has the last word once it is launched, or while a token asks for it."""
+        is_outranked = any(o.turn > run.turn and (o.uid or (o.forced and not o.state.is_over)) for o in same)
+        is_decisive = not run.repeats or (run.decides and run.counts)
+        return bool(run.hash) and run.epoch == self.epoch and is_decisive and not is_outranked
 
     def _trimmed(self) -> "Ledger":
         """Within its bounds. The oldest runs go first, and those that are over before any that is not."""

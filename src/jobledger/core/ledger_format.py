@@ -1,6 +1,7 @@
 """A ledger as a ConfigMap. What an earlier release stored must always open here."""
 
 import json
+import re
 from datetime import UTC, datetime
 from functools import cache
 
@@ -9,8 +10,9 @@ from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
 from jobledger.core import keys
 from jobledger.core.errors import JobledgerError
 from jobledger.core.ledger import Ledger
-from jobledger.core.model import StoredModel
-from jobledger.core.runs import Attempt, Run, State
+from jobledger.core.model import StoredModel, updated
+from jobledger.core.runs import Attempt, Run
+from jobledger.core.states import Reason, State
 from jobledger.core.tree import Tree, mapping, text
 
 FORMAT = "1"
@@ -21,6 +23,7 @@ _REMEDY = (
     "restore it from a backup, or delete it: a resource's is then rebuilt from its status and Jobs, "
     "and a version older than those would run again if it were deployed"
 )
+_SATISFIED = "Service {} is ready, and stands in for it"
 _YEARS = range(1000, 9000)  # Far enough from the ends of `datetime` to add any zone or duration.
 
 
@@ -67,13 +70,13 @@ def parse(config_map: Tree) -> Ledger:
         problem = error.errors()[0]["msg"]
         raise UnusableLedger(f"{name} has a damaged {key} ({problem}); {_REMEDY}") from None
     known = {name: getattr(memory, name) for name in _Memory.model_fields}
-    ledger = Ledger(runs=runs, unknown=memory.model_extra or {}, **known)
-    if flaw := _flaw(ledger):
+    ledger = Ledger(runs=tuple(map(_with_service, runs)), unknown=memory.model_extra or {}, **known)
+    if flaw := _wrong_order(ledger) or _wrong_time(ledger):
         raise UnusableLedger(f"{name} has a damaged {RUNS} or {MEMORY} ({flaw}); {_REMEDY}")
     return ledger
 
 
-def _flaw(ledger: Ledger) -> str | None:
+def _wrong_order(ledger: Ledger) -> str | None:
     """What no writer leaves behind. Taken at its word, such a ledger would run finished work again."""
     turns = [run.turn for run in ledger.runs if run.turn]
     if len(set(turns)) < len(turns):
@@ -83,13 +86,25 @@ def _flaw(ledger: Ledger) -> str | None:
     own = [run for run in ledger.runs if run.turn and run.epoch == ledger.epoch]
     if (ledger.current_turn or own) and ledger.current not in own:
         return "the current run is missing"
-    if any(run.uid and run.turn > ledger.current_turn for run in own):
-        return "a run was launched after the current one"
+    is_passed = any(run.turn > ledger.current_turn for run in ledger.launches)
+    return "a run was launched after the current one" if is_passed else None
+
+
+def _wrong_time(ledger: Ledger) -> str | None:
     parts: list[Run | Attempt] = [*ledger.runs, *(attempt for run in ledger.runs for attempt in run.attempts)]
     times = [at for part in parts for at in (part.created_at, part.started_at, part.finished_at)]
-    if any(at and at.year not in _YEARS for at in (*times, *(run.retry_at for run in ledger.runs))):
-        return "a time is out of range"
-    return None
+    is_wrong = any(at and at.year not in _YEARS for at in (*times, *(run.retry_at for run in ledger.runs)))
+    return "a time is out of range" if is_wrong else None
+
+
+def satisfied(run: Run, service: str) -> Run:
+    """Format 1 keeps the Service's name in the message, from where `parse` takes it back."""
+    return updated(run.moved(Reason.SATISFIED, _SATISFIED.format(service)), satisfied_by=service)
+
+
+def _with_service(run: Run) -> Run:
+    found = re.fullmatch(_SATISFIED.format("(.+)"), run.message) if run.reason == Reason.SATISFIED else None
+    return updated(run, satisfied_by=found[1]) if found else run
 
 
 def data_of(ledger: Ledger) -> dict[str, str]:

@@ -7,13 +7,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 from jobledger.core import names
-from jobledger.core.attempts import LONG_AGO
 from jobledger.core.engine.stand_ins import wanted
 from jobledger.core.errors import JobledgerError
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job
+from jobledger.core.objects import LONG_AGO, Job
 from jobledger.core.report import Entry
-from jobledger.core.runs import LEDGER_MISSING, NEVER_SUCCEEDED, Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import Reason, State
 
 
 def check_idle(entry: Entry, verb: str) -> None:
@@ -27,7 +27,7 @@ def check_adoptable(entry: Entry, version: str) -> None:
     """A resource decides for itself, except where it says that only a person can know."""
     if (resource := entry.world.resource) is None:
         return
-    if entry.status.reason not in (LEDGER_MISSING, NEVER_SUCCEEDED):
+    if entry.status.reason not in (Reason.LEDGER_MISSING, Reason.NEVER_SUCCEEDED):
         raise JobledgerError(
             f"{entry.kind} {entry.stem} exists, and has decided already; adopt before deploying with --managed"
         )

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, ClassVar, Self
 
 from jobledger.core import keys, kueue, names, sidecar
@@ -13,6 +13,7 @@ from jobledger.core.differences import facets
 from jobledger.core.hashing import digest
 from jobledger.core.tree import Tree, dig, mapping, sequence, text
 
+LONG_AGO = datetime.min.replace(tzinfo=UTC)
 _DEFAULT_BACKOFF_LIMIT = 6
 
 
@@ -364,6 +365,14 @@ class Pod:
     def has_started(self) -> bool:
         """Whether any of its containers has ever run."""
         return any(each.running or each.exit or each.last_exit or each.restarts for each in self.containers)
+
+    @property
+    def is_live(self) -> bool:
+        return not (self.has_ended or self.meta.deleted)
+
+    @property
+    def is_running(self) -> bool:
+        return any(container.running for container in self.workers)
 
     @property
     def has_stopped(self) -> bool:

@@ -5,12 +5,13 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from jobledger.core import keys
-from jobledger.core.attempts import KEPT, LONG_AGO, POD_VANISHED, as_started, attempt_of, merged
+from jobledger.core.attempts import KEPT, POD_VANISHED, as_started, attempt_of, merged
 from jobledger.core.deletions import Sight, has_lost_its_pods, with_deletions
 from jobledger.core.excerpts import one_line
 from jobledger.core.model import updated
-from jobledger.core.objects import Job, Notice, Pod, Verdict
-from jobledger.core.runs import Attempt, Run, State
+from jobledger.core.objects import LONG_AGO, Job, Notice, Pod, Verdict
+from jobledger.core.runs import Attempt, Run
+from jobledger.core.states import Reason, State
 
 _ORDINARY_WAITS = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
 # From a pod's last word to the Job's condition. A deadline that passes meanwhile still fails the Job.
@@ -23,7 +24,7 @@ def outcome(
     """The run as it stands. `earlier` is its record so far, which remembers pods that are gone."""
     if earlier and earlier.final and not job.verdict:
         return earlier
-    run = _with_attempts(earlier or Run(state=State.PENDING), job, pods, sight)
+    run = _of_job(_with_attempts(earlier or Run(state=State.PENDING), job, pods, sight), job)
     if job.verdict:
         # A pod that is seen late can still explain an outcome, but its absence must not erase an explanation.
         if earlier and earlier.final and run.attempts == earlier.attempts:
@@ -32,16 +33,13 @@ def outcome(
         return _vanished(run) if not run.telling_attempt and has_lost_its_pods(job, pods, sight) else run
     if job.meta.deleted:
         return lost(run, job.meta.deleted)
-    state, reason, message = _progress(run, job, pods, notices)
-    exit_code = attempt.exit_code if (attempt := updated(run, state=state).telling_attempt) else None
-    return updated(run, state=state, reason=reason, message=message, exit_code=exit_code, finished_at=None)
+    run = _unfinished(run, job, pods, notices)
+    return updated(run, exit_code=attempt.exit_code if (attempt := run.telling_attempt) else None, finished_at=None)
 
 
 def lost(run: Run, at: datetime, message: str = "the Job was deleted before it was seen to finish") -> Run:
     """The run of a Job that is gone. An outcome that was recorded first stands."""
-    if run.state.is_over:
-        return run
-    return updated(run, state=State.LOST, reason="Deleted", message=message, finished_at=at)
+    return run if run.state.is_over else run.moved(Reason.DELETED, message, at)
 
 
 def foreseen_outcome(job: Job, pod: Pod, earlier: Run | None, now: datetime, *, leaving: bool) -> Run:
@@ -61,7 +59,7 @@ def foreseen_outcome(job: Job, pod: Pod, earlier: Run | None, now: datetime, *, 
         return lost(run, now, f"pod {pod.meta.name} was {fate} before it was seen to finish")
     if _has_succeeded(run, pod) and run.successes >= job.completions:
         doubt = lost(run, now, "its pod succeeded so near the deadline that the Job may have failed")
-        return updated(doubt, reason="NearDeadline")
+        return doubt.moved(Reason.NEAR_DEADLINE, doubt.message)
     return run
 
 
@@ -95,12 +93,14 @@ def _likely_verdict(job: Job, pod: Pod, run: Run, now: datetime) -> Verdict | No
     if _has_succeeded(run, pod):
         done = run.successes >= job.completions and left > _TIME_TO_COMPLETE
         return Verdict(True, "Completed", at=now) if done else None
+    return Verdict(False, "BackoffLimitExceeded", at=now) if _may_be_last_attempt(job, run, left) else None
+
+
+def _may_be_last_attempt(job: Job, run: Run, left: timedelta) -> bool:
     # The Job also counts pods that were deleted, whose failures nobody saw.
     unseen = sum(not (a.succeeded or a.failures) for a in run.attempts) if job.completions == 1 else 0
     next_attempt = timedelta(seconds=min(10 * 2 ** min(run.failures, 6), 360))
-    if run.failures + unseen > job.backoff_limit or job.has_failure_policy or left < next_attempt:
-        return Verdict(False, "BackoffLimitExceeded", at=now)
-    return None
+    return run.failures + unseen > job.backoff_limit or job.has_failure_policy or left < next_attempt
 
 
 def _with_attempts(run: Run, job: Job, pods: Sequence[Pod], sight: Sight) -> Run:
@@ -109,33 +109,33 @@ def _with_attempts(run: Run, job: Job, pods: Sequence[Pod], sight: Sight) -> Run
     started = {pod.meta.name for pod in pods if pod.has_started}
     views = [as_started(each) if each.pod in started else each for each in merged(run.attempts, seen)]
     attempts = with_deletions(views, job, pods, sight)
+    failures, successes = _counts(attempts)
+    if len(attempts) >= KEPT:  # Older attempts may have been dropped, so the totals are carried forward.
+        known = _counts([before[attempt.pod] for attempt in attempts if attempt.pod in before])
+        failures, successes = failures + run.failures - known[0], successes + run.successes - known[1]
     # A pod that exits with 0 because it is deleted may have been taken for a success.
     undone = {each.pod for each in attempts if not each.succeeded}
-    failures, successes = sum(a.failures for a in attempts), sum(a.succeeded for a in attempts)
-    if len(attempts) >= KEPT:  # Older attempts may have been dropped, so the totals are carried forward.
-        known = [before[attempt.pod] for attempt in attempts if attempt.pod in before]
-        failures += run.failures - sum(a.failures for a in known)
-        successes += run.successes - sum(a.succeeded for a in known)
-    starts = [at for at in (run.started_at, *(attempt.started_at for attempt in attempts)) if at]
+    successes = max(successes, sum(each.succeeded and each.pod not in undone for each in seen))
+    return updated(run, attempts=attempts, failures=max(failures, run.failures, job.failed_pods), successes=successes)
+
+
+def _counts(attempts: Sequence[Attempt]) -> tuple[int, int]:
+    return sum(each.failures for each in attempts), sum(each.succeeded for each in attempts)
+
+
+def _of_job(run: Run, job: Job) -> Run:
+    release = "" if job.epoch else job.meta.helm_release or job.meta.release  # Our own runs belong to their resource.
     return updated(
         run,
         uid=job.meta.uid,
         job=job.meta.name,
         hash=run.hash or one_line(job.hash)[:64],
-        created_at=run.created_at or job.meta.created or next((a.created_at for a in attempts), None),
-        started_at=min(starts, default=None),
-        attempts=attempts,
+        created_at=run.created_at or job.meta.created or next((a.created_at for a in run.attempts), None),
+        started_at=min(filter(None, (run.started_at, *(a.started_at for a in run.attempts))), default=None),
         hook=run.hook or job.is_hook,
-        release=_release(job) or run.release,
+        release=one_line(release)[:64] or run.release,
         facets=run.facets or dict(job.facets),
-        failures=max(failures, run.failures, job.failed_pods),
-        successes=max(successes, sum(each.succeeded and each.pod not in undone for each in seen)),
     )
-
-
-def _release(job: Job) -> str:
-    """The operator's own runs belong to their resource."""
-    return "" if job.epoch else one_line(job.meta.helm_release or job.meta.release)[:64]
 
 
 def _attempts_of(job: Job, pods: Sequence[Pod], known: Collection[str]) -> list[Attempt]:
@@ -157,9 +157,9 @@ def _ended(run: Run, verdict: Verdict, why_stopped: str | None) -> Run:
     exited_at = (attempt and attempt.finished_at) or verdict.at
     if verdict.succeeded:
         message = "completed" + (f" after {_failed_attempts(run)}" if run.failures else "")
-        return updated(run, reason="Completed", message=message, exit_code=0, finished_at=exited_at)
+        return updated(run.moved(Reason.COMPLETED, message, exited_at), exit_code=0)
     if why_stopped:
-        return updated(run, reason="StartDeadlineExceeded", message=one_line(why_stopped))
+        return run.moved(Reason.START_DEADLINE_EXCEEDED, one_line(why_stopped))
     if attempt and attempt.message and verdict.reason != "DeadlineExceeded":
         # "BackoffLimitExceeded" says only that it failed. The container says why.
         message = f"{attempt.message} ({_failed_attempts(run)})"
@@ -172,32 +172,35 @@ def _vanished(run: Run) -> Run:
     return updated(run, reason=POD_VANISHED, message=f"{pods} seen to finish ({_failed_attempts(run)})")
 
 
-def _progress(run: Run, job: Job, pods: Sequence[Pod], notices: Sequence[Notice]) -> tuple[State, str, str]:
-    live = [pod for pod in pods if not pod.has_ended and not pod.meta.deleted]
-    for pod in live:
-        if stuck := next(obstacles(pod, notices), None):
-            return State.FAILING, *stuck
-    # An Event outlasts its cause, so it counts only until a pod has been created after all.
-    newest_pod = max((attempt.created_at or LONG_AGO for attempt in run.attempts), default=None)
-    refusal = _latest(notices, job.meta.uid)
-    if refusal and not live and (newest_pod is None or (refusal.at or LONG_AGO) > newest_pod):
-        why = refusal.message.partition(" is forbidden: ")[2] or refusal.message
-        return State.FAILING, refusal.reason, one_line(f"its pod cannot be created: {why}")
-    after = f" after {_failed_attempts(run)}" if run.failures else ""
-    if any(container.running for pod in live for container in pod.workers):
-        return State.RUNNING, "Running", f"running{after}"
-    last = run.attempts[-1] if run.attempts else None
-    if last and last.succeeded:
-        return State.RUNNING, "Running", f"running{after}"
+def _unfinished(run: Run, job: Job, pods: Sequence[Pod], notices: Sequence[Notice]) -> Run:
+    live = [pod for pod in pods if pod.is_live]
+    if stuck := _stuck(run, job, live, notices):
+        return updated(run, state=State.FAILING, reason=stuck[0], message=stuck[1])
+    if any(pod.is_running for pod in live) or (run.attempts and run.attempts[-1].succeeded):
+        return run.moved(Reason.RUNNING, f"running after {_failed_attempts(run)}" if run.failures else "running")
     if run.failures:
-        attempt = run.telling_attempt
-        reason, cause = (attempt.reason, attempt.message) if attempt else ("", "")
-        return State.FAILING, reason or "Error", f"{cause or 'a pod failed'} ({_failed_attempts(run)} so far)"
+        return _retrying(updated(run, state=State.FAILING))
     if run.state is State.RUNNING and len(run.attempts) == 1 and not job.suspended:
-        return State.RUNNING, run.reason, run.message  # Another observer is ahead of this one.
+        return run  # Another observer is ahead of this one.
     if job.suspended and not job.is_held:
-        return State.PENDING, "Suspended", "the Job is suspended"
-    return State.PENDING, "Starting", "waiting for its pod to start"
+        return run.moved(Reason.SUSPENDED, "the Job is suspended")
+    return run.moved(Reason.STARTING, "waiting for its pod to start")
+
+
+def _retrying(run: Run) -> Run:
+    attempt = run.telling_attempt or Attempt(pod="")
+    message = f"{attempt.message or 'a pod failed'} ({_failed_attempts(run)} so far)"
+    return updated(run, reason=attempt.reason or "Error", message=message)
+
+
+def _stuck(run: Run, job: Job, live: Sequence[Pod], notices: Sequence[Notice]) -> tuple[str, str] | None:
+    if live or not (refusal := _latest(notices, job.meta.uid)):
+        return next((found for pod in live for found in obstacles(pod, notices)), None)
+    # An Event outlasts its cause, so it counts only until a pod has been created after all.
+    if any((attempt.created_at or LONG_AGO) >= (refusal.at or LONG_AGO) for attempt in run.attempts):
+        return None
+    why = refusal.message.partition(" is forbidden: ")[2] or refusal.message
+    return refusal.reason, one_line(f"its pod cannot be created: {why}")
 
 
 def obstacles(pod: Pod, notices: Sequence[Notice]) -> Iterator[tuple[str, str]]:

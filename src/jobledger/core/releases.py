@@ -8,10 +8,9 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import reduce
 
-from jobledger.core.attempts import LONG_AGO
 from jobledger.core.engine.world import World
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job, Meta
+from jobledger.core.objects import LONG_AGO, Job, Meta
 from jobledger.core.runs import Run
 
 

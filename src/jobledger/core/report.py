@@ -7,17 +7,17 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from jobledger.core import keys, ledger_format, names
-from jobledger.core.attempts import LONG_AGO
 from jobledger.core.differences import facet_changes
 from jobledger.core.engine.records import with_observations
 from jobledger.core.engine.standing import standing
 from jobledger.core.engine.status import status_of
 from jobledger.core.engine.world import World
 from jobledger.core.ledger_format import UnusableLedger
-from jobledger.core.objects import CronJob, Job, Meta, Notice, Pod
+from jobledger.core.objects import LONG_AGO, CronJob, Job, Meta, Notice, Pod
 from jobledger.core.releases import by_release
 from jobledger.core.resources import Resource, by_claim
-from jobledger.core.runs import Run, State, has_come_to_nothing
+from jobledger.core.runs import Run
+from jobledger.core.states import Reason, State, has_come_to_nothing
 from jobledger.core.status import Status
 from jobledger.core.tree import Tree
 
@@ -136,7 +136,7 @@ def _entries(world: World, resources: list[Resource], config_map: Tree | None, n
         ledger = ledger_format.parse(config_map) if config_map else world.ledger
     except UnusableLedger as error:
         world = replace(world, resource=next(iter(resources), None))
-        status = Status(state=State.ERROR, reason="UnusableLedger", message=str(error))
+        status = Status(state=State.ERROR, reason=Reason.UNUSABLE_LEDGER, message=str(error))
         found = {name: _entry(part, status, None, stored) for name, part in by_release(world, "").items()}
         return _together(found) or [_entry(world, status, None, stored)]
     world = replace(world, ledger=ledger, resource=next(iter(by_claim(resources, ledger)), None))
@@ -165,19 +165,23 @@ def _entry(world: World, status: Status, run: Run | None, stored: Meta | None) -
 
 
 def _status(world: World, now: datetime) -> tuple[Status, Run | None]:
-    resource, current = world.resource, world.ledger.current
-    if resource and resource.status.observed_generation != resource.generation:
-        message = "the operator has not seen this version; check that it runs and serves this namespace"
-        return Status(state=State.PENDING, up_to_date=False, hash=resource.hash, reason="Unseen", message=message), None
-    # Why a run has not been launched, only the operator knows. How a launched one is doing, we can see for ourselves.
-    # But a status that tells of an end is from before a rerun that the operator has yet to see.
-    is_explained = resource and current and current.is_due and not (resource.status.state or State.PENDING).is_over
-    if resource and (current is None or is_explained or current.hash != resource.status.hash):
-        return resource.status, current if current and current.hash == resource.status.hash else None
-    if resource and current and _has_moved_on(resource.status, current):
-        return resource.status, None
+    if world.resource and (told := _as_the_operator_tells(world.resource, world.ledger.current)):
+        return told
     found = standing(world, now)
     return status_of(world, now), found.run if found else None
+
+
+def _as_the_operator_tells(resource: Resource, current: Run | None) -> tuple[Status, Run | None] | None:
+    """Why a run has not been launched, only the operator knows. How a launched one is doing, we can see ourselves."""
+    status = resource.status
+    if status.observed_generation != resource.generation:
+        why = "the operator has not seen this version; check that it runs and serves this namespace"
+        unseen = Status(state=State.PENDING, up_to_date=False, hash=resource.hash, reason=Reason.UNSEEN, message=why)
+        return unseen, None
+    if current is None or current.hash != status.hash or _has_moved_on(status, current):
+        return status, None
+    # A status that tells of an end is from before a rerun that the operator has yet to see.
+    return (status, current) if current.is_due and not (status.state or State.PENDING).is_over else None
 
 
 def _has_moved_on(status: Status, run: Run) -> bool:

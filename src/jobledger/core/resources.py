@@ -9,10 +9,9 @@ from pydantic import ValidationError
 
 from jobledger.core import keys, patch
 from jobledger.core.ansible.spec import AnsibleSpec
-from jobledger.core.attempts import LONG_AGO
 from jobledger.core.excerpts import one_line
 from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Meta, moment
+from jobledger.core.objects import LONG_AGO, Meta, moment
 from jobledger.core.rendering import Rendering, template_digest
 from jobledger.core.specs import Spec
 from jobledger.core.status import Status

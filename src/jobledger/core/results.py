@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 from jobledger.core.ledger import Ledger
-from jobledger.core.model import updated
-from jobledger.core.runs import NEVER_SUCCEEDED, REVERTED, SCHEDULED, Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import Reason
 
 
 class Result(NamedTuple):
@@ -14,12 +14,12 @@ class Result(NamedTuple):
 
     @classmethod
     def of_run(cls, run: Run) -> "Result":
-        return cls("succeeded" if run.state.releases else "failed" if run.is_stalled else "undecided", run)
+        return cls("succeeded" if run.state.is_success else "failed" if run.is_stalled else "undecided", run)
 
 
 def result_of(ledger: Ledger, version: str) -> Result:
     run, state = _last_run(ledger, version), ledger.versions.get(version)
-    if run and run.reason == REVERTED:
+    if run and run.reason == Reason.REVERTED:
         return Result.of_run(_never_succeeded(run))
     if run and _speaks_alone(run, ledger):
         return Result.of_run(run)
@@ -45,7 +45,7 @@ def _speaks_alone(run: Run, ledger: Ledger) -> bool:
     """Whether the run outranks what else is remembered of its version, such as an earlier completion."""
     if run.repeats or run.continues:
         return run.decides and bool(run.uid) and not run.state.is_over
-    return run.reason != SCHEDULED and run.turn in (0, ledger.current_turn)
+    return run.reason != Reason.SCHEDULED and run.turn in (0, ledger.current_turn)
 
 
 def _never_succeeded(run: Run) -> Run:
@@ -54,4 +54,4 @@ def _never_succeeded(run: Run) -> Run:
         "it was skipped because a later version had completed, but has never succeeded itself; "
         f"run it with jobledger rerun STEM, or mark it as done with jobledger adopt STEM --hash {run.hash}"
     )
-    return updated(run, state=State.FAILED, reason=NEVER_SUCCEEDED, message=message)
+    return run.moved(Reason.NEVER_SUCCEEDED, message)

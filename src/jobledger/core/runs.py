@@ -1,49 +1,11 @@
 """One run of a Job, as a ledger stores it. Field names are part of the ledger's format."""
 
-from enum import StrEnum
+from datetime import datetime
 
 from pydantic import AwareDatetime, Field
 
-from jobledger.core.model import StoredModel
-
-# The reasons that the engine itself goes by.
-SCHEDULED = "Scheduled"
-SATISFIED = "Satisfied"
-GAVE_WAY = "GaveWay"
-INPUT_PENDING = "InputPending"
-INPUT_GONE = "InputGone"
-LEDGER_MISSING = "LedgerMissing"
-REVERTED = "Reverted"
-"""Only read, from ledgers that hold it. It is shown as `NEVER_SUCCEEDED`."""
-NEVER_SUCCEEDED = "NeverSucceeded"
-
-
-class State(StrEnum):
-    WAITING = "waiting"
-    UPDATING = "updating"
-    PENDING = "pending"
-    RUNNING = "running"
-    FAILING = "failing"
-    ERROR = "error"
-    COMPLETED = "completed"
-    FAILED = "failed"
-    SKIPPED = "skipped"
-    SUPERSEDED = "superseded"
-    LOST = "lost"
-
-    @property
-    def is_over(self) -> bool:
-        return self.releases or self in (State.FAILED, State.SUPERSEDED, State.LOST)
-
-    @property
-    def releases(self) -> bool:
-        """Whether what waits on the run may go on."""
-        return self in (State.COMPLETED, State.SKIPPED)
-
-
-def has_come_to_nothing(state: State | None, reason: str | None) -> bool:
-    """Whether a version has ended without success, and stays so however often it is deployed."""
-    return state in (State.FAILED, State.LOST) or reason == INPUT_GONE
+from jobledger.core.model import StoredModel, updated
+from jobledger.core.states import Reason, State
 
 
 class Attempt(StoredModel):
@@ -110,16 +72,27 @@ class Run(StoredModel):
     refused_generation: int | None = None
     retry_at: AwareDatetime | None = None
     """When to try again after a refusal. None if only an edit can help."""
+    satisfied_by: str = Field(default="", exclude=True)
+    """The Service that stood in for it. It is stored within the message."""
+
+    @classmethod
+    def due(cls, version: str, now: datetime) -> "Run":
+        return cls(hash=version, state=State.PENDING, created_at=now)
+
+    def moved(self, reason: Reason, message: str, ended_at: datetime | None = None) -> "Run":
+        """In the state that `reason` leads to. An earlier refusal no longer holds."""
+        run = updated(self, retry_at=None, refused_generation=None, finished_at=ended_at or self.finished_at)
+        return updated(run, state=reason.state, reason=reason.value, message=message)
 
     @property
     def is_due(self) -> bool:
         """Taken up, and neither launched, scheduled nor decided."""
-        return not self.uid and not self.state.is_over and self.reason != SCHEDULED
+        return not self.uid and not self.state.is_over and self.reason != Reason.SCHEDULED
 
     @property
     def is_stalled(self) -> bool:
         """Whether it has come to nothing, and only a person can change that."""
-        return self.retry_at is None if self.state is State.ERROR else self.state.is_over and not self.state.releases
+        return self.retry_at is None if self.state is State.ERROR else self.state.is_over and not self.state.is_success
 
     @property
     def counts(self) -> bool:

@@ -8,7 +8,8 @@ from jobledger.core import readiness
 from jobledger.core.ansible.plays import PlayStatus
 from jobledger.core.ansible.progress import AwxStatus, RunnerEnvironment
 from jobledger.core.model import Model
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 
 
 class DependencyStatus(Model):

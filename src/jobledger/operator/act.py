@@ -41,6 +41,7 @@ from jobledger.core.ledger import Ledger
 from jobledger.core.objects import CronJob, Job, Meta, Snapshot
 from jobledger.core.patch import Operation
 from jobledger.core.resources import Resource
+from jobledger.core.states import Reason
 from jobledger.core.status import Status
 from jobledger.core.tree import Tree, mapping, text
 from jobledger.kube import kinds, ledgers
@@ -168,7 +169,8 @@ class Actor:
             if error.is_transient or isinstance(error, Conflict) or (error.code == 404 and stored.config_map):
                 raise
             # A 404 on creation: the namespace is gone.
-            reason = "NamespaceTerminating" if error.code == 404 or _is_terminating(error) else "LedgerRefused"
+            is_gone = error.code == 404 or _is_terminating(error)
+            reason = Reason.NAMESPACE_TERMINATING if is_gone else Reason.LEDGER_REFUSED
             self.world = replace(world, ledger_refusal=Refusal(reason, str(error)))
             return
         self.world = replace(world, ledger=ledger, ledger_uid=text(self._config_map, "metadata", "uid"))
@@ -238,7 +240,7 @@ class Actor:
             for body in objects:
                 if not self._ensure(body):  # Stop here, so that no binding follows someone else's Role.
                     message = f"{body['kind']} {body['metadata']['name']} is not as the operator makes it; delete it"
-                    self.world = replace(self.world, launch_refusal=Refusal("NameTaken", message))
+                    self.world = replace(self.world, launch_refusal=Refusal(Reason.NAME_TAKEN, message))
                     return
             self.world = replace(self.world, is_provided=True)
         except Refused as error:
@@ -284,7 +286,7 @@ class Actor:
             self._log(str(error))
             # A namespace loses its pods first, and our Role in it later. This may be our only warning.
             if _is_terminating(error):
-                self.world = replace(self.world, ledger_refusal=Refusal("NamespaceTerminating", str(error)))
+                self.world = replace(self.world, ledger_refusal=Refusal(Reason.NAMESPACE_TERMINATING, str(error)))
 
     def _update_job(self, tree: Tree) -> None:
         job = Job.parse(tree)
@@ -307,7 +309,7 @@ def _refusal(error: Refused) -> Refusal:
     """A template that fails the API's own validation will fail it tomorrow too. A policy or quota may change."""
     faults = [cause for cause in error.causes if cause.get("field")]
     if error.code == 422 and faults:
-        return Refusal("InvalidTemplate", error.faults(), can_pass=False)
+        return Refusal(Reason.INVALID_TEMPLATE, error.faults(), can_pass=False)
     if error.code == 400 and "denied the request" not in error.detail:
-        return Refusal("InvalidTemplate", error.detail, can_pass=False)
-    return Refusal("QuotaExceeded" if "quota" in error.detail else "Refused", error.detail)
+        return Refusal(Reason.INVALID_TEMPLATE, error.detail, can_pass=False)
+    return Refusal(Reason.QUOTA_EXCEEDED if "quota" in error.detail else Reason.REFUSED, error.detail)

@@ -14,6 +14,7 @@ from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.objects import CronJob, Job, Meta, Notice, Pod, Snapshot
 from jobledger.core.resources import Resource, by_claim
+from jobledger.core.states import Reason
 from jobledger.core.tree import Tree, mapping, text
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
@@ -94,7 +95,7 @@ class Cache:
         try:
             ledger = ledger_format.parse(config_map) if config_map else ledger
         except UnusableLedger as error:
-            refusal = Refusal("UnusableLedger", str(error))
+            refusal = Refusal(Reason.UNUSABLE_LEDGER, str(error))
         jobs = self._jobs.group(key)
         pods = self._pods_of(key, jobs, ledger)
         metas = [job.meta for job in jobs] + [pod.meta for pod in pods]

@@ -5,7 +5,7 @@ from datetime import datetime
 from jobledger.core import keys
 from jobledger.core.ledger_format import timestamp
 from jobledger.core.resources import Resource
-from jobledger.core.runs import State
+from jobledger.core.states import State
 from jobledger.core.status import Status
 from jobledger.core.tree import Tree
 from jobledger.kube import kinds

@@ -4,15 +4,16 @@ Every step here follows from something that the ledger already holds.
 """
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from jobledger.core import keys
 from jobledger.core.ansible import record
 from jobledger.core.engine import unstarted
 from jobledger.core.engine.owners import owned_by, owned_by_ledger
-from jobledger.core.engine.world import DeleteJob, PatchJob, PatchRecord, Step, WakeAt, World
-from jobledger.core.objects import Job, Owner, Pod
-from jobledger.core.runs import Run, State
+from jobledger.core.engine.world import DeleteJob, PatchJob, PatchRecord, Step, World
+from jobledger.core.objects import Job, Owner
+from jobledger.core.runs import Run
+from jobledger.core.states import State
 from jobledger.core.tree import Tree
 
 
@@ -21,7 +22,7 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
     own = [job for job in world.present_jobs if job.epoch and not job.meta.deleted and not job.is_stand_in]
     for job in own:
         if not job.is_sealed:
-            yield from _unsealed(job, world.ledger.run_of(job.meta.uid), world, now)
+            yield from _unsealed(job, world, now)
     yield from _history([job for job in own if job.is_sealed and not job.meta.owner("CronJob")], world)
 
 
@@ -36,27 +37,30 @@ def _without_finalizer(job: Job) -> Tree:
     return {"finalizers": [name for name in job.meta.finalizers if name != keys.FINALIZER]}
 
 
-def _unsealed(job: Job, run: Run | None, world: World, now: datetime) -> Iterator[Step]:
+def _unsealed(job: Job, world: World, now: datetime) -> Iterator[Step]:
     if job.verdict:
         yield _seal(job, world)
-    elif run and job.is_scheduled and not job.meta.owner("ConfigMap") and (starter := job.meta.owner("CronJob")):
-        yield PatchJob(
-            "protect", job, {"metadata": {"ownerReferences": [_cron_owner(starter), owned_by_ledger(world)]}}
-        )
-    elif run and _is_unwanted_runner(job, run, world) and (cancel := _cancel(run, world)) is not None:
-        yield from cancel
-    elif run and run.state is State.SUPERSEDED:
-        yield DeleteJob("replace", job)
-    elif run and job.is_new:
-        yield _resume(job)
-    elif run:
-        if unstarted.is_in_the_way(job, world):
-            yield (step := unstarted.step(job, run, world, now))
-            if isinstance(step, PatchJob):
-                return
-        yield from _start_deadline(job, run, world, now)
+    elif run := world.ledger.run_of(job.meta.uid):
+        yield from _claimed(job, run, world, now)
     elif job.is_held and _can_never_be_claimed(job, world):
         yield DeleteJob("discard", job, if_unchanged=True)
+
+
+def _claimed(job: Job, run: Run, world: World, now: datetime) -> Iterator[Step]:
+    if job.is_scheduled and not job.meta.owner("ConfigMap") and (starter := job.meta.owner("CronJob")):
+        owners = [_cron_owner(starter), owned_by_ledger(world)]
+        yield PatchJob("protect", job, {"metadata": {"ownerReferences": owners}})
+    elif _is_unwanted_runner(job, run, world) and (cancel := _cancel(run, world)) is not None:
+        yield from cancel
+    elif run.state is State.SUPERSEDED:
+        yield DeleteJob("replace", job)
+    elif job.is_new:
+        yield _resume(job)
+    else:
+        giving_way = [unstarted.step(job, run, world, now)] if unstarted.is_in_the_way(job, world) else []
+        yield from giving_way
+        if not any(isinstance(step, PatchJob) for step in giving_way):
+            yield from unstarted.deadline(job, run, world, now)
 
 
 def _resume(job: Job) -> Step:
@@ -114,28 +118,3 @@ def _history(sealed: list[Job], world: World) -> Iterator[Step]:
     for job in sealed[: resource.spec.history_limit]:
         if not job.meta.owners:  # As after a restore.
             yield PatchJob("adopt", job, {"metadata": {"ownerReferences": [owned_by(resource)]}})
-
-
-def _start_deadline(job: Job, run: Run, world: World, now: datetime) -> Iterator[Step]:
-    spec = world.spec
-    limit: timedelta | None = spec.longest_start if spec else None
-    if not spec or not limit or job.suspended or keys.STOPPED in job.meta.annotations:
-        return
-    pods = [pod for pod in world.pods_of(job) if not pod.has_ended and pod.meta.uid not in world.gone]
-    waits = [_unstarted_since(pod) for pod in pods] or [None if run.attempts else job.started]
-    if not all(waits):  # Something runs, or has run and is between attempts.
-        return
-    if now < (due := max(since for since in waits if since) + limit):
-        yield WakeAt(due)
-        return
-    # The Job is made to fail by its own deadline, so that its condition and the ledger agree.
-    why = f"no pod started within {spec.start_deadline}: {run.message}"
-    yield PatchJob(
-        "stop", job, {"metadata": {"annotations": {keys.STOPPED: why}}, "spec": {"activeDeadlineSeconds": 1}}
-    )
-
-
-def _unstarted_since(pod: Pod) -> datetime | None:
-    if any(c.running or c.last_exit or (c.exit and not c.is_init) for c in pod.workers):
-        return None
-    return max(filter(None, (pod.meta.created, *(c.exit.at for c in pod.workers if c.exit))), default=None)

@@ -31,7 +31,9 @@ from jobledger.core.engine.world import (
     WriteLedger,
     WriteStatus,
 )
+from jobledger.core.ledger import Ledger
 from jobledger.core.resources import Resource
+from jobledger.core.states import Reason
 from jobledger.core.status import Status
 
 
@@ -47,19 +49,21 @@ def decide(world: World, now: datetime) -> list[Step]:
     return steps
 
 
+def advance(world: World, now: datetime) -> tuple[Ledger, list[Step]]:
+    """The ledger as it should be, and what must be read before that is sure. `plan` takes this very step."""
+    ledger = reports.with_attachment(records.with_observations(epochs.settled(world, now), world, now), world)
+    ledger = turns.taken_up(ledger, world, now)
+    look_ups = dependencies.look_ups(ledger, world)
+    reads: list[Step] = [*records.unread_logs(ledger, world), *look_ups, *snapshots.reads(ledger, world)]
+    return ledger if look_ups else turns.advanced(ledger, world, now), reads
+
+
 def _remember(world: World, now: datetime) -> list[Step]:
     if first := [*rebuild.discards(world), *releases.reads(world)]:
         return first
-    ledger = reports.with_attachment(records.with_observations(epochs.settled(world, now), world, now), world)
-    ledger = turns.taken_up(ledger, world, now)
-    unknown: list[Step] = [
-        *records.unread_logs(ledger, world),
-        *dependencies.look_ups(ledger, world),
-        *snapshots.reads(ledger, world),
-    ]
-    if unknown:
-        return unknown
-    ledger, resource = turns.advanced(ledger, world, now), world.resource
+    (ledger, reads), resource = advance(world, now), world.resource
+    if reads:
+        return reads
     if ledger != world.ledger:
         return [WriteLedger(ledger)]
     if resource and ledger.owner == resource.meta.uid and resource.epoch != ledger.epoch:
@@ -81,7 +85,7 @@ def _tell(world: World, now: datetime) -> list[Step]:
 
 def _without_a_ledger(world: World, trouble: Refusal, now: datetime) -> Iterator[Step]:
     """With no memory to rely on, nothing is launched and no outcome is told."""
-    if trouble.reason == "NamespaceTerminating":
+    if trouble.reason is Reason.NAMESPACE_TERMINATING:
         yield from care.let_go(world, all_doomed=True)
     elif world.resource:
         yield from _report(world.resource, troubled_status(world.resource, trouble, now))
@@ -90,7 +94,8 @@ def _without_a_ledger(world: World, trouble: Refusal, now: datetime) -> Iterator
 def _decline(world: World, now: datetime) -> Iterator[Step]:
     if world.resource and world.namesake:
         message = f"{world.resource.kind} {world.resource.meta.name} has this name and its ledger; rename one of them"
-        yield from _report(world.namesake, troubled_status(world.namesake, Refusal("NameTaken", message, False), now))
+        refusal = Refusal(Reason.NAME_TAKEN, message, can_pass=False)
+        yield from _report(world.namesake, troubled_status(world.namesake, refusal, now))
 
 
 def _report(resource: Resource, status: Status) -> Iterator[Step]:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from jobledger.core.engine.world import LookUp, World
 from jobledger.core.ledger import Ledger
-from jobledger.core.model import updated
 from jobledger.core.readiness import Readiness, Reference
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
 from jobledger.core.specs import Dependency, Spec
+from jobledger.core.states import Reason
 from jobledger.core.status import DependencyStatus
 
 _PHRASES = {"Cycle": "in a cycle", "Failed": "failed", "Missing": "missing", "NotReady": "not ready"}
-_REASONS = {"Cycle": "DependencyCycle", "Failed": "DependencyFailed"}
+_REASONS = {"Cycle": Reason.DEPENDENCY_CYCLE, "Failed": Reason.DEPENDENCY_FAILED}
 STALLING_REASONS = tuple(_REASONS.values())
 
 
@@ -22,6 +22,10 @@ def look_ups(ledger: Ledger, world: World) -> list[LookUp]:
     wanted = [Reference(each.kind, each.name) for each in _needed(world.spec)]
     wanted += [further for found in world.readiness.values() for further in found.waits_for]
     return [LookUp(each) for each in dict.fromkeys(wanted) if each not in world.readiness]
+
+
+def assumed_ready(spec: Spec) -> dict[Reference, Readiness]:
+    return {Reference(each.kind, each.name): Readiness("Ready") for each in _needed(spec)}
 
 
 def statuses(world: World, spec: Spec) -> tuple[DependencyStatus, ...]:
@@ -40,8 +44,7 @@ def waiting(run: Run, world: World, spec: Spec) -> Run | None:
     if not (blocking := {condition: names for condition, names in groups.items() if names}):
         return None
     message = "; ".join(f"{_PHRASES[condition]}: {', '.join(names)}" for condition, names in blocking.items())
-    reason = _REASONS.get(next(iter(blocking)), "Waiting")
-    return updated(run, state=State.WAITING, reason=reason, message=message, retry_at=None, refused_generation=None)
+    return run.moved(_REASONS.get(next(iter(blocking)), Reason.WAITING), message)
 
 
 def _needed(spec: Spec) -> tuple[Dependency, ...]:

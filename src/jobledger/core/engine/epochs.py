@@ -13,10 +13,10 @@ from jobledger.core.engine.rebuild import rebuilt
 from jobledger.core.engine.turns import remember_token, withdrawn
 from jobledger.core.engine.world import World
 from jobledger.core.ledger import Ledger
-from jobledger.core.model import updated
 from jobledger.core.resources import Resource
 from jobledger.core.results import result_of
-from jobledger.core.runs import Run, State, has_come_to_nothing
+from jobledger.core.runs import Run
+from jobledger.core.states import Reason, State, has_come_to_nothing
 
 
 def settled(world: World, now: datetime) -> Ledger:
@@ -38,7 +38,7 @@ def _taken_over(resource: Resource, world: World, now: datetime) -> Ledger:
     if ledger.epoch and releases.has_lived_on(world):
         # Coming back to a failure is going back to it, which runs it again.
         if (run := ledger.current) and run.hash == resource.hash and has_come_to_nothing(run.state, run.reason):
-            return ledger.take_up(Run(hash=run.hash, state=State.PENDING, created_at=now))
+            return ledger.take_up(Run.due(run.hash, now))
         return ledger
     ledger = withdrawn(ledger, "the resource was installed anew", now)
     # Jobs may outlast a ledger, and a turn that was used again would give a name that is taken.
@@ -59,5 +59,5 @@ def _with_adoptions(ledger: Ledger, resource: Resource, now: datetime) -> Ledger
     if not is_owed or (resource.spec and resource.spec.is_endless):
         return ledger
     # It is no revert, so `onRevert` has no say.
-    adopted = Run(hash=resource.hash, state=State.SKIPPED, reason="Adopted", message="it was marked as done")
-    return withdrawn(ledger, "it was marked as done", now).take_up(updated(adopted, created_at=now, finished_at=now))
+    adopted = Run.due(resource.hash, now).moved(Reason.ADOPTED, "it was marked as done", now)
+    return withdrawn(ledger, adopted.message, now).take_up(adopted)

@@ -16,7 +16,10 @@ from jobledger.core.engine.world import CreateJob, Step, WakeAt, World
 from jobledger.core.ledger import Ledger
 from jobledger.core.model import updated
 from jobledger.core.outcome import outcome
-from jobledger.core.runs import INPUT_PENDING, SCHEDULED, Run, State
+from jobledger.core.resources import Resource
+from jobledger.core.runs import Run
+from jobledger.core.specs import Spec
+from jobledger.core.states import Reason, State
 
 _RETRY_SOONEST, _RETRY_LATEST = timedelta(seconds=2), timedelta(seconds=30)
 _LEFTOVER_POLL = timedelta(seconds=1)
@@ -34,37 +37,26 @@ def held_back(run: Run, ledger: Ledger, world: World, now: datetime) -> Run | No
         f"its template is not the one that was rendered as {run.hash}; let nothing edit it after the post-renderer, "
         f"delete this resource{stand_in}, and deploy again; earlier versions may then run again if you go back to them"
     )
-    return updated(
-        run, state=State.ERROR, reason="TemplateMismatch", message=message, retry_at=None, refused_generation=None
-    )
+    return run.moved(Reason.TEMPLATE_MISMATCH, message)
 
 
 def progressed(run: Run, world: World, generation: int, now: datetime) -> Run:
     """A run that is due, moved as near to its launch as it can be."""
-    settled = updated(run, retry_at=None, refused_generation=None)
     if blocker := _blocker(run, world):
-        return updated(settled, state=State.UPDATING, reason="Queued", message=f"next, once {blocker} has ended")
+        return run.moved(Reason.QUEUED, f"next, once {blocker} has ended")
     if schedules.is_in_place(run, world):
         # A token is spent here, or it would force a run whenever the schedule is taken away.
-        return updated(
-            settled, state=State.PENDING, reason=SCHEDULED, message="its CronJob starts the runs", forced=False
-        )
+        return updated(run.moved(Reason.SCHEDULED, "its CronJob starts the runs"), forced=False)
+    launching = run.moved(Reason.LAUNCHING, "its Job is being created")
     for job in world.present_jobs:
         if job.is_held and (job.epoch, job.turn) == (run.epoch, run.turn) and not job.meta.deleted:
-            return outcome(job, (), settled)
+            return outcome(job, (), launching)
     if refusal := world.launch_refusal:
         pause = min(max((now - (run.created_at or now)) / 2, _RETRY_SOONEST), _RETRY_LATEST)
-        return updated(
-            run,
-            state=State.ERROR,
-            reason=refusal.reason,
-            message=f"its Job was refused: {refusal.message}",
-            refused_generation=generation,
-            retry_at=(now + pause).replace(microsecond=0) if refusal.can_pass else None,
-        )
-    if run.refused_generation == generation:
-        return run
-    return updated(settled, state=State.PENDING, reason="Launching", message="its Job is being created")
+        retry_at = (now + pause).replace(microsecond=0) if refusal.can_pass else None
+        refused = run.moved(refusal.reason, f"its Job was refused: {refusal.message}")
+        return updated(refused, refused_generation=generation, retry_at=retry_at)
+    return run if run.refused_generation == generation else launching
 
 
 def steps(world: World, now: datetime) -> Iterator[Step]:
@@ -73,16 +65,18 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
         return
     if run.state is State.UPDATING and not _unfinished_job(run, world) and _leftover_pod(world):
         yield WakeAt(now + _LEFTOVER_POLL)  # Its Job is gone, so no watch ties the pod to this stem.
-    elif run.reason == INPUT_PENDING:
+    elif run.reason == Reason.INPUT_PENDING:
         yield WakeAt(snapshots.next_look(run, now))
     elif run.retry_at and (now < run.retry_at or world.launch_refusal):
         yield WakeAt(run.retry_at)
     elif run.state is State.PENDING or run.retry_at:
-        yield equipment.missing(resource, spec, world) or (
-            schedules.apply(resource, spec, run, world)
-            if spec.schedule
-            else CreateJob(held_job(resource, spec, run, world))
-        )
+        yield equipment.missing(resource, spec, world) or _launch(resource, spec, run, world)
+
+
+def _launch(resource: Resource, spec: Spec, run: Run, world: World) -> Step:
+    if spec.schedule:
+        return schedules.apply(resource, spec, run, world)
+    return CreateJob(held_job(resource, spec, run, world))
 
 
 def _blocker(run: Run, world: World) -> str | None:

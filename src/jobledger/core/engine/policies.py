@@ -2,11 +2,11 @@
 
 from jobledger.core.ledger import Ledger
 from jobledger.core.model import updated
-from jobledger.core.runs import GAVE_WAY, INPUT_GONE, REVERTED, SATISFIED, SCHEDULED, Run, State
+from jobledger.core.runs import Run
 from jobledger.core.specs import Event, Spec
+from jobledger.core.states import Reason, State
 
 _REMEDY = "set a new rerun token to run it"
-_IGNORED, _ALREADY_COMPLETED = "Ignored", "AlreadyCompleted"
 
 
 def without_running(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
@@ -18,23 +18,19 @@ def without_running(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     return by_history or _unlisted(run, ledger, spec)
 
 
-def satisfied(spec: Spec) -> str:
-    return f"Service {spec.satisfied_by} is ready, and stands in for it"
-
-
 def is_reopened(run: Run, ledger: Ledger, spec: Spec) -> bool:
     """Whether a version that has had its turn needs another, since what settled it no longer holds."""
-    if run.reason == SCHEDULED:
+    if run.reason == Reason.SCHEDULED:
         return bool(spec.satisfied_by or not spec.schedule)
-    if run.reason == SATISFIED:  # Only its message says by which Service.
-        return not spec.satisfied_by or run.message != satisfied(spec)
-    if not run.state.is_over or run.reason == INPUT_GONE:
+    if run.reason == Reason.SATISFIED:
+        return run.satisfied_by != spec.satisfied_by
+    if not run.state.is_over or run.reason == Reason.INPUT_GONE:
         return False
     if run.state is State.SUPERSEDED or (spec.schedule and run.uid):
         return True
     if spec.satisfied_by:
-        return spec.is_endless or not ledger.versions.get(run.hash, run.state).releases
-    return spec.is_endless and run.reason in (_IGNORED, _ALREADY_COMPLETED, REVERTED)
+        return spec.is_endless or not ledger.versions.get(run.hash, run.state).is_success
+    return spec.is_endless and run.reason in (Reason.IGNORED, Reason.ALREADY_COMPLETED, Reason.REVERTED)
 
 
 def event_to_tell(run: Run, ledger: Ledger, spec: Spec) -> Event:
@@ -56,31 +52,29 @@ def _lists(event: str, spec: Spec) -> bool:
 def _by_history(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     """A version that has completed does not inherit another's failure."""
     ignored = _ignored(run, ledger, spec)
-    return ignored if ignored and ignored.state.releases else _reverted(run, ledger, spec) or ignored
+    return ignored if ignored and ignored.state.is_success else _reverted(run, ledger, spec) or ignored
 
 
 def _ignored(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     if spec.on_change != "Ignore":
         return None
-    launched = next((each for each in ledger.launches if each.reason != GAVE_WAY), None)
+    launched = next((each for each in ledger.launches if each.reason != Reason.GAVE_WAY), None)
     if not launched:  # A version that was adopted has completed without a launch.
         done = next((version for version, state in ledger.versions.items() if state is State.COMPLETED), None)
-        message = f"onChange is Ignore, and {done} has completed; {_REMEDY}"
-        return updated(run, state=State.SKIPPED, reason=_IGNORED, message=message) if done else None
+        return run.moved(Reason.IGNORED, f"onChange is Ignore, and {done} has completed; {_REMEDY}") if done else None
     is_whole = launched.repeats and ledger.versions.get(launched.hash) is State.COMPLETED
     if launched.repeats and not is_whole:  # The rest of that series can no longer run, so this one must.
         return None
     # An ignored change must not pass for a success while the run that counts is not one.
     state = State.SKIPPED if is_whole or launched.state is State.COMPLETED else State.FAILED
-    message = f"onChange is Ignore, and Job {launched.job} is {launched.state}; {_REMEDY}"
-    return updated(run, state=state if launched.state.is_over else State.UPDATING, reason=_IGNORED, message=message)
+    run = run.moved(Reason.IGNORED, f"onChange is Ignore, and Job {launched.job} is {launched.state}; {_REMEDY}")
+    return updated(run, state=state if launched.state.is_over else State.UPDATING)
 
 
 def _reverted(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     if spec.on_revert != "Skip" or ledger.versions.get(run.hash) is not State.COMPLETED:
         return None
-    message = f"it has completed before, and onRevert is Skip; {_REMEDY}"
-    return updated(run, state=State.SKIPPED, reason=_ALREADY_COMPLETED, message=message)
+    return run.moved(Reason.ALREADY_COMPLETED, f"it has completed before, and onRevert is Skip; {_REMEDY}")
 
 
 def _unlisted(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
@@ -88,4 +82,4 @@ def _unlisted(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     if _lists(event, spec):
         return None
     message = f"this is the {event} event, which spec.events does not list"
-    return updated(run, state=State.SKIPPED, reason="EventNotListed", message=message, event=event)
+    return updated(run.moved(Reason.EVENT_NOT_LISTED, message), event=event)

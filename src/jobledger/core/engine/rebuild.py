@@ -15,7 +15,8 @@ from jobledger.core.model import updated
 from jobledger.core.objects import Job, Verdict
 from jobledger.core.outcome import outcome
 from jobledger.core.resources import Resource
-from jobledger.core.runs import LEDGER_MISSING, REVERTED, SATISFIED, Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import Reason, State
 from jobledger.core.status import Status
 from jobledger.core.tree import Tree
 
@@ -24,7 +25,7 @@ _GIST = {
     *("hash", "state", "reason", "exit_code", "k8s_job", "last_run", "completion_time"),
     *("schedule", "next_run", "reconcile_status", "create_event_succeeded", "completed_versions"),
 }
-_NOT_COMPLETIONS = (REVERTED, SATISFIED, "Ignored", "EventNotListed")
+_NOT_COMPLETIONS = (Reason.REVERTED, Reason.SATISFIED, Reason.IGNORED, Reason.EVENT_NOT_LISTED)
 
 
 def completed_versions(ledger: Ledger) -> tuple[str, ...] | None:
@@ -48,7 +49,7 @@ def missing_memory(world: World) -> Refusal | None:
         return None
     adopt = f"jobledger adopt {resource.meta.name} --hash {resource.hash} -n {resource.meta.namespace}"
     return Refusal(
-        LEDGER_MISSING,
+        Reason.LEDGER_MISSING,
         f"it has had a ledger, and nothing tells whether version {resource.hash} has run; restore ConfigMap "
         f"{world.ledger_name}; or, only if you know that this version has succeeded: {adopt}; "
         f"or remove the annotation {keys.EPOCH}, which runs it, perhaps again",
@@ -92,6 +93,7 @@ def _as_told(verdict: Verdict, version: str) -> Status:
 def rebuilt(ledger: Ledger, resource: Resource, world: World, now: datetime) -> Ledger:
     status = _last_known(resource, world)
     ledger = _with_runs(replace(ledger, created=bool(status.create_event_succeeded)), resource, status, world, now)
+    ledger = _with_series(_past_creation(ledger, resource, now), status)
     # A Job that was launched after the status was written has the last word on its version.
     last = ledger.last_launched
     doubted = last.hash if last and last.state is not State.COMPLETED else ""
@@ -109,10 +111,10 @@ def _with_runs(ledger: Ledger, resource: Resource, status: Status, world: World,
         run = outcome(job, world.pods_of(job), Run(state=State.PENDING, epoch=ledger.epoch, turn=job.turn))
         ledger = replace(ledger, current_turn=job.turn).with_outcome(run.hash, State.PENDING)
         ledger = ledger.record(explained(run, world))
-    if status.hash and not status.schedule:
-        ledger = _with_status(ledger, resource, status, launched, now)
-    if resource.spec and "create" not in (resource.spec.events or ("create",)):
-        ledger = _past_creation(ledger, resource, now)
+    return _with_status(ledger, resource, status, launched, now) if status.hash and not status.schedule else ledger
+
+
+def _with_series(ledger: Ledger, status: Status) -> Ledger:
     last, count = ledger.current, status.reconcile_status
     if last and count and last.hash == status.hash:
         is_shown = status.k8s_job and status.k8s_job.uid == last.uid
@@ -127,10 +129,8 @@ def _with_runs(ledger: Ledger, resource: Resource, status: Status, world: World,
 def _with_status(ledger: Ledger, resource: Resource, status: Status, launched: list[Job], now: datetime) -> Ledger:
     job, state = status.k8s_job, _state_of_run(status)
     if not job and not state.is_over:
-        token = resource.spec and resource.spec.rerun
-        if token and all(each.meta.annotations.get(keys.RERUN) != token for each in launched):
-            asked = Run(hash=resource.hash, state=State.PENDING, forced=True, token=digest(token), created_at=now)
-            return ledger.take_up(asked)
+        if token := _unspent_token(resource, launched):
+            return ledger.take_up(updated(Run.due(resource.hash, now), forced=True, token=digest(token)))
         if not status.reconcile_status:
             return ledger
     is_behind = ledger.current and ledger.current.hash == resource.hash != status.hash
@@ -151,10 +151,17 @@ def _with_status(ledger: Ledger, resource: Resource, status: Status, launched: l
     return ledger.take_up(run)
 
 
+def _unspent_token(resource: Resource, launched: list[Job]) -> str | None:
+    token = resource.spec.rerun if resource.spec else None
+    return None if any(each.meta.annotations.get(keys.RERUN) == token for each in launched) else token
+
+
 def _past_creation(ledger: Ledger, resource: Resource, now: datetime) -> Ledger:
     """Work that does not list `create` skips the first version that a ledger sees. This one is not the first."""
+    if resource.spec is None or "create" in (resource.spec.events or ("create",)):
+        return ledger
     if (run := ledger.current) is None:
-        return ledger.take_up(Run(hash=resource.hash, state=State.PENDING, event="update", created_at=now))
+        return ledger.take_up(updated(Run.due(resource.hash, now), event="update"))
     return ledger.record(updated(run, event="update"))
 
 

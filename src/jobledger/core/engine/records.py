@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from jobledger.core.attempts import LONG_AGO
 from jobledger.core.engine import unstarted
 from jobledger.core.engine.reports import explained
 from jobledger.core.engine.world import ReadLog, World
 from jobledger.core.excerpts import tail
 from jobledger.core.ledger import Ledger
 from jobledger.core.model import updated
-from jobledger.core.objects import Job, Pod
+from jobledger.core.objects import LONG_AGO, Job, Pod
 from jobledger.core.outcome import lost, outcome
-from jobledger.core.runs import Attempt, Run, State
+from jobledger.core.runs import Attempt, Run
+from jobledger.core.states import Reason
 
 
 def with_observations(ledger: Ledger, world: World, now: datetime, *, every_job: bool = False) -> Ledger:
@@ -24,7 +24,7 @@ def with_observations(ledger: Ledger, world: World, now: datetime, *, every_job:
             run = outcome(job, pods, known, world.notices)
             if job.is_scheduled:
                 run = updated(run, epoch=job.epoch)
-            run = unstarted.observed(explained(run, world), job, now)
+            run = unstarted.given_way(explained(run, world), job, now)
             if known and _stands(known, run):
                 run = updated(known, attempts=run.attempts, failures=run.failures, successes=run.successes)
             attempts = (_with_log(each, world.logs, _log_source(each, job, pods, world)) for each in run.attempts)
@@ -43,9 +43,7 @@ def _started_unclaimed(job: Job, ledger: Ledger) -> Run | None:
         return None
     if (run.epoch, run.hash) != (job.epoch, job.hash):
         return None
-    return updated(
-        run, state=State.PENDING, retry_at=None, refused_generation=None, overtaken=run is not ledger.current
-    )
+    return updated(run.moved(Reason.LAUNCHING, run.message), overtaken=run is not ledger.current)
 
 
 def _stands(known: Run, seen: Run) -> bool:

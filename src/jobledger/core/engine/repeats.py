@@ -6,8 +6,9 @@ from typing import NamedTuple
 from jobledger.core.durations import parse_duration
 from jobledger.core.ledger import Ledger
 from jobledger.core.model import updated
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
 from jobledger.core.specs import Spec
+from jobledger.core.states import State
 
 
 class Series(NamedTuple):
@@ -56,5 +57,5 @@ def continued(ledger: Ledger, spec: Spec, now: datetime) -> Ledger:
     ledger = ledger.with_outcome(run.hash, State.COMPLETED if found.done >= (found.total or 1) else State.PENDING)
     if found.next_run is None or now < found.next_run:
         return ledger
-    following = Run(hash=run.hash, state=State.PENDING, event=run.event, earlier_successes=found.done, created_at=now)
-    return ledger.take_up(marked(updated(following, continues=True), spec))
+    following = updated(Run.due(run.hash, now), event=run.event, earlier_successes=found.done, continues=True)
+    return ledger.take_up(marked(following, spec))

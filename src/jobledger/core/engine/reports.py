@@ -19,7 +19,8 @@ from jobledger.core.excerpts import one_line
 from jobledger.core.ledger import Ledger
 from jobledger.core.model import updated
 from jobledger.core.resources import Resource
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import Reason, State
 from jobledger.core.status import K8sJob, Status
 from jobledger.core.tree import text
 
@@ -88,11 +89,11 @@ def troubled(status: Status, resource: Resource, trouble: Refusal) -> Status:
 
 def _with_result(status: Status, run: Run, resource: Resource, world: World) -> Status:
     # An edit that launches nothing must not take away the result that others wait for.
-    if not run.uid and (run.state.is_over or run.reason == "Ignored"):
+    if not run.uid and (run.state.is_over or run.reason == Reason.IGNORED):
         run = _last_with_job(world.ledger) or run
     has_ended = run.state.is_over or run.is_stalled
     result = _result(run, resource, world) if run.uid or run.is_stalled else None
-    has_failed = has_ended and not run.state.releases
+    has_failed = has_ended and not run.state.is_success
     # The cluster curator of Open Cluster Management gives up only on this reason.
     conditions = [
         updated(each, reason="Failed") if (each.type, each.status) == ("Stalled", "True") else each

@@ -10,11 +10,10 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from jobledger.core import keys, rendering
-from jobledger.core.attempts import LONG_AGO
 from jobledger.core.engine.world import PatchJob, RestoreResource, Step, WakeAt, World
-from jobledger.core.objects import Job
+from jobledger.core.objects import LONG_AGO, Job
 from jobledger.core.resources import Resource
-from jobledger.core.runs import State
+from jobledger.core.states import State
 
 # How long a deployer may take from the stand-in to the resource. In between it applies what the run may need.
 DEPLOY_TIME = timedelta(seconds=5)

@@ -13,10 +13,10 @@ from jobledger.core.engine.owners import owned_by, owned_by_ledger
 from jobledger.core.engine.world import CreateSnapshot, DeleteSnapshot, Read, Step, World
 from jobledger.core.hashing import digest
 from jobledger.core.ledger import Ledger
-from jobledger.core.model import updated
 from jobledger.core.rendering import CONFIG_MAP_FIELDS, HashedInput
 from jobledger.core.resources import Resource
-from jobledger.core.runs import INPUT_GONE, INPUT_PENDING, Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import Reason
 from jobledger.core.tree import Tree, mapping, text, walk
 
 # How long a ConfigMap may lag behind the resource, as when a deployer applies it later.
@@ -35,12 +35,11 @@ def held_back(run: Run, ledger: Ledger, world: World, now: datetime) -> Run | No
         return None
     how = "is not as it was rendered" if world.objects[_source(wrong)] else "does not exist"
     problem = f"ConfigMap {wrong.name} {how} for version {run.hash}"
-    run = updated(run, retry_at=None, refused_generation=None)
     is_scheduled_already = world.cron_job and world.cron_job.hash == run.hash  # Giving up would end its schedule.
     if is_scheduled_already or _is_recent(run, now):
-        return updated(run, state=State.WAITING, reason=INPUT_PENDING, message=problem)
+        return run.moved(Reason.INPUT_PENDING, problem)
     remedy = f"restore it and use jobledger rerun, or set {keys.PREFIX}inputs: none if it is meant to change"
-    return updated(run, state=State.SUPERSEDED, reason=INPUT_GONE, message=f"never launched: {problem}; {remedy}")
+    return run.moved(Reason.INPUT_GONE, f"never launched: {problem}; {remedy}")
 
 
 def next_look(run: Run, now: datetime) -> datetime:

@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from jobledger.core import keys
-from jobledger.core.attempts import LONG_AGO
 from jobledger.core.engine.requests import DEPLOY_TIME, is_ahead, is_of_another_release, was_overwritten
 from jobledger.core.engine.world import DeleteJob, MirrorOutcome, Step, WakeAt, World
 from jobledger.core.hashing import digest
 from jobledger.core.ledger_format import timestamp
-from jobledger.core.objects import Job
+from jobledger.core.objects import LONG_AGO, Job
 from jobledger.core.results import Result, result_of
-from jobledger.core.runs import Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import Reason, State
 from jobledger.core.tree import Tree
 
 # How long a stand-in waits for a resource to ask for its hash.
@@ -35,7 +35,7 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
         elif job in current:
             yield from _of_wanted(job, world, now)
         elif resource and is_named and resource.problem:
-            yield from _mirror(job, _failure("InvalidSpec", resource.problem), now)
+            yield from _mirror(job, _failure(Reason.INVALID_SPEC, resource.problem), now)
         else:
             yield from _of_unwanted(job, current, world, now)
 
@@ -94,11 +94,11 @@ def _own_result(job: Job, world: World) -> Result:
         return result
     if is_foreign and world.resource:
         problem = f"ManagedJob {job.stem} belongs to release {world.resource.meta.helm_release}"
-        return _failure("NameTaken", f"{problem}; give this Job another name, or set {keys.STEM}")
-    return _failure("Superseded", f"no ManagedJob asks for version {job.hash}")
+        return _failure(Reason.NAME_TAKEN, f"{problem}; give this Job another name, or set {keys.STEM}")
+    return _failure(Reason.SUPERSEDED, f"no ManagedJob asks for version {job.hash}")
 
 
-def _failure(reason: str, message: str) -> Result:
+def _failure(reason: Reason, message: str) -> Result:
     return Result.of_run(Run(state=State.FAILED, reason=reason, message=message))
 
 
@@ -114,7 +114,7 @@ def _ending(run: Run, at: str) -> Tree:
     """The Job API insists on each of these fields and conditions."""
     message = f"Job {run.job}: {run.message}" if run.job else run.message
     condition = {"status": "True", "reason": run.reason, "message": message, "lastTransitionTime": at}
-    if run.state.releases:
+    if run.state.is_success:
         kinds, counts = ("SuccessCriteriaMet", "Complete"), {"succeeded": 1, "completionTime": at}
     else:
         kinds, counts = ("FailureTarget", "Failed"), {"failed": 1}

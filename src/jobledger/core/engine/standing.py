@@ -9,7 +9,8 @@ from jobledger.core.ledger import Ledger
 from jobledger.core.ledger_format import timestamp
 from jobledger.core.model import updated
 from jobledger.core.results import result_of
-from jobledger.core.runs import SCHEDULED, Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import Reason, State
 
 
 class Standing(NamedTuple):
@@ -27,42 +28,45 @@ class Standing(NamedTuple):
 def standing(world: World, now: datetime) -> Standing | None:
     ledger, spec, cron_job = world.ledger, world.spec, world.cron_job
     run = ledger.current if world.resource else ledger.latest
-    if cron_job and (world.resource is None or (run and run.reason == SCHEDULED)):
-        idle = Run(state=State.PENDING, reason=SCHEDULED, hash=cron_job.hash, message="no run yet")
-        runs = [each for each in ledger.runs if each.uid and (each.hash, each.epoch) == (idle.hash, ledger.epoch)]
+    if cron_job and (world.resource is None or (run and run.reason == Reason.SCHEDULED)):
+        runs = _launched(ledger, cron_job.hash, ledger.epoch)
+        idle = Run(hash=cron_job.hash, state=State.PENDING).moved(Reason.SCHEDULED, "no run yet")
         return Standing(runs[-1] if runs else idle, None, cron_job.next_run(now), True, _last_ended(runs))
     if run is None or spec is None:
         return Standing(run) if run else None
     if (found := series(run, spec)) is None:
         return _of_single_run(result_of(ledger, run.hash).run or run, ledger)
     if found.total is None:
-        runs = [each for each in ledger.runs if each.uid and (each.hash, each.epoch) == (run.hash, run.epoch)]
-        return Standing(run, found, found.next_run, True, _last_ended(runs))
+        return Standing(run, found, found.next_run, True, _last_ended(_launched(ledger, run.hash, run.epoch)))
+    return Standing(_of_series(run, found), found, found.next_run)
+
+
+def _of_series(run: Run, found: Series) -> Run:
+    done = f"{found.done} of {found.total} runs done"
     if found.next_run:
-        state = State.PENDING if run.state is State.COMPLETED else State.FAILING
-        message = f"{found.done} of {found.total} runs done, the next at {timestamp(found.next_run)}; {run.message}"
-        if run.state is State.COMPLETED and not run.counts:
-            message += ", but does not count: a host failed, was unreachable or was rescued"
-        run = updated(run, state=state, reason="Repeating" if state is State.PENDING else run.reason, message=message)
-    elif found.is_complete and run.is_stalled and run.uid:  # The count was lowered after a failure.
-        message = f"{found.done} of {found.total} runs done, though this last one is {run.state}"
-        run = updated(run, state=State.COMPLETED, reason="Completed", message=message, exit_code=None)
-    return Standing(run, found, found.next_run)
+        message = f"{done}, the next at {timestamp(found.next_run)}; {run.message}"
+        if run.state is not State.COMPLETED:
+            return updated(run, state=State.FAILING, message=message)
+        but = "" if run.counts else ", but does not count: a host failed, was unreachable or was rescued"
+        return run.moved(Reason.REPEATING, message + but)
+    if found.is_complete and run.is_stalled and run.uid:  # The count was lowered after a failure.
+        return updated(run.moved(Reason.COMPLETED, f"{done}, though this last one is {run.state}"), exit_code=None)
+    return run
 
 
 def _of_single_run(run: Run, ledger: Ledger) -> Standing:
     other = ledger.last_launched
-    if not run.state.releases or other is None or other.hash == run.hash:
+    if not run.state.is_success or other is None or other.hash == run.hash:
         return Standing(run)
     if other.state.is_over and not (other.overtaken and other.state in (State.FAILED, State.LOST)):
         return Standing(run)
-    how = (
-        f"has {'failed' if other.state is State.FAILED else 'been lost'} since"
-        if other.state.is_over
-        else "is unfinished"
-    )
+    how = {State.FAILED: "has failed since", State.LOST: "has been lost since"}.get(other.state, "is unfinished")
     message = f"Job {other.job} of version {other.hash} {how} ({other.message}). As for this version, {run.message}"
     return Standing(updated(run, message=message), overtaken=other)
+
+
+def _launched(ledger: Ledger, version: str, epoch: str) -> list[Run]:
+    return [run for run in ledger.runs if run.uid and (run.hash, run.epoch) == (version, epoch)]
 
 
 def _last_ended(runs: list[Run]) -> Run | None:

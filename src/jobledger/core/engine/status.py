@@ -7,63 +7,80 @@ import re
 from datetime import datetime
 
 from jobledger.core.engine import dependencies, rebuild, reports
-from jobledger.core.engine.messages import messages
+from jobledger.core.engine.messages import with_messages
 from jobledger.core.engine.repeats import Series
 from jobledger.core.engine.standing import Standing, standing
 from jobledger.core.engine.world import Refusal, World
+from jobledger.core.model import updated
 from jobledger.core.resources import Resource
 from jobledger.core.results import Result, result_of
-from jobledger.core.runs import SATISFIED, Run, State
+from jobledger.core.runs import Run
+from jobledger.core.states import Reason, State
 from jobledger.core.status import Condition, DependencyStatus, K8sJob, OvertakenRun, ReconcileStatus, Status
 
 
 def status_of(world: World, now: datetime) -> Status:
     """`world.ledger` must already hold what was observed."""
-    resource, spec, ledger = world.resource, world.spec, world.ledger
+    resource = world.resource
     if resource and resource.problem:
-        return troubled_status(resource, Refusal("InvalidSpec", resource.problem, can_pass=False), now)
+        return troubled_status(resource, Refusal(Reason.INVALID_SPEC, resource.problem, can_pass=False), now)
     if (found := standing(world, now)) is None:
         return Status()
-    run, answer = found.run, _result(found, world).answer
-    active = [job for job in world.present_jobs if job.is_unfinished]
-    pods = [pod for job in active for pod in world.pods_of(job) if not pod.has_ended and not pod.meta.deleted]
-    said = messages(run, pods, world)
+    answer = _result(found, world).answer
+    status = updated(_of_version(found, world), ready=answer == "succeeded")
+    status = _with_pods(_with_history(status, found, world), found.run, world)
+    if resource is None:
+        return updated(status, create_event_succeeded=State.COMPLETED in world.ledger.versions.values())
+    health, reason = _health(found, answer), found.run.reason or found.run.state
+    status = updated(
+        status,
+        observed_generation=resource.generation,
+        create_event_succeeded=world.ledger.created,
+        dependencies=_dependencies(found.run, resource, world) or None,
+        link_override=resource.spec.satisfied_by if resource.spec and not found.run.uid else None,
+        completed_versions=rebuild.completed_versions(world.ledger),
+        conditions=_conditions(resource, health, reason, status.message or "", now),
+    )
+    return reports.reported(status, found.run, world)
+
+
+def _of_version(found: Standing, world: World) -> Status:
+    run, cron_job = found.run, world.cron_job
     job = K8sJob.of(run, world.namespace) if run.uid else None
-    message = job.message if job and not (found.series and found.next_run and not found.is_endless) else run.message
-    launched = [each for each in ledger.runs if each.uid and each.epoch == ledger.epoch]
-    others = [each for each in launched if each.uid != run.uid and not each.state.is_over] if found.is_endless else []
-    health = _health(found, answer)
-    status = Status(
-        observed_generation=resource.generation if resource else -1,
+    is_between_runs = found.series and found.next_run and not found.is_endless
+    return Status(
         state=run.state,
-        ready=answer == "succeeded",
         up_to_date=(not run.is_due or run.continues) and not found.overtaken,
-        defined=bool(launched or world.cron_job or run.uid or run.reason == SATISFIED),
         skipped=run.state is State.SKIPPED,
-        create_event_succeeded=ledger.created if resource else State.COMPLETED in ledger.versions.values(),
         hash=run.hash,
         reason=run.reason,
-        message=message,
+        message=job.message if job and not is_between_runs else run.message,
         exit_code=run.exit_code,
         k8s_job=job,
         overtaken_run=_overtaken(found.overtaken) if found.overtaken else None,
-        running_count=sum(any(container.running for container in pod.workers) for pod in pods),
-        error_count=sum(each.failures for each in (run, *others)),
-        transitioning_messages=said.transitioning or None,
-        error_messages=said.errors or None,
-        expression_errors=said.unresolved or None,
-        dependencies=_dependencies(run, world) or None,
-        link_override=spec.satisfied_by if spec and not run.uid else None,
-        creation_time=world.cron_job.meta.created if world.cron_job else run.created_at,
-        last_run=max((each.started_at for each in (run, *launched) if each.started_at), default=None),
+        creation_time=cron_job.meta.created if cron_job else run.created_at,
         completion_time=run.finished_at if run.state is State.COMPLETED else None,
-        schedule=world.cron_job.schedule if world.cron_job else None,
+        schedule=cron_job.schedule if cron_job else None,
         next_run=found.next_run,
         reconcile_status=_count(found.series) if found.series else None,
-        completed_versions=rebuild.completed_versions(ledger) if resource else None,
-        conditions=_conditions(resource, health, run.reason or run.state, message, now) if resource else (),
     )
-    return reports.reported(status, run, world)
+
+
+def _with_history(status: Status, found: Standing, world: World) -> Status:
+    run = found.run
+    launched = [each for each in world.ledger.runs if each.uid and each.epoch == world.ledger.epoch]
+    others = [each for each in launched if found.is_endless and each.uid != run.uid and not each.state.is_over]
+    return updated(
+        status,
+        defined=bool(launched or world.cron_job or run.uid or run.reason == Reason.SATISFIED),
+        error_count=sum(each.failures for each in (run, *others)),
+        last_run=max(filter(None, (each.started_at for each in (run, *launched))), default=None),
+    )
+
+
+def _with_pods(status: Status, run: Run, world: World) -> Status:
+    pods = [pod for job in world.present_jobs if job.is_unfinished for pod in world.pods_of(job) if pod.is_live]
+    return with_messages(updated(status, running_count=sum(pod.is_running for pod in pods)), run, pods, world)
 
 
 def troubled_status(resource: Resource, trouble: Refusal, now: datetime) -> Status:
@@ -83,12 +100,11 @@ def troubled_status(resource: Resource, trouble: Refusal, now: datetime) -> Stat
     return reports.troubled(status, resource, trouble)
 
 
-def _dependencies(run: Run, world: World) -> tuple[DependencyStatus, ...]:
-    resource, spec = world.resource, world.spec
-    if resource is None or spec is None:
+def _dependencies(run: Run, resource: Resource, world: World) -> tuple[DependencyStatus, ...]:
+    if (spec := resource.spec) is None:
         return ()
     if not run.is_due:
-        was_awaited = run.reason == SATISFIED if spec.satisfied_by else run.uid or not run.state.is_over
+        was_awaited = run.reason == Reason.SATISFIED if spec.satisfied_by else run.uid or not run.state.is_over
         return dependencies.all_ready(spec) if was_awaited else ()
     if dependencies.look_ups(world.ledger, world):  # Only the operator looks them up.
         return resource.status.dependencies or ()

@@ -7,10 +7,12 @@ from jobledger.core.engine import dependencies, launches, policies, repeats, sch
 from jobledger.core.engine.world import World
 from jobledger.core.hashing import digest
 from jobledger.core.ledger import Ledger
+from jobledger.core.ledger_format import satisfied
 from jobledger.core.model import updated
 from jobledger.core.resources import Resource
-from jobledger.core.runs import SATISFIED, SCHEDULED, Run, State
+from jobledger.core.runs import Run
 from jobledger.core.specs import Spec
+from jobledger.core.states import Reason, State
 
 TOKENS_KEPT = 500
 
@@ -22,9 +24,9 @@ def taken_up(ledger: Ledger, world: World, now: datetime) -> Ledger:
         return ledger
     ledger = _version_taken_up(_without_surplus(ledger, spec, now), resource, spec, now)
     ledger = repeats.continued(ledger, spec, now)
-    if (run := ledger.current) and run.reason == SCHEDULED:
+    if (run := ledger.current) and run.reason == Reason.SCHEDULED:
         run = updated(run, event=policies.event_to_tell(run, ledger, spec))
-        return ledger.record(run if schedules.is_in_place(run, world) else updated(run, reason="Launching"))
+        return ledger.record(run if schedules.is_in_place(run, world) else run.moved(Reason.LAUNCHING, run.message))
     return ledger
 
 
@@ -36,20 +38,15 @@ def advanced(ledger: Ledger, world: World, now: datetime) -> Ledger:
     # An edit to a schedule that is in force, such as suspending it, waits for nothing.
     is_in_force = schedules.is_in_force(run, world)
     if not is_in_force and (decided := policies.without_running(run, ledger, spec)):
-        return ledger.record(_decided(decided, now) if decided.state.is_over else decided)
-    # If it is to run now, an earlier completion no longer lets anything through.
-    stays_completed = (spec.schedule or spec.satisfied_by) and ledger.versions.get(run.hash) is State.COMPLETED
-    if not run.continues and not stays_completed:
-        ledger = ledger.with_outcome(run.hash, State.PENDING)
-    if unfit := launches.held_back(run, ledger, world, now):
-        return ledger.record(_decided(unfit, now) if unfit.state.is_over else unfit)
-    if not is_in_force and (held_back := dependencies.waiting(run, world, spec)):
-        return ledger.record(held_back)
+        return ledger.record(_without_a_job(decided, now))
+    ledger = _with_completion_withdrawn(ledger, run, spec)
+    held_back = launches.held_back(run, ledger, world, now)
+    if held_back := held_back or (None if is_in_force else dependencies.waiting(run, world, spec)):
+        return ledger.record(_without_a_job(held_back, now))
     if spec.satisfied_by:
-        run = updated(run, state=State.SKIPPED, reason=SATISFIED, message=policies.satisfied(spec))
-        return ledger.record(_decided(run, now))
+        return ledger.record(_without_a_job(satisfied(run, spec.satisfied_by), now))
     if spec.on_change == "Replace" and (previous := ledger.in_flight):
-        ledger = ledger.record(_superseded(previous, f"replaced by {run.hash}", now))
+        ledger = ledger.record(previous.moved(Reason.SUPERSEDED, f"replaced by {run.hash}", now))
     # The event is fixed only by the launch. Until then, even a Job that is being replaced may still succeed.
     run = updated(repeats.marked(run, spec), event=policies.event_to_tell(run, ledger, spec))
     return ledger.record(launches.progressed(run, world, resource.generation, now))
@@ -59,8 +56,8 @@ def withdrawn(ledger: Ledger, why: str, now: datetime) -> Ledger:
     """Give up the current run, if it has no Job yet."""
     run = ledger.current
     if run and not run.uid and not run.state.is_over:
-        what = "no longer scheduled" if run.reason == SCHEDULED else "never launched"
-        return ledger.record(_superseded(run, f"{what}: {why}", now))
+        what = "no longer scheduled" if run.reason == Reason.SCHEDULED else "never launched"
+        return ledger.record(run.moved(Reason.SUPERSEDED, f"{what}: {why}", now))
     return ledger
 
 
@@ -84,9 +81,7 @@ def _version_taken_up(ledger: Ledger, resource: Resource, spec: Spec, now: datet
     if not forced and current and current.hash == resource.hash and not policies.is_reopened(current, ledger, spec):
         return ledger
     token = digest(spec.rerun) if spec.rerun else ""
-    if token and current and current.token == token and current.forced and not current.uid:
-        # Unless a policy settled it, the token has not had its run. An edit that keeps the token keeps the request.
-        forced = forced or not current.state.releases
+    forced = forced or bool(current and _is_owed(token, current))
     ledger = withdrawn(remembered, f"{resource.hash} came first", now)
     if current and current.repeats and ledger.versions.get(current.hash) is State.PENDING:
         ledger = ledger.with_outcome(current.hash, State.SUPERSEDED)
@@ -94,14 +89,20 @@ def _version_taken_up(ledger: Ledger, resource: Resource, spec: Spec, now: datet
         ledger = ledger.record(updated(running, overtaken=running.hash != resource.hash))
         if not forced and running.hash == resource.hash:
             return replace(ledger, current_turn=running.turn)
-    run = Run(hash=resource.hash, state=State.PENDING, created_at=now)
-    return ledger.take_up(updated(run, forced=True, token=token) if forced else run)
+    return ledger.take_up(updated(Run.due(resource.hash, now), forced=forced, token=token if forced else ""))
 
 
-def _decided(run: Run, now: datetime) -> Run:
-    """Settled without a Job. That settles its version too, even if it was to be one of a series."""
-    return updated(run, finished_at=now, repeats=False, decides=False, continues=False)
+def _is_owed(token: str, run: Run) -> bool:
+    """Unless a policy settled it, the token has not had its run. An edit that keeps the token keeps the request."""
+    return run.token == token != "" and run.forced and not (run.uid or run.state.is_success)
 
 
-def _superseded(run: Run, message: str, now: datetime) -> Run:
-    return updated(run, state=State.SUPERSEDED, reason="Superseded", message=message, finished_at=now, retry_at=None)
+def _with_completion_withdrawn(ledger: Ledger, run: Run, spec: Spec) -> Ledger:
+    """If it is to run now, an earlier completion no longer lets anything through."""
+    stays_completed = (spec.schedule or spec.satisfied_by) and ledger.versions.get(run.hash) is State.COMPLETED
+    return ledger if run.continues or stays_completed else ledger.with_outcome(run.hash, State.PENDING)
+
+
+def _without_a_job(run: Run, now: datetime) -> Run:
+    """If it is over, that settles its version too, even if it was to be one of a series."""
+    return updated(run, finished_at=now, repeats=False, decides=False, continues=False) if run.state.is_over else run

@@ -1,20 +1,21 @@
-"""A run in which no container has ever started gives way to another version, or it would hold back its own fix.
+"""A run that has not started fails at its `startDeadline`, and gives way to another version, which may be its fix.
 
 Kubernetes cannot stop a pod only if it has not started, and tells of a start a moment late. So a run gives way
 at once only where no start is near, and the write that stops it fails if its Job has changed since it was read.
 """
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from jobledger.core import keys
 from jobledger.core.engine.world import PatchJob, Step, WakeAt, World
-from jobledger.core.model import updated
-from jobledger.core.objects import Job
-from jobledger.core.runs import GAVE_WAY, Run, State
+from jobledger.core.objects import Job, Pod
+from jobledger.core.runs import Run
+from jobledger.core.states import Reason
 
 _NOT_ABOUT_TO_START = (
     *("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"),
-    *("Unschedulable", "FailedCreate", "Suspended"),
+    *("Unschedulable", "FailedCreate", Reason.SUSPENDED),
 )
 # Any other pod may be on its way, or lack something that the new deploy has just brought. The kubelet tries
 # again within this time.
@@ -40,11 +41,31 @@ def step(job: Job, run: Run, world: World, now: datetime) -> Step:
     return PatchJob("give way", job, {"metadata": {"annotations": {keys.GAVE_WAY: why}}, "spec": {"suspend": True}})
 
 
-def observed(run: Run, job: Job, now: datetime) -> Run:
+def given_way(run: Run, job: Job, now: datetime) -> Run:
     """The run, ended if its Job has given way."""
-    if job.verdict or not (why := job.meta.annotations.get(keys.GAVE_WAY)):
-        return run
-    return updated(run, state=State.SUPERSEDED, reason=GAVE_WAY, message=why, finished_at=now)
+    why = job.meta.annotations.get(keys.GAVE_WAY)
+    return run.moved(Reason.GAVE_WAY, why, now) if why and not job.verdict else run
+
+
+def deadline(job: Job, run: Run, world: World, now: datetime) -> Iterator[Step]:
+    """The Job is made to fail by its own deadline, so that its condition and the ledger agree."""
+    spec = world.spec
+    if not (spec and spec.longest_start) or job.suspended or keys.STOPPED in job.meta.annotations:
+        return
+    pods = [pod for pod in world.pods_of(job) if not pod.has_ended and pod.meta.uid not in world.gone]
+    waits = list(map(_unstarted_since, pods)) or [None if run.attempts else job.started]
+    if not all(waits):  # Something runs, or has run and is between attempts.
+        return
+    due = max(filter(None, waits)) + spec.longest_start
+    metadata = {"annotations": {keys.STOPPED: f"no pod started within {spec.start_deadline}: {run.message}"}}
+    stop = PatchJob("stop", job, {"metadata": metadata, "spec": {"activeDeadlineSeconds": 1}})
+    yield WakeAt(due) if now < due else stop
+
+
+def _unstarted_since(pod: Pod) -> datetime | None:
+    if any(c.running or c.last_exit or (c.exit and not c.is_init) for c in pod.workers):
+        return None
+    return max(filter(None, (pod.meta.created, *(c.exit.at for c in pod.workers if c.exit))), default=None)
 
 
 def _may_have_started(job: Job, run: Run, world: World) -> bool:

@@ -12,6 +12,7 @@ from jobledger.core.objects import CronJob, Job, Notice, Pod, Snapshot
 from jobledger.core.readiness import Readiness, Reference
 from jobledger.core.resources import Resource
 from jobledger.core.specs import Spec
+from jobledger.core.states import Reason
 from jobledger.core.status import Status
 from jobledger.core.tree import Tree
 
@@ -19,7 +20,7 @@ from jobledger.core.tree import Tree
 class Refusal(NamedTuple):
     """Why the API server would not do something."""
 
-    reason: str
+    reason: Reason
     message: str
     can_pass: bool = True
 
