@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
-from jobledger.api.reading import connect, now, with_logs
+from jobledger.api.reading import connect, is_lasting, now, with_logs
 from jobledger.core import keys, ledger_format
 from jobledger.core.engine.world import World
 from jobledger.core.errors import JobledgerError
@@ -22,7 +22,7 @@ from jobledger.core.tree import Tree, mapping, text
 from jobledger.core.version import __version__
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
-from jobledger.kube.errors import ClusterError, Conflict, Refused, Unreachable
+from jobledger.kube.errors import ClusterError, Conflict, Refused
 
 _WATCH_SECONDS = 30
 _PAUSE_SECONDS = 0.25
@@ -172,34 +172,39 @@ def _await_gone(client: Client, job: Job, timeout: float | None) -> None:
 def _sightings(client: Client, namespace: str, name: str, timeout: float | None, lack: str) -> Iterator[Job | None]:
     """Each state of whatever has a name, and None when nothing has. It ends only by raising."""
     deadline = math.inf if timeout is None else time.monotonic() + timeout
-    selector, version, trouble = {"fieldSelector": f"metadata.name={name}"}, "", ""
+    version = trouble = ""
     while True:
         began = time.monotonic()
         try:
-            if not version:
-                page = next(client.pages(kinds.JOB, namespace, selector))
-                yield Job.parse(page["items"][0]) if page["items"] else None
-                version, trouble = text(page, "metadata", "resourceVersion"), ""
             # Going on from the last version, it sees even a Job that finished and went while the line was down.
-            if (left := deadline - time.monotonic()) > 0:
-                for event in client.watch(
-                    kinds.JOB, namespace, selector, version, math.ceil(min(left, _WATCH_SECONDS))
-                ):
-                    version, trouble = text(event, "object", "metadata", "resourceVersion"), ""
-                    if event["type"] != "BOOKMARK":
-                        yield Job.parse(event["object"])
-                    if event["type"] == "DELETED":
-                        yield None
-        except (Refused, Unreachable) as error:
+            for seen, states in _changes(client, namespace, name, version, deadline):
+                version, trouble = seen, ""
+                yield from states
+        except ClusterError as error:
             if isinstance(error, Refused) and error.code in (410, 504):
                 version = ""
-            elif isinstance(error, Refused) and (error.code == 401 or not error.is_transient):
+            elif is_lasting(error):
                 raise
             trouble = f" (last: {error})"
         if time.monotonic() >= deadline:
             raise Timeout(f"Job {namespace}/{name} {lack} after {timeout:g}s{trouble}; look at it, or allow more time")
         # Only what ends quickly is held back, so a watch that has run its course leaves no gap.
         time.sleep(max(began + _PAUSE_SECONDS - time.monotonic(), 0))
+
+
+def _changes(
+    client: Client, namespace: str, name: str, version: str, deadline: float
+) -> Iterator[tuple[str, list[Job | None]]]:
+    """One watch, after a list if there is no `version`. Each new version comes with the states that it brings."""
+    selector = {"fieldSelector": f"metadata.name={name}"}
+    if not version:
+        page = next(client.pages(kinds.JOB, namespace, selector))
+        version = text(page, "metadata", "resourceVersion")
+        yield version, [Job.parse(page["items"][0]) if page["items"] else None]
+    if (left := deadline - time.monotonic()) > 0:
+        for event in client.watch(kinds.JOB, namespace, selector, version, math.ceil(min(left, _WATCH_SECONDS))):
+            job = Job.parse(event["object"])
+            yield job.meta.version, {"BOOKMARK": [], "DELETED": [job, None]}.get(event["type"], [job])
 
 
 def _explained(client: Client, job: Job) -> Run:

@@ -16,6 +16,7 @@ from jobledger.core.excerpts import TAIL_LINES
 from jobledger.core.model import updated
 from jobledger.core.report import Entry
 from jobledger.core.runs import Run
+from jobledger.core.states import Reason
 from jobledger.kube import connection, survey
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Refused, Unreachable
@@ -78,7 +79,7 @@ def history(
 
 
 def runs_of(entry: Entry) -> list[Run]:
-    if entry.status.reason == "UnusableLedger":
+    if entry.status.reason == Reason.UNUSABLE_LEDGER:
         raise JobledgerError(entry.status.message)
     return list(entry.world.ledger.runs)
 
@@ -93,16 +94,20 @@ def find(entries: list[Entry], name: str, namespace: str, release: str | None = 
         entries = [entry for entry in entries if entry.kind == "CronJob" or entry.world.cron_job]
     ranked = sorted(entries, key=lambda entry: entry.kind == "CronJob")
     if found := _named(narrowed(ranked, release), stem):
-        found = [entry for entry in found if not any(map(entry.was_replaced_by, found))]
-        if len(rivals := [entry.release for entry in found if entry.ledger == found[0].ledger]) > 1:
-            raise Ambiguous(name[:253], namespace, sorted(rivals))
-        return found[0]
+        return _only(found, name, namespace)
     if elsewhere := _named(ranked, stem):
         owners = ", ".join(sorted({entry.release or "no known release" for entry in elsewhere}))
         raise NotFound(f"release {release} has no Job or ledger named {name[:253]}; that belongs to {owners}")
     close = get_close_matches(stem, [entry.stem for entry in entries], n=1)
     remedy = f"did you mean {close[0]}?" if close else "see jobledger status -A"
     raise NotFound(f"namespace {namespace} has no Job or ledger named {name[:253]}; {remedy}")
+
+
+def _only(found: list[Entry], name: str, namespace: str) -> Entry:
+    found = [entry for entry in found if not any(map(entry.was_replaced_by, found))]
+    if len(rivals := [entry.release for entry in found if entry.ledger == found[0].ledger]) > 1:
+        raise Ambiguous(name[:253], namespace, sorted(rivals))
+    return found[0]
 
 
 def _named(entries: list[Entry], name: str) -> list[Entry]:
@@ -139,11 +144,18 @@ def follow(
         time.sleep(_SETTLE_SECONDS)  # Changes come in bursts.
         try:
             found = look()
-        except (Refused, Unreachable) as error:
-            if isinstance(error, Refused) and (error.code == 401 or not error.is_transient):
+        except ClusterError as error:
+            if is_lasting(error):
                 raise
             found = None
         yield found
+
+
+def is_lasting(error: ClusterError) -> bool:
+    """Whether waiting will not help."""
+    if isinstance(error, Refused):
+        return error.code == 401 or not error.is_transient
+    return not isinstance(error, Unreachable)
 
 
 def explained(client: Client, entry: Entry) -> Entry:

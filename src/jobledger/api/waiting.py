@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
@@ -12,7 +13,7 @@ from jobledger.core.outcome import lost
 from jobledger.core.report import Entry
 from jobledger.core.results import result_of
 from jobledger.core.runs import Run
-from jobledger.core.states import State
+from jobledger.core.states import Reason, State
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 
@@ -29,25 +30,8 @@ def wait_for_stem(
         if entries is None:
             seen = "the cluster does not answer"
             continue
-        try:
-            entry = find(entries, stem, client.namespace, release)
-        except NotFound:
-            if run and run.uid:
-                raise JobLost(stem, lost(updated(run, state=State.PENDING), now())) from None
-            if not version:
-                raise
-            continue
-        if entry.kind == "ManagedJob" and not entry.world.resource:
-            # Its ledger speaks of an installation that is over, unless we may not list its kind. That raises.
-            for kind in kinds.RESOURCES:
-                client.list_at_once(kind, entry.namespace, fields=f"metadata.name={entry.stem}")
-            if not version:
-                raise NotFound(f"the resource {entry.stem} was deleted; deploy it again, or see jobledger history")
-            continue
-        # With no operator to record it, an older Job of the stem would take a vanished one's place.
-        if run and run.uid and not entry.world.ledger.run_of(run.uid) and not _has_successor(entry, run):
-            raise JobLost(stem, lost(updated(run, state=State.PENDING), now()))
-        if (run := _run_of(entry, stem.rpartition("/")[2], version)) is None:
+        entry = _entry(client, entries, stem, release, run, may_be_to_come=bool(version))
+        if entry is None or (run := _run_of(entry, stem.rpartition("/")[2], version)) is None:
             continue
         if entry.is_foreseen(run):
             seen = "its Job has no verdict yet"
@@ -60,8 +44,34 @@ def wait_for_stem(
     raise Timeout(f"{stem} has not finished after {timeout:g}s, {seen}; allow more time with --timeout")
 
 
-def _has_successor(entry: Entry, run: Run) -> bool:
-    return any((other.created_at or LONG_AGO) > (run.created_at or LONG_AGO) for other in entry.world.ledger.runs)
+def _entry(
+    client: Client, entries: list[Entry], stem: str, release: str | None, awaited: Run | None, *, may_be_to_come: bool
+) -> Entry | None:
+    """None while it does not exist. Raises if it is not to come, or if the Job that was `awaited` has vanished."""
+    try:
+        entry = find(entries, stem, client.namespace, release)
+    except NotFound:
+        _check_not_lost(stem, awaited, [])
+        if may_be_to_come:
+            return None
+        raise
+    if entry.kind == "ManagedJob" and not entry.world.resource:
+        # Its ledger speaks of an installation that is over, unless we may not list its kind. That raises.
+        for kind in kinds.RESOURCES:
+            client.list_at_once(kind, entry.namespace, fields=f"metadata.name={entry.stem}")
+        if may_be_to_come:
+            return None
+        raise NotFound(f"the resource {entry.stem} was deleted; deploy it again, or see jobledger history")
+    _check_not_lost(stem, awaited, entry.world.ledger.runs)
+    return entry
+
+
+def _check_not_lost(stem: str, run: Run | None, known: Sequence[Run]) -> None:
+    """With no operator to record it, an older Job of the stem would take a vanished one's place."""
+    if not (run and run.uid) or any(each.uid == run.uid for each in known):
+        return
+    if all((each.created_at or LONG_AGO) <= (run.created_at or LONG_AGO) for each in known):
+        raise JobLost(stem, lost(updated(run, state=State.PENDING), now())) from None
 
 
 def _run_of(entry: Entry, name: str, version: str | None) -> Run | None:
@@ -72,6 +82,6 @@ def _run_of(entry: Entry, name: str, version: str | None) -> Run | None:
         version = version or next((job.hash for job in entry.world.jobs if job.meta.name == name), "")
     if version in (None, status.hash):
         unlaunched = Run(state=State.PENDING, hash=status.hash or "", message=status.message or "")
-        is_invalid = status.reason in ("InvalidSpec", "UnusableLedger")
+        is_invalid = status.reason in (Reason.INVALID_SPEC, Reason.UNUSABLE_LEDGER)
         return entry.run or (updated(unlaunched, state=State.ERROR) if is_invalid else unlaunched)
     return result_of(ledger, version or "").run

@@ -74,10 +74,10 @@ def _differences(old: Any, new: Any, field: str) -> Iterator[Difference]:
 
 def _splitter(old: Any, new: Any, field: str) -> Callable[[Any], Tree] | None:
     """What gives a side's parts, each under what it adds to the field's name. None if they are compared whole."""
-    if field.endswith("ontainers") and isinstance(old or new, list):
-        is_paired = type(old) is type(new) and len(old) == len(new)
+    if field.endswith("ontainers"):
+        is_paired = isinstance(old, list) and isinstance(new, list) and len(old) == len(new)
         return (lambda side: {f"[{index}]": item for index, item in enumerate(side)}) if is_paired else None
-    if _is_named(old) and _is_named(new):
+    if all(map(_is_named, (old, new))):
         return lambda side: {f"[{item['name']}]": item for item in side}
     if _is_fields(old) and _is_fields(new) and ((old and new) or field.endswith(_MAPS)):
         return lambda side: {f".{key}": value for key, value in side.items()}

@@ -85,7 +85,7 @@ def _tell(world: World, now: datetime) -> list[Step]:
 
 def _without_a_ledger(world: World, trouble: Refusal, now: datetime) -> Iterator[Step]:
     """With no memory to rely on, nothing is launched and no outcome is told."""
-    if trouble.reason is Reason.NAMESPACE_TERMINATING:
+    if trouble.reason == Reason.NAMESPACE_TERMINATING:
         yield from care.let_go(world, all_doomed=True)
     elif world.resource:
         yield from _report(world.resource, troubled_status(world.resource, trouble, now))
