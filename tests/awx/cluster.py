@@ -8,7 +8,8 @@ from jobledger.core.ansible import runner
 from jobledger.core.ansible.progress import AnsibleJobResult, AwxJob, Progress
 from jobledger.core.ansible.record import PodRecord
 from jobledger.core.engine import world as engine
-from jobledger.core.engine.world import Action, Refusal
+from jobledger.core.engine.actions import Action
+from jobledger.core.engine.world import Refusal
 from jobledger.core.model import updated
 from jobledger.core.tree import Tree, mapping, sequence, text
 from tests.engine.model import STEM, Model, View, _merged

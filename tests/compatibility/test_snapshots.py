@@ -19,8 +19,8 @@ import jobledger
 from jobledger.core import keys, ledger_format, mending, names, report
 from jobledger.core.ansible.record import AWX, PodRecord
 from jobledger.core.engine import jobs
+from jobledger.core.engine.actions import WriteStatus
 from jobledger.core.engine.decide import decide
-from jobledger.core.engine.world import WriteStatus
 from jobledger.core.resources import Resource
 from jobledger.core.tree import Tree, mapping, text, walk
 from jobledger.operator import crds

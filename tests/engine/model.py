@@ -13,8 +13,7 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from jobledger.core import keys, ledger_format, rendering
-from jobledger.core.engine.decide import decide
-from jobledger.core.engine.world import (
+from jobledger.core.engine.actions import (
     Action,
     ApplyCronJob,
     CreateJob,
@@ -28,14 +27,14 @@ from jobledger.core.engine.world import (
     PatchResource,
     Read,
     ReadLog,
-    Refusal,
     RestoreResource,
     Step,
     WakeAt,
-    World,
     WriteLedger,
     WriteStatus,
 )
+from jobledger.core.engine.decide import decide
+from jobledger.core.engine.world import Refusal, World
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import CronJob, Job, Owner, Pod, Snapshot
 from jobledger.core.readiness import Reference, readiness

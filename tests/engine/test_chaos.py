@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from jobledger.core.engine.world import Action, ApplyCronJob, DeleteJob, PatchJob, WakeAt
+from jobledger.core.engine.actions import Action, ApplyCronJob, DeleteJob, PatchJob, WakeAt
 from jobledger.core.gates import passage
 from jobledger.core.objects import Job
 from jobledger.core.states import State

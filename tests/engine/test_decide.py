@@ -6,8 +6,9 @@ from datetime import timedelta
 import pytest
 
 from jobledger.core import keys
+from jobledger.core.engine.actions import CreateJob, DeleteJob, PatchJob, WakeAt, WriteLedger, WriteStatus
 from jobledger.core.engine.decide import decide
-from jobledger.core.engine.world import CreateJob, DeleteJob, PatchJob, Refusal, WakeAt, WriteLedger, WriteStatus
+from jobledger.core.engine.world import Refusal
 from jobledger.core.objects import Job
 from jobledger.core.states import Reason, State
 from jobledger.core.tree import walk

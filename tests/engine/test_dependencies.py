@@ -2,8 +2,8 @@
 
 import pytest
 
+from jobledger.core.engine.actions import LookUp
 from jobledger.core.engine.decide import decide
-from jobledger.core.engine.world import LookUp
 from jobledger.core.readiness import Reference, readiness
 from tests.core.live_objects import job
 from tests.engine.model import Model

@@ -7,7 +7,7 @@ import pytest
 
 from jobledger.core import keys, ledger_format, mending, rendering
 from jobledger.core.engine import snapshots, unstarted
-from jobledger.core.engine.world import CreateSnapshot, MirrorOutcome, PatchJob, RestoreResource, WriteStatus
+from jobledger.core.engine.actions import CreateSnapshot, MirrorOutcome, PatchJob, RestoreResource, WriteStatus
 from jobledger.core.gates import passage
 from jobledger.core.model import updated
 from jobledger.core.objects import Job

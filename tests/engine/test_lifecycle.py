@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from jobledger.core import keys
-from jobledger.core.engine.world import DeleteCronJob, PatchJob, WakeAt, WriteStatus
+from jobledger.core.engine.actions import DeleteCronJob, PatchJob, WakeAt, WriteStatus
 from jobledger.core.gates import passage
 from jobledger.core.objects import Job
 from tests.core.live_objects import at

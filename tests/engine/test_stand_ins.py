@@ -3,8 +3,9 @@
 import pytest
 
 from jobledger.core import keys
+from jobledger.core.engine.actions import WakeAt
 from jobledger.core.engine.stand_ins import PATIENCE
-from jobledger.core.engine.world import Refusal, WakeAt
+from jobledger.core.engine.world import Refusal
 from jobledger.core.objects import Job
 from jobledger.core.states import Reason
 from tests.engine.model import Model

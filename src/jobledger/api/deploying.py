@@ -10,8 +10,9 @@ from jobledger.api.mending import record
 from jobledger.api.reading import status, with_logs
 from jobledger.api.streaming import LogStreams
 from jobledger.core import keys
+from jobledger.core.engine.actions import ReadLog
 from jobledger.core.engine.records import unread_logs
-from jobledger.core.engine.world import ReadLog, World
+from jobledger.core.engine.world import World
 from jobledger.core.errors import JobledgerError
 from jobledger.core.excerpts import TAIL_LINES
 from jobledger.core.ledger import Ledger

@@ -10,8 +10,9 @@ from jobledger.core import differences, forecast, keys, names, report
 from jobledger.core.containers import POD
 from jobledger.core.deployers import Target, hook_events, is_hook
 from jobledger.core.engine import releases
+from jobledger.core.engine.actions import Read
 from jobledger.core.engine.jobs import job_for
-from jobledger.core.engine.world import Read, World
+from jobledger.core.engine.world import World
 from jobledger.core.forecast import Forecast
 from jobledger.core.ledger_format import UnusableLedger
 from jobledger.core.objects import LONG_AGO, Job, moment

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from jobledger.core import names
-from jobledger.core.engine.stand_ins import wanted
+from jobledger.core.engine.requests import wanted_stand_ins
 from jobledger.core.errors import JobledgerError
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import LONG_AGO, Job
@@ -62,7 +62,7 @@ def superseded_jobs(entry: Entry, deployed: Collection[str] = ()) -> Iterator[Jo
     again, and applying an earlier one anew leaves no trace. So only the manifests can tell which is current, except
     among Jobs that get a new name at every deploy. Of those the newest stays, and so does the last to complete.
     """
-    awaited = wanted(entry.world)
+    awaited = wanted_stand_ins(entry.world)
     stamped = [job for job in entry.world.jobs if job.hash and not (job.meta.owners or job.meta.deleted or job.epoch)]
     plain = [job for job in stamped if not job.is_stand_in]
     completed = [job for job in plain if job.verdict and job.verdict.succeeded]

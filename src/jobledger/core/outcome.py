@@ -51,8 +51,8 @@ def foreseen_outcome(job: Job, pod: Pod, earlier: Run | None, now: datetime, *, 
     if run.final:
         return run
     stopping = leaving or pod.has_ended or pod.meta.deleted is not None
-    own, standing = _likely_verdict(job, pod, run, now) if stopping else None, _standing_verdict(earlier, pod)
-    if verdict := (own or standing) if _has_succeeded(run, pod) else (standing or own):
+    own, before = _likely_verdict(job, pod, run, now) if stopping else None, _foreseen_verdict(earlier, pod)
+    if verdict := (own or before) if _has_succeeded(run, pod) else (before or own):
         return updated(outcome(replace(job, verdict=verdict), [pod], earlier, sight="own"), final=False)
     if stopping and (pod.meta.deleted or not pod.has_ended):
         fate = "deleted" if pod.meta.deleted else "stopped"
@@ -67,7 +67,7 @@ def _has_succeeded(run: Run, pod: Pod) -> bool:
     return any(attempt.pod == pod.meta.name and attempt.succeeded for attempt in run.attempts)
 
 
-def _standing_verdict(earlier: Run | None, pod: Pod) -> Verdict | None:
+def _foreseen_verdict(earlier: Run | None, pod: Pod) -> Verdict | None:
     """What was foreseen before. A pod created since disproves it; one that is merely slow to stop does not."""
     if not earlier or earlier.state not in (State.COMPLETED, State.FAILED):
         return None

@@ -1,6 +1,6 @@
 """Carrying out the engine's actions. Each one folds what it learnt back into the world."""
 
-# A new action fails mypy until it is in one of the groups below, and has a case in that group's method.
+# A new action fails mypy until it has a case in its group's method.
 # mypy: enable-error-code="exhaustive-match"
 
 import logging
@@ -12,30 +12,8 @@ from typing import assert_never
 
 from jobledger.core import rendering
 from jobledger.core.ansible.record import PodRecord
-from jobledger.core.engine.world import (
-    Action,
-    ApplyCronJob,
-    CreateJob,
-    CreateRecord,
-    CreateSnapshot,
-    DeleteCronJob,
-    DeleteJob,
-    DeleteRecord,
-    DeleteSnapshot,
-    LookUp,
-    MirrorOutcome,
-    PatchJob,
-    PatchRecord,
-    PatchResource,
-    Provide,
-    Read,
-    ReadLog,
-    Refusal,
-    RestoreResource,
-    World,
-    WriteLedger,
-    WriteStatus,
-)
+from jobledger.core.engine import actions
+from jobledger.core.engine.world import Refusal, World
 from jobledger.core.excerpts import TAIL_LINES
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import CronJob, Job, Meta, Snapshot
@@ -57,11 +35,6 @@ log = logging.getLogger(__name__)
 _LOG_SECONDS = 3
 _LOG_TRIES = 3
 
-_Query = ReadLog | Read | LookUp
-_StateWrite = WriteLedger | PatchResource | RestoreResource | WriteStatus
-_JobWrite = CreateJob | PatchJob | DeleteJob | MirrorOutcome | ApplyCronJob | DeleteCronJob
-_RunResourceWrite = CreateSnapshot | DeleteSnapshot | CreateRecord | PatchRecord | DeleteRecord | Provide
-
 
 class Actor:
     """Acts on one stem for one pass."""
@@ -70,78 +43,78 @@ class Actor:
         self._client, self._key, self._config_map = client, key, config_map
         self._dependencies, self.world = cache.dependencies, world
 
-    def act(self, action: Action, now: datetime) -> None:
-        if isinstance(action, _Query):
+    def act(self, action: actions.Action, now: datetime) -> None:
+        if isinstance(action, actions.Query):
             self._query(action)
-        elif isinstance(action, _StateWrite):
+        elif isinstance(action, actions.StateWrite):
             self._write_state(action, now)
-        elif isinstance(action, _JobWrite):
+        elif isinstance(action, actions.JobWrite):
             self._write_job(action)
-        elif isinstance(action, _RunResourceWrite):
+        elif isinstance(action, actions.RunResourceWrite):
             self._write_run_resource(action)
         else:
             assert_never(action)
 
-    def _query(self, action: _Query) -> None:
+    def _query(self, action: actions.Query) -> None:
         match action:
-            case ReadLog():
+            case actions.ReadLog():
                 self.world = replace(self.world, logs={**self.world.logs, action: self._read_log(*action)})
-            case Read(kind, name):
+            case actions.Read(kind, name):
                 tree = self._client.get(kinds.BY_NAME[kind], self._key.namespace, name)
                 self.world = replace(self.world, objects={**self.world.objects, action: tree})
-            case LookUp(reference):
+            case actions.LookUp(reference):
                 found = self._dependencies.look_up(self._key, reference)
                 self.world = replace(self.world, readiness={**self.world.readiness, reference: found})
 
-    def _write_state(self, action: _StateWrite, now: datetime) -> None:
+    def _write_state(self, action: actions.StateWrite, now: datetime) -> None:
         match action:
-            case WriteLedger(ledger):
+            case actions.WriteLedger(ledger):
                 self._write_ledger(ledger)
-            case PatchResource(resource, patch):
+            case actions.PatchResource(resource, patch):
                 written = self._client.patch(kinds.BY_NAME[resource.kind], resource.meta, patch)
                 self.world = replace(self.world, resource=Resource.parse(written))
-            case RestoreResource(resource, rendered, acknowledgement):
+            case actions.RestoreResource(resource, rendered, acknowledgement):
                 self._restore(resource, rendered, acknowledgement.job.patched_by)
                 self._write_job(acknowledgement)
-            case WriteStatus(resource, status):
+            case actions.WriteStatus(resource, status):
                 self._write_status(resource, status, now)
 
-    def _write_job(self, action: _JobWrite) -> None:
+    def _write_job(self, action: actions.JobWrite) -> None:
         match action:
-            case CreateJob(body):
+            case actions.CreateJob(body):
                 self._create_job(body)
-            case PatchJob(purpose, job, patch):
+            case actions.PatchJob(purpose, job, patch):
                 self._update_job(self._client.patch(kinds.JOB, job.meta, patch))
                 self._log(f"{purpose} Job", job=job.meta.name)
-            case DeleteJob(purpose, job, if_unchanged):
+            case actions.DeleteJob(purpose, job, if_unchanged):
                 self._client.delete(kinds.JOB, job.meta, if_unchanged=if_unchanged)
                 self._refresh_job(job.meta.name)
                 self._log(f"delete Job ({purpose})", job=job.meta.name)
-            case MirrorOutcome(stand_in, status):
+            case actions.MirrorOutcome(stand_in, status):
                 self._update_job(self._client.patch(kinds.JOB, stand_in.meta, {"status": status}, "status"))
-            case ApplyCronJob(body):
+            case actions.ApplyCronJob(body):
                 self._apply_cron_job(body)
-            case DeleteCronJob(cron_job):
+            case actions.DeleteCronJob(cron_job):
                 self._client.delete(kinds.CRON_JOB, cron_job.meta)
                 self.world = replace(self.world, cron_job=None)
                 self._log("delete CronJob")
 
-    def _write_run_resource(self, action: _RunResourceWrite) -> None:
+    def _write_run_resource(self, action: actions.RunResourceWrite) -> None:
         match action:
-            case CreateSnapshot(body):
+            case actions.CreateSnapshot(body):
                 self._create_snapshot(body)
-            case DeleteSnapshot(snapshot):
+            case actions.DeleteSnapshot(snapshot):
                 self._client.delete(kinds.CONFIG_MAP, snapshot.meta)
                 self.world = replace(self.world, snapshots=tuple(s for s in self.world.snapshots if s != snapshot))
-            case CreateRecord(body):
+            case actions.CreateRecord(body):
                 self._create_record(body)
-            case PatchRecord(record, patch):
+            case actions.PatchRecord(record, patch):
                 written = self._client.patch(kinds.CONFIG_MAP, record.meta, patch)
                 self.world = replace(self.world, record=PodRecord.parse(written))
-            case DeleteRecord(record):
+            case actions.DeleteRecord(record):
                 self._client.delete(kinds.CONFIG_MAP, record.meta)
                 self.world = replace(self.world, record=None)
-            case Provide(objects):
+            case actions.Provide(objects):
                 self._provide(objects)
 
     def _read_log(self, pod: str, container: str, previous: bool) -> str:

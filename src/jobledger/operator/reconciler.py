@@ -10,8 +10,9 @@ from datetime import UTC, datetime
 
 from prometheus_client import Gauge
 
+from jobledger.core.engine.actions import Action, Step, WakeAt
 from jobledger.core.engine.decide import decide
-from jobledger.core.engine.world import Action, Step, WakeAt, World
+from jobledger.core.engine.world import World
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, NotFound
 from jobledger.operator import metrics

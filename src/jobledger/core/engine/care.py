@@ -9,8 +9,9 @@ from datetime import datetime
 from jobledger.core import keys
 from jobledger.core.ansible import record
 from jobledger.core.engine import unstarted
+from jobledger.core.engine.actions import DeleteJob, PatchJob, PatchRecord, Step
 from jobledger.core.engine.owners import owned_by, owned_by_ledger
-from jobledger.core.engine.world import DeleteJob, PatchJob, PatchRecord, Step, World
+from jobledger.core.engine.world import World
 from jobledger.core.objects import Job, Owner
 from jobledger.core.runs import Run
 from jobledger.core.states import State

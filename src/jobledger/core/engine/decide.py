@@ -5,6 +5,7 @@ from datetime import datetime
 
 from jobledger.core import keys
 from jobledger.core.engine import (
+    ansible_status,
     care,
     dependencies,
     epochs,
@@ -20,17 +21,9 @@ from jobledger.core.engine import (
     stand_ins,
     turns,
 )
+from jobledger.core.engine.actions import MirrorOutcome, PatchResource, Step, WakeAt, WriteLedger, WriteStatus
 from jobledger.core.engine.status import status_of, troubled_status
-from jobledger.core.engine.world import (
-    MirrorOutcome,
-    PatchResource,
-    Refusal,
-    Step,
-    WakeAt,
-    World,
-    WriteLedger,
-    WriteStatus,
-)
+from jobledger.core.engine.world import Refusal, World
 from jobledger.core.ledger import Ledger
 from jobledger.core.resources import Resource
 from jobledger.core.states import Reason
@@ -79,7 +72,7 @@ def _tell(world: World, now: datetime) -> list[Step]:
         # The deployer returns on seeing a stand-in end, and must find the status in place.
         later = [step for step in mirrors if not (isinstance(step, MirrorOutcome) and step.is_final)]
     else:
-        later = [*reports.steps(world), *sorted(mirrors, key=lambda step: isinstance(step, MirrorOutcome))]
+        later = [*ansible_status.steps(world), *sorted(mirrors, key=lambda step: isinstance(step, MirrorOutcome))]
     return [*upkeep, *_decline(world, now), *report, *later]
 
 

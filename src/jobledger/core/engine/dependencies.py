@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from jobledger.core.engine.world import LookUp, World
+from jobledger.core.engine.actions import LookUp
+from jobledger.core.engine.world import World
 from jobledger.core.ledger import Ledger
 from jobledger.core.readiness import Readiness, Reference
 from jobledger.core.runs import Run

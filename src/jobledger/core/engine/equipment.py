@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from jobledger.core import access, keys, names, patch, sidecar
 from jobledger.core.ansible import callback, runner
 from jobledger.core.containers import POD, all_containers
-from jobledger.core.engine.world import CreateRecord, DeleteRecord, Provide, Step, World
+from jobledger.core.engine.actions import CreateRecord, DeleteRecord, Provide, Step
+from jobledger.core.engine.world import World
 from jobledger.core.hashing import digest
 from jobledger.core.resources import Resource
 from jobledger.core.specs import Spec

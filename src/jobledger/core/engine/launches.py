@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from jobledger.core.engine import equipment, schedules, snapshots
+from jobledger.core.engine.actions import CreateJob, Step, WakeAt
 from jobledger.core.engine.jobs import held_job
-from jobledger.core.engine.world import CreateJob, Step, WakeAt, World
+from jobledger.core.engine.world import World
 from jobledger.core.ledger import Ledger
 from jobledger.core.model import updated
 from jobledger.core.outcome import outcome

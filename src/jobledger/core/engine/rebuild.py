@@ -6,9 +6,10 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from jobledger.core import keys
-from jobledger.core.engine import stand_ins
+from jobledger.core.engine.actions import DeleteJob, Step
 from jobledger.core.engine.reports import explained
-from jobledger.core.engine.world import DeleteJob, Refusal, Step, World
+from jobledger.core.engine.requests import wanted_stand_ins
+from jobledger.core.engine.world import Refusal, World
 from jobledger.core.hashing import digest
 from jobledger.core.ledger import Ledger
 from jobledger.core.model import updated
@@ -74,7 +75,7 @@ def _last_known(resource: Resource, world: World) -> Status:
         status = resource.status if resource.status.hash else Status.model_validate(resource.status.last_known or {})
     except ValidationError:
         status = Status()
-    told = next((job.verdict for job in stand_ins.wanted(world) if job.verdict), None)
+    told = next((job.verdict for job in wanted_stand_ins(world) if job.verdict), None)
     return _as_told(told, resource.hash) if told and not (status.hash or _has_ended_job(resource, world)) else status
 
 

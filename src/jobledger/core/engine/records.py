@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from jobledger.core.engine import unstarted
+from jobledger.core.engine.actions import ReadLog
 from jobledger.core.engine.reports import explained
-from jobledger.core.engine.world import ReadLog, World
+from jobledger.core.engine.world import World
 from jobledger.core.excerpts import tail
 from jobledger.core.ledger import Ledger
 from jobledger.core.model import updated

@@ -7,7 +7,8 @@ UIDs of a few that the post-renderer names.
 from dataclasses import replace
 
 from jobledger.core import keys
-from jobledger.core.engine.world import Read, World
+from jobledger.core.engine.actions import Read
+from jobledger.core.engine.world import World
 from jobledger.core.hashing import digest
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import Meta

@@ -10,7 +10,9 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from jobledger.core import keys, rendering
-from jobledger.core.engine.world import PatchJob, RestoreResource, Step, WakeAt, World
+from jobledger.core.engine.actions import PatchJob, RestoreResource, Step, WakeAt
+from jobledger.core.engine.world import World
+from jobledger.core.hashing import digest
 from jobledger.core.objects import LONG_AGO, Job
 from jobledger.core.resources import Resource
 from jobledger.core.states import State
@@ -30,6 +32,17 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
         yield from map(_heard, outranked)
     elif newest and not _may_be_abandoned(newest, resource, world):
         yield _granted(newest, resource, world, now)
+
+
+def wanted_stand_ins(world: World) -> list[Job]:
+    """Those of the version that the resource asks for. A token that was set by hand is on no stand-in."""
+    resource = world.resource
+    if resource is None or resource.spec is None:
+        return []
+    tokens = {job.meta.uid: job.meta.annotations.get(keys.RERUN, "") for job in world.stand_ins}
+    same = [job for job in world.stand_ins if job.hash == resource.hash]
+    exact = [job for job in same if tokens[job.meta.uid] == (resource.spec.rerun or "")]
+    return exact or [job for job in same if not (token := tokens[job.meta.uid]) or digest(token) in world.ledger.tokens]
 
 
 def is_of_another_release(stand_in: Job, world: World) -> bool:

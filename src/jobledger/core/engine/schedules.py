@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from jobledger.core import keys, names
+from jobledger.core.engine.actions import ApplyCronJob, DeleteCronJob, Step
 from jobledger.core.engine.jobs import job_for
 from jobledger.core.engine.owners import owned_by
-from jobledger.core.engine.world import ApplyCronJob, DeleteCronJob, Step, World
+from jobledger.core.engine.world import World
 from jobledger.core.hashing import digest
 from jobledger.core.resources import Resource
 from jobledger.core.runs import Run

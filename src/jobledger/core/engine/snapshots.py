@@ -9,8 +9,9 @@ from datetime import datetime, timedelta
 
 from jobledger.core import keys, names, patch
 from jobledger.core.containers import POD
+from jobledger.core.engine.actions import CreateSnapshot, DeleteSnapshot, Read, Step
 from jobledger.core.engine.owners import owned_by, owned_by_ledger
-from jobledger.core.engine.world import CreateSnapshot, DeleteSnapshot, Read, Step, World
+from jobledger.core.engine.world import World
 from jobledger.core.hashing import digest
 from jobledger.core.ledger import Ledger
 from jobledger.core.rendering import CONFIG_MAP_FIELDS, HashedInput

@@ -10,9 +10,15 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from jobledger.core import keys
-from jobledger.core.engine.requests import DEPLOY_TIME, is_ahead, is_of_another_release, was_overwritten
-from jobledger.core.engine.world import DeleteJob, MirrorOutcome, Step, WakeAt, World
-from jobledger.core.hashing import digest
+from jobledger.core.engine.actions import DeleteJob, MirrorOutcome, Step, WakeAt
+from jobledger.core.engine.requests import (
+    DEPLOY_TIME,
+    is_ahead,
+    is_of_another_release,
+    wanted_stand_ins,
+    was_overwritten,
+)
+from jobledger.core.engine.world import World
 from jobledger.core.ledger_format import timestamp
 from jobledger.core.objects import LONG_AGO, Job
 from jobledger.core.results import Result, result_of
@@ -27,7 +33,7 @@ TIME_TO_HEAR = timedelta(seconds=10)
 
 
 def steps(world: World, now: datetime) -> Iterator[Step]:
-    current, resource = wanted(world), world.resource
+    current, resource = wanted_stand_ins(world), world.resource
     for job in world.stand_ins:
         is_named = resource and resource.hash == job.hash
         if resource and is_named and not job.verdict and is_ahead(job, resource, now):
@@ -38,17 +44,6 @@ def steps(world: World, now: datetime) -> Iterator[Step]:
             yield from _mirror(job, _failure(Reason.INVALID_SPEC, resource.problem), now)
         else:
             yield from _of_unwanted(job, current, world, now)
-
-
-def wanted(world: World) -> list[Job]:
-    """Those of the version that the resource asks for. A token that was set by hand is on no stand-in."""
-    resource = world.resource
-    if resource is None or resource.spec is None:
-        return []
-    tokens = {job.meta.uid: job.meta.annotations.get(keys.RERUN, "") for job in world.stand_ins}
-    same = [job for job in world.stand_ins if job.hash == resource.hash]
-    exact = [job for job in same if tokens[job.meta.uid] == (resource.spec.rerun or "")]
-    return exact or [job for job in same if not (token := tokens[job.meta.uid]) or digest(token) in world.ledger.tokens]
 
 
 def _of_wanted(job: Job, world: World, now: datetime) -> Iterator[Step]:

@@ -6,7 +6,7 @@ It is a view of the ledger and of what is live. It describes the work, never the
 import re
 from datetime import datetime
 
-from jobledger.core.engine import dependencies, rebuild, reports
+from jobledger.core.engine import ansible_status, dependencies, rebuild
 from jobledger.core.engine.messages import with_messages
 from jobledger.core.engine.repeats import Series
 from jobledger.core.engine.standing import Standing, standing
@@ -41,7 +41,7 @@ def status_of(world: World, now: datetime) -> Status:
         completed_versions=rebuild.completed_versions(world.ledger),
         conditions=_conditions(resource, health, reason, status.message or "", now),
     )
-    return reports.reported(status, found.run, world)
+    return ansible_status.reported(status, found.run, world)
 
 
 def _of_version(found: Standing, world: World) -> Status:
@@ -97,7 +97,7 @@ def troubled_status(resource: Resource, trouble: Refusal, now: datetime) -> Stat
         last_known=rebuild.gist(resource.status),
         conditions=_conditions(resource, health, trouble.reason, trouble.message, now),
     )
-    return reports.troubled(status, resource, trouble)
+    return ansible_status.troubled(status, resource, trouble)
 
 
 def _dependencies(run: Run, resource: Resource, world: World) -> tuple[DependencyStatus, ...]:

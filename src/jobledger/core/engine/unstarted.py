@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from jobledger.core import keys
-from jobledger.core.engine.world import PatchJob, Step, WakeAt, World
+from jobledger.core.engine.actions import PatchJob, Step, WakeAt
+from jobledger.core.engine.world import World
 from jobledger.core.objects import Job, Pod
 from jobledger.core.runs import Run
 from jobledger.core.states import Reason

@@ -1,19 +1,18 @@
-"""What is observed of one stem, and what can be done about it."""
+"""What is observed of one stem."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
 from jobledger.core.ansible.record import PodRecord
+from jobledger.core.engine.actions import Read, ReadLog
 from jobledger.core.ledger import Ledger
 from jobledger.core.objects import CronJob, Job, Notice, Pod, Snapshot
 from jobledger.core.readiness import Readiness, Reference
 from jobledger.core.resources import Resource
 from jobledger.core.specs import Spec
 from jobledger.core.states import Reason
-from jobledger.core.status import Status
 from jobledger.core.tree import Tree
 
 
@@ -23,20 +22,6 @@ class Refusal(NamedTuple):
     reason: Reason
     message: str
     can_pass: bool = True
-
-
-class ReadLog(NamedTuple):
-    pod: str
-    container: str
-    previous: bool
-    """The container has been restarted since the exit in question."""
-
-
-class Read(NamedTuple):
-    """Fetch an object of the stem's namespace."""
-
-    kind: str
-    name: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,123 +74,3 @@ class World:
         for pod in self.pods:
             found.setdefault(pod.job_uid, []).append(pod)
         return found
-
-
-class LookUp(NamedTuple):
-    """Find out if an object is ready, and decide again whenever it changes."""
-
-    reference: Reference
-
-
-class ApplyCronJob(NamedTuple):
-    body: Tree
-
-
-class DeleteCronJob(NamedTuple):
-    cron_job: CronJob
-
-
-class WriteLedger(NamedTuple):
-    ledger: Ledger
-
-
-class PatchResource(NamedTuple):
-    resource: Resource
-    patch: Tree
-
-
-class CreateRecord(NamedTuple):
-    body: Tree
-
-
-class PatchRecord(NamedTuple):
-    record: PodRecord
-    patch: Tree
-
-
-class DeleteRecord(NamedTuple):
-    record: PodRecord
-
-
-class Provide(NamedTuple):
-    """Create those of these objects that do not exist, in order. One that exists with other content is a refusal."""
-
-    objects: tuple[Tree, ...]
-
-
-class CreateJob(NamedTuple):
-    body: Tree
-
-
-class PatchJob(NamedTuple):
-    purpose: str
-    job: Job
-    patch: Tree
-
-
-class DeleteJob(NamedTuple):
-    purpose: str
-    job: Job
-    if_unchanged: bool = False
-
-
-class RestoreResource(NamedTuple):
-    """Give a resource its rendered spec and annotations, as the stand-in's deployer meant to. Then acknowledge."""
-
-    resource: Resource
-    rendered: Tree
-    acknowledgement: PatchJob
-
-
-class CreateSnapshot(NamedTuple):
-    body: Tree
-
-
-class DeleteSnapshot(NamedTuple):
-    snapshot: Snapshot
-
-
-class MirrorOutcome(NamedTuple):
-    stand_in: Job
-    status: Tree
-
-    @property
-    def is_final(self) -> bool:
-        return "conditions" in self.status
-
-
-class WriteStatus(NamedTuple):
-    resource: Resource
-    status: Status
-
-
-Action = (
-    ReadLog
-    | Read
-    | LookUp
-    | WriteLedger
-    | PatchResource
-    | RestoreResource
-    | CreateSnapshot
-    | DeleteSnapshot
-    | CreateRecord
-    | PatchRecord
-    | DeleteRecord
-    | Provide
-    | CreateJob
-    | PatchJob
-    | DeleteJob
-    | ApplyCronJob
-    | DeleteCronJob
-    | MirrorOutcome
-    | WriteStatus
-)
-
-
-class WakeAt(NamedTuple):
-    """Decide again at this time, even if nothing has changed."""
-
-    at: datetime
-
-
-Step = Action | WakeAt

@@ -1,0 +1,130 @@
+"""What the engine can ask the operator to do."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from jobledger.core.ansible.record import PodRecord
+from jobledger.core.ledger import Ledger
+from jobledger.core.objects import CronJob, Job, Snapshot
+from jobledger.core.readiness import Reference
+from jobledger.core.resources import Resource
+from jobledger.core.status import Status
+from jobledger.core.tree import Tree
+
+
+class ReadLog(NamedTuple):
+    pod: str
+    container: str
+    previous: bool
+    """The container has been restarted since the exit in question."""
+
+
+class Read(NamedTuple):
+    """Fetch an object of the stem's namespace."""
+
+    kind: str
+    name: str
+
+
+class LookUp(NamedTuple):
+    """Find out if an object is ready, and decide again whenever it changes."""
+
+    reference: Reference
+
+
+class ApplyCronJob(NamedTuple):
+    body: Tree
+
+
+class DeleteCronJob(NamedTuple):
+    cron_job: CronJob
+
+
+class WriteLedger(NamedTuple):
+    ledger: Ledger
+
+
+class PatchResource(NamedTuple):
+    resource: Resource
+    patch: Tree
+
+
+class CreateRecord(NamedTuple):
+    body: Tree
+
+
+class PatchRecord(NamedTuple):
+    record: PodRecord
+    patch: Tree
+
+
+class DeleteRecord(NamedTuple):
+    record: PodRecord
+
+
+class Provide(NamedTuple):
+    """Create those of these objects that do not exist, in order. One that exists with other content is a refusal."""
+
+    objects: tuple[Tree, ...]
+
+
+class CreateJob(NamedTuple):
+    body: Tree
+
+
+class PatchJob(NamedTuple):
+    purpose: str
+    job: Job
+    patch: Tree
+
+
+class DeleteJob(NamedTuple):
+    purpose: str
+    job: Job
+    if_unchanged: bool = False
+
+
+class RestoreResource(NamedTuple):
+    """Give a resource its rendered spec and annotations, as the stand-in's deployer meant to. Then acknowledge."""
+
+    resource: Resource
+    rendered: Tree
+    acknowledgement: PatchJob
+
+
+class CreateSnapshot(NamedTuple):
+    body: Tree
+
+
+class DeleteSnapshot(NamedTuple):
+    snapshot: Snapshot
+
+
+class MirrorOutcome(NamedTuple):
+    stand_in: Job
+    status: Tree
+
+    @property
+    def is_final(self) -> bool:
+        return "conditions" in self.status
+
+
+class WriteStatus(NamedTuple):
+    resource: Resource
+    status: Status
+
+
+Query = ReadLog | Read | LookUp
+StateWrite = WriteLedger | PatchResource | RestoreResource | WriteStatus
+JobWrite = CreateJob | PatchJob | DeleteJob | MirrorOutcome | ApplyCronJob | DeleteCronJob
+RunResourceWrite = CreateSnapshot | DeleteSnapshot | CreateRecord | PatchRecord | DeleteRecord | Provide
+Action = Query | StateWrite | JobWrite | RunResourceWrite
+
+
+class WakeAt(NamedTuple):
+    """Decide again at this time, even if nothing has changed."""
+
+    at: datetime
+
+
+Step = Action | WakeAt
