@@ -15,11 +15,12 @@ from statistics import median
 
 import jobledger
 from benchmarks.measure import Command, Row, compare, install
-from jobledger.core import keys, ledger_format
-from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job, Pod
-from jobledger.core.outcome import outcome
-from jobledger.core.tree import Tree
+from jobledger.core import keys
+from jobledger.core.cluster.objects import Job, Pod
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.outcome import outcome
+from jobledger.core.manifest.tree import Tree
 from jobledger.kube import connection, kinds
 
 JOBS = 1000
@@ -116,6 +117,6 @@ def _finished_run(client: jobledger.Client, name: str) -> None:
     metadata = place | {"labels": job["spec"]["template"]["metadata"]["labels"], "ownerReferences": [owner]}
     pod = client.create(kinds.POD, {"metadata": metadata, "spec": _POD})
     pod = client.replace(kinds.POD, pod | {"status": pod["status"] | _SUCCEEDED}, "status")
-    data = ledger_format.data_of(Ledger().record(outcome(Job.parse(job), [Pod.parse(pod)])))
+    data = codec.data_of(Ledger().record(outcome(Job.parse(job), [Pod.parse(pod)])))
     metadata = place | {"name": f"jobledger.{name}", "labels": {keys.LEDGER: "true"}}
     client.create(kinds.CONFIG_MAP, {"metadata": metadata, "data": data})

@@ -14,14 +14,15 @@ from tempfile import TemporaryDirectory
 from benchmarks import streams
 from benchmarks.measure import Command, Row, compare, install
 from jobledger.api.streaming import safe_lines
-from jobledger.core import keys, ledger_format
+from jobledger.core import keys
+from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.engine.decide import decide
-from jobledger.core.engine.world import World
-from jobledger.core.excerpts import TAIL_LINES, tail
-from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job, Pod
-from jobledger.core.runs import Run
-from jobledger.core.states import State
+from jobledger.core.engine.observed import World
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import State
+from jobledger.core.text.excerpts import TAIL_LINES, tail
 from jobledger.kube.client import Client
 from jobledger.kube.connection import connect
 from tests.kube.server import serving
@@ -91,7 +92,7 @@ def _ledgers() -> Iterator[Row]:
     start, ledger = time.process_time(), Ledger()
     for each in runs:
         ledger = ledger.record(each)
-    size = len(json.dumps(ledger_format.data_of(ledger)))
+    size = len(json.dumps(codec.data_of(ledger)))
     yield Row(f"{RUNS:,} runs, recorded in turn", f"{_milliseconds(start) / RUNS:.2f} ms each, {size / 1000:.0f} kB")
 
     unfinished = Ledger(runs=tuple(each.but(state=State.RUNNING) for each in runs))
@@ -115,7 +116,7 @@ def _pods() -> Iterator[Row]:
     start = time.process_time()
     pods = tuple(Pod.parse({"metadata": {"name": f"p{number}"} | owners} | rest) for number in range(PODS))
     (written,) = decide(World(jobs=(job,), pods=pods), NOW)
-    size = len(json.dumps(ledger_format.data_of(written.ledger)))
+    size = len(json.dumps(codec.data_of(written.ledger)))
     yield Row(f"a Job with {PODS:,} failed pods", f"{_milliseconds(start):.0f} ms to decide, {size / 1000:.0f} kB")
 
 

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jobledger.core import keys
-from jobledger.core.objects import Job
-from jobledger.core.tree import Tree, text
+from jobledger.core.cluster.objects import Job
+from jobledger.core.manifest.tree import Tree, text
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.connection import Connection, connect

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from jobledger.core.tree import Tree
+from jobledger.core.manifest.tree import Tree
 
 _CHART = Path(__file__).parents[2] / "chart"
 _PORT = 18080

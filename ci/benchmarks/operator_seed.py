@@ -3,18 +3,20 @@
 import uuid
 from datetime import UTC, datetime
 
-from jobledger.core import keys, names
-from jobledger.core.engine import launches, records
-from jobledger.core.engine.status import status_of
-from jobledger.core.engine.world import World
-from jobledger.core.ledger import Ledger
-from jobledger.core.ledger_format import timestamp
-from jobledger.core.objects import Job, Meta, Pod
-from jobledger.core.outcome import outcome
-from jobledger.core.resources import Resource
-from jobledger.core.runs import Run
-from jobledger.core.states import State
-from jobledger.core.tree import Tree
+from jobledger.core import keys
+from jobledger.core.cluster.objects import Job, Meta, Pod
+from jobledger.core.engine.history import observe_jobs
+from jobledger.core.engine.launching import protocol
+from jobledger.core.engine.observed import World
+from jobledger.core.engine.reporting.compute_status import status_of
+from jobledger.core.identity import names
+from jobledger.core.ledger.codec import timestamp
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.outcome import outcome
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import State
+from jobledger.core.manifest.tree import Tree
+from jobledger.core.resources.resource import Resource
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 
@@ -41,12 +43,12 @@ def seed(client: Client, namespace: str, name: str) -> None:
     run = Run(hash=resource.hash, state=State.PENDING, event="create", created_at=now)
     ledger = Ledger(epoch=epoch, owner=resource.meta.uid).take_up(run)
 
-    (launch,) = launches.steps(World(resource=resource, ledger=ledger), now)
+    (launch,) = protocol.steps(World(resource=resource, ledger=ledger), now)
     created = _finished_job(client, launch.body, timestamp(now))
     job, pod = Job.parse(created), Pod.parse(_finished_pod(client, created, timestamp(now)))
     ledger, world = ledger.record(outcome(job, [pod], ledger.current)), World(jobs=(job,), pods=(pod,))
-    world = World(jobs=(job,), pods=(pod,), logs=dict.fromkeys(records.unread_logs(ledger, world), _LOG))
-    ledger = records.with_observations(ledger, world, now)
+    world = World(jobs=(job,), pods=(pod,), logs=dict.fromkeys(observe_jobs.unread_logs(ledger, world), _LOG))
+    ledger = observe_jobs.with_observations(ledger, world, now)
 
     ledgers.write(client, ledgers.Stored(namespace, names.ledger_name(name), None, Ledger()), ledger, "shop")
     status = status_of(World(namespace=namespace, resource=resource, ledger=ledger, jobs=(job,)), now)

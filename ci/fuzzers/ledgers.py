@@ -8,10 +8,11 @@ from collections import Counter
 from random import Random
 
 from fuzzers.trees import ODD_VALUES, damaged
-from jobledger.core import ledger_format, report
-from jobledger.core.gates import passage
-from jobledger.core.ledger_format import MEMORY, RUNS, UnusableLedger
-from jobledger.core.states import State
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.codec import MEMORY, RUNS, UnusableLedger
+from jobledger.core.ledger.gates import passage
+from jobledger.core.ledger.states import State
+from jobledger.core.views import entries
 from tests.engine.model import Model
 
 VALUES = [*ODD_VALUES, *(state.value for state in State), "Scheduled", "Satisfied", "h1", "h2", "h3", 3, 9]
@@ -36,8 +37,8 @@ def _history(seed: float) -> Model:
 
 def _look(model: Model) -> None:
     trees = [model.config_map], [model.resource], [], list(model.jobs.values()), list(model.pods.values())
-    for entry in report.entries(report.Survey(*trees), model.now):
-        json.dumps(entry.status.as_json(), allow_nan=False), list(report.changes(entry.world.ledger.runs))
+    for entry in entries.entries(entries.Survey(*trees), model.now):
+        json.dumps(entry.status.as_json(), allow_nan=False), list(entries.changes(entry.world.ledger.runs))
 
 
 def _play_on(model: Model) -> Counter[str]:
@@ -57,7 +58,7 @@ def edited(random: Random) -> None:
     data |= {key: json.dumps(stored.get(key, [] if key == RUNS else {})) for key in (RUNS, MEMORY)}
     _look(model)
     try:
-        ledger = ledger_format.parse(model.config_map)
+        ledger = codec.parse(model.config_map)
     except UnusableLedger:
         return
     for version in ("h1", "h2", "h3"):

@@ -9,8 +9,8 @@ from random import Random
 from typing import Any
 
 from fuzzers.trees import ODD_VALUES, damaged
-from jobledger.core.patch import Operation
-from jobledger.core.tree import walk
+from jobledger.core.manifest.patch import Operation
+from jobledger.core.manifest.tree import walk
 from jobledger_postrender.checks import findings
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.explain import explain

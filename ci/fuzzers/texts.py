@@ -6,7 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from random import Random
 
-from jobledger.core import cron, durations, excerpts
+from jobledger.core.policy import cron, durations
+from jobledger.core.text import excerpts
 from jobledger_postrender.errors import RenderError
 from tests.render.support import container, deployment, job, mounting, render_once, resource
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from random import Random
 from typing import Any
 
-from jobledger.core import patch
-from jobledger.core.tree import dig, walk
+from jobledger.core.manifest import patch
+from jobledger.core.manifest.tree import dig, walk
 
 ODD_VALUES = [None, True, False, 0, -1, 1, 2, 2**31, 10**30, 1.5, "", "x", "\0", "\ud800", "é" * 300, [], {}, [None]]
 ODD_VALUES += [[[]], [{}], {"name": {}}, {"name": "x"}, ["x", 1], float("nan")]

@@ -8,10 +8,11 @@ import signal
 import sys
 import time
 
-from jobledger.core import names, sidecar
 from jobledger.core.errors import JobledgerError
-from jobledger.core.gates import Passage, passage
-from jobledger.core.tree import Tree, text
+from jobledger.core.identity import names
+from jobledger.core.ledger.gates import Passage, passage
+from jobledger.core.manifest import sidecar
+from jobledger.core.manifest.tree import Tree, text
 from jobledger.kube import ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.connection import in_cluster

@@ -14,12 +14,13 @@ import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from jobledger.core import names, sidecar
+from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.errors import JobledgerError
-from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job, Pod
-from jobledger.core.outcome import foreseen_outcome
-from jobledger.core.tree import Tree
+from jobledger.core.identity import names
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.outcome import foreseen_outcome
+from jobledger.core.manifest import sidecar
+from jobledger.core.manifest.tree import Tree
 from jobledger.kube import ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.connection import in_cluster

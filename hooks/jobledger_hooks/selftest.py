@@ -4,8 +4,8 @@ import socket
 import sys
 import time
 
-from jobledger.core import names
 from jobledger.core.errors import JobledgerError
+from jobledger.core.identity import names
 from jobledger.kube import ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.connection import in_cluster

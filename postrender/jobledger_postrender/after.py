@@ -6,11 +6,13 @@ It runs on the rendered stream, where every ManagedJob has its hash and every Jo
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jobledger.core import keys, names, sidecar
-from jobledger.core.access import account, grant, on_config_maps
-from jobledger.core.deployers import Target, is_hook, rank
-from jobledger.core.patch import merge
-from jobledger.core.tree import Tree, dig, mapping, text
+from jobledger.core import keys
+from jobledger.core.identity import names
+from jobledger.core.manifest import sidecar
+from jobledger.core.manifest.access import account, grant, on_config_maps
+from jobledger.core.manifest.deployers import Target, is_hook, rank
+from jobledger.core.manifest.patch import merge
+from jobledger.core.manifest.tree import Tree, dig, mapping, text
 from jobledger_postrender import injection
 from jobledger_postrender.cycles import components
 from jobledger_postrender.errors import suggestion

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, get_args
 
-from jobledger.core.deployers import Target
+from jobledger.core.manifest.deployers import Target
 from jobledger.core.version import __version__
 from jobledger_postrender.errors import UsageError, suggestion
 from jobledger_postrender.options import DEFINITIONS, one_of, switch

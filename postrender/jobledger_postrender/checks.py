@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from jobledger.core import keys
-from jobledger.core.containers import all_containers, script_of
-from jobledger.core.deployers import hook_events, rank
-from jobledger.core.tree import Tree, dig, mapping, sequence, text, walk
+from jobledger.core.manifest.containers import all_containers, script_of
+from jobledger.core.manifest.deployers import hook_events, rank
+from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text, walk
 from jobledger_postrender.errors import UsageError, suggestion
 from jobledger_postrender.inputs import KIND_BY_FIELD, Inputs
 from jobledger_postrender.job import Job

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from jobledger.core import sidecar
 from jobledger.core.errors import printable
-from jobledger.core.redact import MASK, redact
-from jobledger.core.tree import Tree, text
+from jobledger.core.manifest import sidecar
+from jobledger.core.manifest.tree import Tree, text
+from jobledger.core.text.redact import MASK, redact
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.split import Stream
 

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from jobledger.core import containers, names, patch, sidecar
-from jobledger.core.containers import POD, all_containers
-from jobledger.core.hashing import OWN_NAME, digest, fingerprint, job_hash
-from jobledger.core.tree import Tree, mapping, sequence, text, walk
+from jobledger.core.identity import names
+from jobledger.core.identity.hashing import OWN_NAME, digest, fingerprint, job_hash
+from jobledger.core.manifest import containers, patch, sidecar
+from jobledger.core.manifest.containers import POD, all_containers
+from jobledger.core.manifest.tree import Tree, mapping, sequence, text, walk
 from jobledger_postrender.cycles import components
 from jobledger_postrender.inputs import Input, Inputs, entries
 from jobledger_postrender.job import RANDOM_LENGTH, Job

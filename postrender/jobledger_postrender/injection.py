@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from jobledger.core import sidecar
-from jobledger.core.access import account
-from jobledger.core.patch import Operation, insert, merge
-from jobledger.core.tree import Path, Tree, dig, mapping, sequence, text
+from jobledger.core.manifest import sidecar
+from jobledger.core.manifest.access import account
+from jobledger.core.manifest.patch import Operation, insert, merge
+from jobledger.core.manifest.tree import Path, Tree, dig, mapping, sequence, text
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.stream.split import Stream
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from jobledger.core.containers import all_containers
-from jobledger.core.sha import sha256
-from jobledger.core.tree import Path, Tree, mapping, sequence, text, walk
+from jobledger.core.identity.sha import sha256
+from jobledger.core.manifest.containers import all_containers
+from jobledger.core.manifest.tree import Path, Tree, mapping, sequence, text, walk
 from jobledger_postrender.manifest import Directory, Manifest
 from jobledger_postrender.stream.split import Stream
 

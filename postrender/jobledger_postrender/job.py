@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from jobledger.core import keys, names
-from jobledger.core.containers import POD, container_names, default_container
-from jobledger.core.deployers import Target, is_hook
-from jobledger.core.tree import Path, Tree, dig, mapping, sequence, text
+from jobledger.core import keys
+from jobledger.core.identity import names
+from jobledger.core.manifest.containers import POD, container_names, default_container
+from jobledger.core.manifest.deployers import Target, is_hook
+from jobledger.core.manifest.tree import Path, Tree, dig, mapping, sequence, text
 from jobledger_postrender.errors import suggestion
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.options import DEFINITIONS, Naming, Options, object_name

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from jobledger.core import keys, kueue
-from jobledger.core.patch import Operation, apply, discard, merge
-from jobledger.core.rendering import request_for
-from jobledger.core.tree import Tree, mapping, text
+from jobledger.core import keys
+from jobledger.core.identity.rendering import request_for
+from jobledger.core.manifest import kueue
+from jobledger.core.manifest.patch import Operation, apply, discard, merge
+from jobledger.core.manifest.tree import Tree, mapping, text
 from jobledger_postrender.identity import Identity
 from jobledger_postrender.job import Job
 from jobledger_postrender.stamp import drop_sync_options

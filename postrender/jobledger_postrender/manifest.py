@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
-from jobledger.core import keys, patch
-from jobledger.core.patch import Operation, Patch
-from jobledger.core.tree import Path, Tree, dotted, mapping, text
+from jobledger.core import keys
+from jobledger.core.manifest import patch
+from jobledger.core.manifest.patch import Operation, Patch
+from jobledger.core.manifest.tree import Path, Tree, dotted, mapping, text
 from jobledger_postrender.errors import RenderError
 
 T = TypeVar("T")

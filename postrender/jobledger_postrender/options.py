@@ -72,7 +72,7 @@ def policy(*words: str) -> Callable[[Any], str]:
 
 
 def duration(value: Any) -> str:
-    from jobledger.core.durations import parse_duration
+    from jobledger.core.policy.durations import parse_duration
 
     parse_duration(spelling := str(value).strip())
     return spelling
@@ -116,21 +116,21 @@ def events(value: Any) -> list[str]:
 
 
 def schedule(value: Any) -> str:
-    from jobledger.core.cron import parse_schedule
+    from jobledger.core.policy.cron import parse_schedule
 
     parse_schedule(spelling := token(value).strip())
     return spelling
 
 
 def zone(value: Any) -> str:
-    from jobledger.core.cron import parse_zone
+    from jobledger.core.policy.cron import parse_zone
 
     return parse_zone(token(value).strip()).key
 
 
 def repeat(value: Any) -> dict[str, Any]:
     """A mapping, or the same as `period=1h,iterations=3`."""
-    from jobledger.core.durations import parse_duration
+    from jobledger.core.policy.durations import parse_duration
 
     parsers: dict[str, Callable[[Any], Any]] = {
         "period": duration,
@@ -190,7 +190,7 @@ _WRITTEN_BY_US = (
     keys.HEARD,
     keys.GAVE_WAY,
     keys.EPOCH,
-    keys.TURN,
+    keys.ORDINAL,
     keys.HELD,
     keys.SEALED,
     keys.STOPPED,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jobledger.core.tree import Path, Tree, walk
+from jobledger.core.manifest.tree import Path, Tree, walk
 from jobledger_postrender.inputs import KIND_BY_FIELD
 from jobledger_postrender.manifest import WORKLOADS, Manifest
 

@@ -2,11 +2,13 @@
 
 import json
 
-from jobledger.core import keys, names, sidecar
-from jobledger.core.access import account, grant, on_config_maps
-from jobledger.core.containers import POD, all_containers, keep_last_words
-from jobledger.core.deployers import hook_events, rank
-from jobledger.core.tree import Tree, text
+from jobledger.core import keys
+from jobledger.core.identity import names
+from jobledger.core.manifest import sidecar
+from jobledger.core.manifest.access import account, grant, on_config_maps
+from jobledger.core.manifest.containers import POD, all_containers, keep_last_words
+from jobledger.core.manifest.deployers import hook_events, rank
+from jobledger.core.manifest.tree import Tree, text
 from jobledger_postrender import injection
 from jobledger_postrender.job import Job
 from jobledger_postrender.settings import Settings

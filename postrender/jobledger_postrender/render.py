@@ -5,8 +5,9 @@ Imports are most of a short render's time, so a rule that must be asked for is i
 
 from functools import cache
 
-from jobledger.core import containers, keys, template
-from jobledger.core.tree import Path, Tree, dig, text
+from jobledger.core import keys
+from jobledger.core.manifest import containers, pod_template
+from jobledger.core.manifest.tree import Path, Tree, dig, text
 from jobledger_postrender import stamp
 from jobledger_postrender.identity import Identity, identify
 from jobledger_postrender.inputs import Inputs
@@ -113,7 +114,7 @@ def _chart_selectors(stream: Stream) -> list[Tree]:
     found = stream.objects(may_select)
     policies = [each.value for each in found if each.kind.endswith("NetworkPolicy")]
     headless = [each.value for each in found if text(each.value, "spec", "clusterIP") == "None"]
-    return template.chart_selectors(policies + [{"matchLabels": dig(s, "spec", "selector")} for s in headless])
+    return pod_template.chart_selectors(policies + [{"matchLabels": dig(s, "spec", "selector")} for s in headless])
 
 
 def _check_stems(jobs: list[Job]) -> None:
@@ -128,11 +129,11 @@ def _check_stems(jobs: list[Job]) -> None:
 
 def _tidy_template(job: Job, selectors: list[Tree]) -> None:
     edit, under = job.manifest.apply, job.spec_path
-    edit("drop Helm's file name", template.drop_helm_filename(job.spec), under)
+    edit("drop Helm's file name", pod_template.drop_helm_filename(job.spec), under)
     if not job.is_frozen:
-        edit("drop the chart's version", template.drop_chart_version(job.spec, selectors), under)
-        edit("drop blanks", template.drop_blanks(job.spec), under)
-        edit("make sidecars", template.make_sidecars(job.spec, job.options.sidecars), under)
+        edit("drop the chart's version", pod_template.drop_chart_version(job.spec, selectors), under)
+        edit("drop blanks", pod_template.drop_blanks(job.spec), under)
+        edit("make sidecars", pod_template.make_sidecars(job.spec, job.options.sidecars), under)
         edit("keep last words", containers.keep_last_words(job.spec, [job.main_container]), under)
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from functools import cache
 
-from jobledger.core import keys, rendering
-from jobledger.core.deployers import Target, is_hook
-from jobledger.core.patch import merge
-from jobledger.core.rendering import RELEASE_KINDS, HashedInput, Rendering
-from jobledger.core.tree import mapping, text
+from jobledger.core import keys
+from jobledger.core.identity import rendering
+from jobledger.core.identity.rendering import RELEASE_KINDS, HashedInput, Rendering
+from jobledger.core.manifest.deployers import Target, is_hook
+from jobledger.core.manifest.patch import merge
+from jobledger.core.manifest.tree import mapping, text
 from jobledger_postrender.identity import Identity
 from jobledger_postrender.inputs import Input
 from jobledger_postrender.job import Job, is_endless

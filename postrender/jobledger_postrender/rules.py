@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from jobledger.core import keys
-from jobledger.core.hashing import digest
-from jobledger.core.patch import merge
-from jobledger.core.tree import Tree, dig, text
+from jobledger.core.identity.hashing import digest
+from jobledger.core.manifest.patch import merge
+from jobledger.core.manifest.tree import Tree, dig, text
 from jobledger_postrender.errors import RenderError, suggestion
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.options import DEFINITIONS, Choices, parse_option, token

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
-from jobledger.core.deployers import Target
+from jobledger.core.manifest.deployers import Target
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.options import Choices, Options, annotated
 from jobledger_postrender.rules import Rule

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from jobledger.core import keys
-from jobledger.core.patch import Operation, discard, merge
-from jobledger.core.tree import Path, Tree, mapping, text
+from jobledger.core.manifest.patch import Operation, discard, merge
+from jobledger.core.manifest.tree import Path, Tree, mapping, text
 from jobledger.core.version import __version__
 from jobledger_postrender.job import Job
 from jobledger_postrender.settings import Settings

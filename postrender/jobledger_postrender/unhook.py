@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 
 from jobledger.core import keys
-from jobledger.core.containers import POD
-from jobledger.core.deployers import Target, hook_events, is_hook
-from jobledger.core.patch import discard
-from jobledger.core.tree import Tree, mapping, sequence, text
+from jobledger.core.manifest.containers import POD
+from jobledger.core.manifest.deployers import Target, hook_events, is_hook
+from jobledger.core.manifest.patch import discard
+from jobledger.core.manifest.tree import Tree, mapping, sequence, text
 from jobledger_postrender.inputs import used_by
 from jobledger_postrender.manifest import Directory, Manifest
 from jobledger_postrender.options import Options

@@ -5,8 +5,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from jobledger.core import keys
-from jobledger.core.deployers import hook_events, is_hook, rank
-from jobledger.core.patch import merge
+from jobledger.core.manifest.deployers import hook_events, is_hook, rank
+from jobledger.core.manifest.patch import merge
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.options import Options
 from jobledger_postrender.stream.split import Stream

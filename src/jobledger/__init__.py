@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from jobledger.api.reading import connect, history, status
     from jobledger.api.rendering import render
     from jobledger.core.errors import JobledgerError
-    from jobledger.core.report import Entry
-    from jobledger.core.runs import Run
-    from jobledger.core.states import State
-    from jobledger.core.status import Status
+    from jobledger.core.ledger.runs import Run
+    from jobledger.core.ledger.states import State
+    from jobledger.core.resources.status import Status
+    from jobledger.core.views.entries import Entry
     from jobledger.kube.client import Client
     from jobledger.kube.errors import ClusterError
     from jobledger_postrender.errors import RenderError
@@ -51,10 +51,10 @@ _HOMES = {
     "jobledger.api.reading": "connect history status",
     "jobledger.api.rendering": "render",
     "jobledger.core.errors": "JobledgerError",
-    "jobledger.core.report": "Entry",
-    "jobledger.core.runs": "Run",
-    "jobledger.core.states": "State",
-    "jobledger.core.status": "Status",
+    "jobledger.core.views.entries": "Entry",
+    "jobledger.core.ledger.runs": "Run",
+    "jobledger.core.ledger.states": "State",
+    "jobledger.core.resources.status": "Status",
     "jobledger.kube.client": "Client",
     "jobledger.kube.errors": "ClusterError",
     "jobledger_postrender.errors": "RenderError",

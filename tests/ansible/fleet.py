@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ansible_collections.jobledger.playbooks.plugins.plugin_utils import report
 from ansible_collections.jobledger.playbooks.plugins.plugin_utils.tally import Tally
-from jobledger.core.tree import Tree
+from jobledger.core.manifest.tree import Tree
 
 
 def tallied(job_uid: str, hosts: int, tasks: int, result_of: Callable[[int, int], Tree]) -> str:

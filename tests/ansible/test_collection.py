@@ -26,7 +26,7 @@ def test_the_sources_are_the_whole_collection_and_need_only_python_3_10_and_ansi
 
 
 def test_its_copy_of_the_masking_is_fresh():
-    assert sources()["redact.py"] == (ROOT / "src/jobledger/core/redact.py").read_text(), "run ci/generate"
+    assert sources()["redact.py"] == (ROOT / "src/jobledger/core/text/redact.py").read_text(), "run ci/generate"
 
 
 def test_wiring_adds_a_volume_and_its_mounts_and_nothing_else():

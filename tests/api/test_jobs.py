@@ -8,10 +8,10 @@ from typing import Any
 import pytest
 
 import jobledger
-from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job, Pod
-from jobledger.core.outcome import outcome
-from jobledger.core.tree import Tree
+from jobledger.core.cluster.objects import Job, Pod
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.outcome import outcome
+from jobledger.core.manifest.tree import Tree
 from tests.core.live_objects import config_map, exited, job, pod
 from tests.kube.server import HANG_UP, Server, refusal, serving
 

@@ -7,11 +7,11 @@ from jobledger.core import keys
 from jobledger.core.ansible import runner
 from jobledger.core.ansible.progress import AnsibleJobResult, AwxJob, Progress
 from jobledger.core.ansible.record import PodRecord
-from jobledger.core.engine import world as engine
+from jobledger.core.engine import actions as engine
 from jobledger.core.engine.actions import Action
-from jobledger.core.engine.world import Refusal
-from jobledger.core.model import updated
-from jobledger.core.tree import Tree, mapping, sequence, text
+from jobledger.core.engine.observed import Refusal
+from jobledger.core.manifest.tree import Tree, mapping, sequence, text
+from jobledger.core.models import updated
 from tests.engine.model import STEM, Model, View, _merged
 from tests.engine.test_decide import play as play_on
 
@@ -45,7 +45,7 @@ class AnsibleModel(Model):
             "is_provided": self.is_provided and bool(self.record),
             "image": "localhost/ours",
         }
-        return replace(view, world=replace(view.world, **known))
+        return replace(view, observed=replace(view.observed, **known))
 
     def take(self, action: Action, view: View) -> Refusal | None:
         match action:

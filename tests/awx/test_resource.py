@@ -8,8 +8,8 @@ import pytest
 from jobledger.core import keys
 from jobledger.core.ansible.request import Request
 from jobledger.core.ansible.spec import AnsibleSpec
-from jobledger.core.resources import Resource
-from jobledger.core.specs import Policies
+from jobledger.core.resources.resource import Resource
+from jobledger.core.resources.spec import Policies
 from tests.awx.cluster import play
 from tests.awx.rig import VALUE
 from tests.conftest import ROOT

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 import yaml
 
-from jobledger.core.tree import walk
+from jobledger.core.manifest.tree import walk
 from jobledger.core.version import __version__
 from jobledger.operator import crds
 from jobledger.operator.main import main

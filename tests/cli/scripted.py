@@ -14,7 +14,7 @@ from typing import Any
 import pytest
 
 from jobledger.cli.main import main
-from jobledger.core.tree import Tree
+from jobledger.core.manifest.tree import Tree
 from tests.kube.server import Server, listing, serving
 
 PROGRAM = Path(sys.executable).with_name("jobledger")

@@ -10,8 +10,8 @@ import pytest
 
 from jobledger.api import mending
 from jobledger.api.reading import connect
-from jobledger.core import report
-from jobledger.core.ledger import Ledger
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.views import entries
 from jobledger.kube.errors import Refused
 from tests.cli.helms import echoing_helm
 from tests.core.live_objects import at, config_map
@@ -73,7 +73,7 @@ def test_mistakes_are_one_line_and_deploy_nothing(jobledger, command, code, mess
     ],
 )
 def test_a_resource_that_may_not_be_listed_does_not_pass_for_absent(act, tmp_path):
-    [entry] = report.entries(report.Survey(ledgers=[config_map(Ledger(epoch="e", owner="uid"))]), at(0))
+    [entry] = entries.entries(entries.Listing(ledgers=[config_map(Ledger(epoch="e", owner="uid"))]), at(0))
     with serving(tmp_path) as server:
         server.answers = [refusal(403, "forbidden")]
         with pytest.raises(Refused, match="cannot list managedjobs in shop: forbidden"):

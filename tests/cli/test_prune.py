@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from jobledger.core.tree import Tree
+from jobledger.core.manifest.tree import Tree
 from tests.cli.helms import echoing_helm
 from tests.cli.scripted import Terminal, terminal
 from tests.cli.test_releases import live, ran, stored

@@ -10,12 +10,12 @@ import pytest
 
 import jobledger
 from jobledger.api.reading import find
-from jobledger.core.ledger import RUNS_KEPT, Ledger
-from jobledger.core.predecessors import own_entry
-from jobledger.core.report import Survey, entries
-from jobledger.core.runs import Run
-from jobledger.core.states import State
-from jobledger.core.tree import Tree
+from jobledger.core.deploys.predecessors import own_entry
+from jobledger.core.ledger.ledger import RUNS_KEPT, Ledger
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import State
+from jobledger.core.manifest.tree import Tree
+from jobledger.core.views.entries import Listing, entries
 from tests.cli.scripted import Terminal, managed, terminal
 from tests.core.live_objects import at, config_map, job
 from tests.kube.server import listing
@@ -96,14 +96,14 @@ CASES = {
 
 @pytest.mark.parametrize(("ledgers", "jobs", "expected"), CASES.values(), ids=CASES)
 def test_whose_is_what(ledgers: list[Tree], jobs: list[Tree], expected: dict[str, str]) -> None:
-    found = entries(Survey(ledgers=ledgers, jobs=jobs), at(100))
+    found = entries(Listing(ledgers=ledgers, jobs=jobs), at(100))
     assert [(entry.release, entry.status.state) for entry in found] == sorted(expected.items())
 
 
 def test_a_resource_is_one_releases_alone() -> None:
     resource = managed({"state": "waiting"})
     resource["metadata"]["annotations"] = {"meta.helm.sh/release-name": "red"}
-    found = entries(Survey(resources=[resource], jobs=[BLUE]), at(100))
+    found = entries(Listing(resources=[resource], jobs=[BLUE]), at(100))
     assert [(e.release, e.kind, e.status.state) for e in found] == [
         ("blue", "Job", "completed"),
         ("red", "ManagedJob", "waiting"),
@@ -116,7 +116,7 @@ def test_a_resource_is_one_releases_alone() -> None:
     ids=["uninstalled before", "a hook, which leaves no Job", "gone since"],
 )
 def test_a_release_that_was_replaced_is_no_rival(earlier: Run, is_ambiguous: bool) -> None:
-    found = entries(Survey(ledgers=stored("blue", earlier, RUNS[1]), jobs=[BLUE]), at(100))
+    found = entries(Listing(ledgers=stored("blue", earlier, RUNS[1]), jobs=[BLUE]), at(100))
     assert find(found, "migrate", "shop", "red").status.state == "failed"
     with pytest.raises(jobledger.Ambiguous) if is_ambiguous else nullcontext():
         assert find(found, "migrate", "shop").release == "blue"
@@ -218,7 +218,7 @@ PREDECESSORS = {
 
 @pytest.mark.parametrize(("jobs", "manifest", "release", "expected"), PREDECESSORS.values(), ids=PREDECESSORS)
 def test_predecessors(jobs: list[Tree], manifest: Tree, release: str, expected: str | None) -> None:
-    for entry in entries(Survey(jobs=jobs), at(100)):
+    for entry in entries(Listing(jobs=jobs), at(100)):
         found = own_entry(entry, manifest, release)
         assert (found and found.release) == expected
 

@@ -15,12 +15,12 @@ import pytest
 import yaml
 
 from jobledger.cli.status import as_text
-from jobledger.core.ledger import Ledger
-from jobledger.core.model import updated
-from jobledger.core.report import Survey, entries
-from jobledger.core.runs import Attempt, Run
-from jobledger.core.states import State
-from jobledger.core.tree import Tree
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.runs import Attempt, Run
+from jobledger.core.ledger.states import State
+from jobledger.core.manifest.tree import Tree
+from jobledger.core.models import updated
+from jobledger.core.views.entries import Listing, entries
 from tests.cli.scripted import PROGRAM, Terminal, managed, terminal
 from tests.core.live_objects import RUNNING, at, config_map, exited, job, pod
 from tests.kube.server import refusal, serving
@@ -49,7 +49,7 @@ def test_the_table() -> None:
     waiting = managed({"state": "waiting", "reason": "Waiting", "message": "waiting for Service db"})
     waiting["metadata"]["name"] = "warm"
     jobs = [FAILED, hook, job(name="later", suspend=True)]
-    found = entries(Survey(resources=[waiting], cron_jobs=[CRON_JOB], jobs=jobs, pods=[ITS_POD]), at(600))
+    found = entries(Listing(resources=[waiting], cron_jobs=[CRON_JOB], jobs=jobs, pods=[ITS_POD]), at(600))
     assert click.unstyle(as_text(found, at(600), with_namespace=False)).split("\n") == [
         "STEM      KIND         STATE       UP-TO-DATE   ATTEMPTS   DURATION   AGE   NEXT   MESSAGE",
         "later     Job          pending     yes          -          -          10m   -      "
@@ -175,9 +175,11 @@ def test_logs_are_live_and_masked_or_else_recorded(cli: Terminal) -> None:
 
 
 def _installed(*runs: Run, owner: str = "owner") -> list[Tree]:
-    own = tuple(updated(run, epoch="e", turn=turn) for turn, run in enumerate(runs, 1))
+    own = tuple(updated(run, epoch="e", ordinal=ordinal) for ordinal, run in enumerate(runs, 1))
     versions = {run.hash: run.state for run in runs}
-    ledger = Ledger(runs=own, versions=versions, epoch="e", owner=owner, turns=len(own), current_turn=len(own))
+    ledger = Ledger(
+        runs=own, versions=versions, epoch="e", owner=owner, last_ordinal=len(own), current_ordinal=len(own)
+    )
     return [config_map(ledger)]
 
 

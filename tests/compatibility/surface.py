@@ -17,7 +17,7 @@ from pydantic import BaseModel
 import jobledger
 from jobledger.cli.main import jobledger as command_line
 from jobledger.core import keys
-from jobledger.core.tree import Tree
+from jobledger.core.manifest.tree import Tree
 from jobledger.operator import crds
 from jobledger.operator.main import main as operator
 from jobledger_postrender.options import DEFINITIONS

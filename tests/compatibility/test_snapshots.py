@@ -16,13 +16,16 @@ import pytest
 from pydantic_core import to_jsonable_python
 
 import jobledger
-from jobledger.core import keys, ledger_format, mending, names, report
+from jobledger.core import keys
 from jobledger.core.ansible.record import AWX, PodRecord
-from jobledger.core.engine import jobs
 from jobledger.core.engine.actions import WriteStatus
 from jobledger.core.engine.decide import decide
-from jobledger.core.resources import Resource
-from jobledger.core.tree import Tree, mapping, text, walk
+from jobledger.core.engine.launching import run_job
+from jobledger.core.identity import names
+from jobledger.core.ledger import codec
+from jobledger.core.manifest.tree import Tree, mapping, text, walk
+from jobledger.core.resources.resource import Resource
+from jobledger.core.views import entries, mending
 from jobledger.operator import crds
 from jobledger.operator.cache import Cache
 from jobledger.operator.queue import Key, Queue
@@ -30,7 +33,7 @@ from tests.awx.cluster import AnsibleModel
 from tests.engine.model import STEM, Model
 
 FILES = sorted(Path(__file__).parent.glob("snapshots/*/*.json"))
-NEWER = str(int(ledger_format.FORMAT) + 1)
+NEWER = str(int(codec.FORMAT) + 1)
 RESOURCES = ("ManagedJob", "AnsibleJob")
 
 
@@ -69,12 +72,12 @@ def validator(kind: str) -> jsonschema.Draft4Validator:
 @snapshots()
 def test_the_ledger_opens_whole(file):
     (config_map,) = stored(file, "ConfigMap", name=names.ledger_name(STEM))
-    ledger = ledger_format.parse(config_map)
+    ledger = codec.parse(config_map)
 
     def opened(data: Tree) -> Tree:
         return {key: json.loads(value) if key.endswith(".json") else value for key, value in data.items()}
 
-    assert lost(opened(config_map["data"]), opened(ledger_format.data_of(ledger))) == []
+    assert lost(opened(config_map["data"]), opened(codec.data_of(ledger))) == []
     # A field that was renamed would come through as an unknown one.
     parts = [*ledger.runs, *(attempt for run in ledger.runs for attempt in run.attempts)]
     assert [*ledger.unknown, *(name for part in parts for name in part.model_extra)] == []
@@ -101,17 +104,21 @@ def test_the_resource_opens_whole_and_fits_the_crd(file):
     assert [error.message for error in validator(tree["kind"]).iter_errors(tree)] == []
 
 
-@snapshots(keys.TURN)
+@snapshots(keys.ORDINAL)
 def test_the_operator_knows_its_runs_by_the_same_names(file):
     """Otherwise a restore, or a launch that an upgrade interrupts, would run again."""
-    world = upgraded(file).view().world
-    assert world.resource.epoch == world.ledger.epoch != ""
+    observed = upgraded(file).view().observed
+    assert observed.resource.epoch == observed.ledger.epoch != ""
     derived = {
-        (text(jobs.held_job(world.resource, world.spec, run, world), "metadata", "name"), run.epoch, run.turn)
-        for run in world.ledger.runs
+        (
+            text(run_job.held_job(observed.resource, observed.spec, run, observed), "metadata", "name"),
+            run.epoch,
+            run.ordinal,
+        )
+        for run in observed.ledger.runs
         if run.job
     }
-    assert derived == {(job.meta.name, job.epoch, job.turn) for job in world.jobs if not job.is_stand_in}
+    assert derived == {(job.meta.name, job.epoch, job.ordinal) for job in observed.jobs if not job.is_stand_in}
 
 
 @snapshots('"emitted"')
@@ -154,7 +161,7 @@ def upgraded(file: Path) -> AnsibleModel:
 
 @snapshots()
 def test_a_later_operator_runs_nothing_again(file, monkeypatch):
-    monkeypatch.setattr(jobs, "__version__", "9.8.7")
+    monkeypatch.setattr(run_job, "__version__", "9.8.7")
     model = upgraded(file)
     before = deepcopy(model)
     model.settle()
@@ -186,10 +193,10 @@ def test_a_ledger_in_a_newer_format_is_left_alone(file):
     if model.resource:
         model.resource["spec"]["rerun"] = "a change that would run"
     key = Key("shop", names.ledger_name(STEM))
-    world = Cache(None, Queue()).world_with(key, [model.resource] if model.resource else [], model.config_map)
-    seen = upgraded(file).view().world
+    observed = Cache(None, Queue()).observed_with(key, [model.resource] if model.resource else [], model.config_map)
+    seen = upgraded(file).view().observed
     steps = decide(
-        replace(world, jobs=seen.jobs, pods=seen.pods, record=seen.record, cron_job=seen.cron_job), model.now
+        replace(observed, jobs=seen.jobs, pods=seen.pods, record=seen.record, cron_job=seen.cron_job), model.now
     )
     assert [type(step) for step in steps] == [WriteStatus] * bool(model.resource)
     assert all(step.status.message.endswith("; upgrade jobledger") for step in steps)
@@ -198,7 +205,7 @@ def test_a_ledger_in_a_newer_format_is_left_alone(file):
 @snapshots()
 def test_prune_spares_a_ledger_in_a_newer_format(file):
     def is_pruned(config_map: Tree) -> bool:
-        (entry,) = report.entries(report.Survey(ledgers=[config_map]), model.now)
+        (entry,) = entries.entries(entries.Listing(ledgers=[config_map]), model.now)
         return mending.is_orphaned(entry)
 
     model = upgraded(file)

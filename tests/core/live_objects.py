@@ -3,9 +3,9 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from jobledger.core import ledger_format
-from jobledger.core.ledger import Ledger
-from jobledger.core.tree import Tree
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.manifest.tree import Tree
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 RUNNING: Tree = {"state": {"running": {}}}
@@ -84,4 +84,4 @@ def pod(
 
 def config_map(ledger: Ledger, stem: str = "migrate", **data: str) -> Tree:
     metadata = {"namespace": "shop", "name": f"jobledger.{stem}", "labels": {"jobledger.dev/ledger": "true"}}
-    return {"metadata": metadata, "data": ledger_format.data_of(ledger) | data}
+    return {"metadata": metadata, "data": codec.data_of(ledger) | data}

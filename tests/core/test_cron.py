@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from jobledger.core.cron import SHAPE, parse_schedule, parse_zone
-from jobledger.core.durations import parse_duration
-from jobledger.core.specs import Repeat
+from jobledger.core.policy.cron import SHAPE, parse_schedule, parse_zone
+from jobledger.core.policy.durations import parse_duration
+from jobledger.core.resources.spec import Repeat
 from tests.render.support import table
 
 TUESDAY = "2030-01-01T00:00Z"

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from jobledger.core.excerpts import one_line, tail
-from jobledger.core.redact import redact
+from jobledger.core.text.excerpts import one_line, tail
+from jobledger.core.text.redact import redact
 
 BEGIN, END = (f"-----{edge} RSA PRIVATE KEY-----" for edge in ("BEGIN", "END"))
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import pytest
 
-from jobledger.core import ledger_format
-from jobledger.core.ledger import Ledger
-from jobledger.core.model import updated
-from jobledger.core.objects import Job, Pod
-from jobledger.core.outcome import outcome
-from jobledger.core.runs import Run
-from jobledger.core.states import State
+from jobledger.core.cluster.objects import Job, Pod
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.outcome import outcome
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import State
+from jobledger.core.models import updated
 from tests.core.live_objects import at, exited, job, pod
 
 
@@ -87,4 +87,4 @@ def test_the_worst_case_stays_under_half_a_mebibyte() -> None:
         ledger = ledger.record(updated(heavy, created_at=at(number)))
     assert ledger.latest
     assert (ledger.latest.created_at, len(ledger.latest.log)) == (at(24), 2048)
-    assert sum(len(value.encode()) for value in ledger_format.data_of(ledger).values()) < 512 * 1024
+    assert sum(len(value.encode()) for value in codec.data_of(ledger).values()) < 512 * 1024

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from jobledger.core.ledger import Ledger
-from jobledger.core.ledger_format import UnusableLedger, data_of, parse
-from jobledger.core.tree import Tree
+from jobledger.core.ledger.codec import UnusableLedger, data_of, parse
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.manifest.tree import Tree
 from tests.core.live_objects import at, config_map
 
 STORED = json.loads((Path(__file__).parent / "fixtures/ledger-format-1.json").read_text())
@@ -60,15 +60,27 @@ UNUSABLE = {
         "has a damaged memory.json",
         REPAIR,
     ),
-    "history emptied": (edited(epoch="e", turns=1, currentTurn=1), f"{AT_ODDS} (the current run is missing)", REPAIR),
-    "no current turn": (edited({"turn": 1}, epoch="e", turns=1), f"{AT_ODDS} (the current run is missing)", REPAIR),
+    "history emptied": (
+        edited(epoch="e", last_ordinal=1, currentTurn=1),
+        f"{AT_ODDS} (the current run is missing)",
+        REPAIR,
+    ),
+    "no current turn": (
+        edited({"turn": 1}, epoch="e", last_ordinal=1),
+        f"{AT_ODDS} (the current run is missing)",
+        REPAIR,
+    ),
     "turned back": (
-        edited({"turn": 1}, {"turn": 2, "uid": "u"}, epoch="e", turns=2, currentTurn=1),
+        edited({"turn": 1}, {"turn": 2, "uid": "u"}, epoch="e", last_ordinal=2, currentTurn=1),
         f"{AT_ODDS} (a run was launched after the current one)",
         REPAIR,
     ),
     "memory emptied": (edited({"turn": 1}), f"{AT_ODDS} (a run has a turn that was never given)", REPAIR),
-    "run pasted twice": (edited({"turn": 1}, {"turn": 1}, turns=1), f"{AT_ODDS} (two runs have the same", REPAIR),
+    "run pasted twice": (
+        edited({"turn": 1}, {"turn": 1}, last_ordinal=1),
+        f"{AT_ODDS} (two runs have the same",
+        REPAIR,
+    ),
     "end of time": (edited({"finishedAt": "9999-12-31T23:59:59Z"}), f"{AT_ODDS} (a time is out of range)", REPAIR),
     "start of time": (
         edited({"attempts": [{"pod": "a", "createdAt": "0001-01-01T00:00:00+23:00"}]}),

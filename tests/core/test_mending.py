@@ -2,14 +2,16 @@
 
 import pytest
 
-from jobledger.core import differences, forecast, report
-from jobledger.core.forecast import Forecast
-from jobledger.core.ledger import Ledger
-from jobledger.core.mending import superseded_jobs, with_rerun
-from jobledger.core.model import updated
-from jobledger.core.objects import Job
-from jobledger.core.runs import Run
-from jobledger.core.states import State
+from jobledger.core.cluster.objects import Job
+from jobledger.core.deploys import forecast
+from jobledger.core.deploys.forecast import Forecast
+from jobledger.core.identity import differences
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import State
+from jobledger.core.models import updated
+from jobledger.core.views import entries
+from jobledger.core.views.mending import superseded_jobs, with_rerun
 from tests.core.live_objects import at, job
 
 FAILED = "BackoffLimitExceeded"
@@ -17,7 +19,7 @@ B, C, D = (f"migrate-{letter * 5}" for letter in "bcd")
 
 
 def test_a_rerun_is_asked_for_once():
-    failed = Ledger(epoch="e").take_up(Run(hash="h1", uid="u", state=State.FAILED, created_at=at(0)))
+    failed = Ledger(epoch="e").enqueue(Run(hash="h1", uid="u", state=State.FAILED, created_at=at(0)))
     asked = with_rerun(failed, 1, at(1))
     assert [(run.state, run.forced) for run in asked.runs] == [(State.FAILED, False), (State.PENDING, True)]
     assert with_rerun(asked, 1, at(2)) == asked
@@ -44,7 +46,7 @@ def version(name, ended, second):
     ],
 )
 def test_superseded_jobs(jobs, deployed, removed):
-    [entry] = report.entries(report.Survey(jobs=[version(*each) for each in jobs]), at(60))
+    [entry] = entries.entries(entries.Listing(jobs=[version(*each) for each in jobs]), at(60))
     assert [each.meta.name for each in superseded_jobs(entry, deployed)] == removed
 
 
@@ -53,7 +55,7 @@ def test_an_older_hook_goes_unless_it_was_rendered_as_a_plain_job(name, removed)
     hooks = [version(name, "Complete", 0), version("migrate-later", "Complete", 1)]
     for each in hooks:
         each["metadata"]["annotations"]["helm.sh/hook"] = "pre-upgrade"
-    [entry] = report.entries(report.Survey(jobs=hooks), at(60))
+    [entry] = entries.entries(entries.Listing(jobs=hooks), at(60))
     assert len(list(superseded_jobs(entry))) == removed
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from jobledger.core.objects import Job, Pod
-from jobledger.core.outcome import foreseen_outcome, outcome
-from jobledger.core.runs import Run
-from jobledger.core.tree import Tree
+from jobledger.core.cluster.objects import Job, Pod
+from jobledger.core.ledger.outcome import foreseen_outcome, outcome
+from jobledger.core.ledger.runs import Run
+from jobledger.core.manifest.tree import Tree
 from tests.core.live_objects import RUNNING, at, exited, job, pod, restarted, waiting
 
 BACKOFF = "BackoffLimitExceeded"

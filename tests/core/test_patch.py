@@ -1,6 +1,6 @@
 """A patch copies each container once, and must still change nothing that it was given."""
 
-from jobledger.core.patch import Operation, apply
+from jobledger.core.manifest.patch import Operation, apply
 
 
 def test_neither_the_tree_nor_an_added_value_nor_an_alias_is_changed() -> None:

@@ -2,11 +2,11 @@
 
 import pytest
 
-from jobledger.core.ledger import Ledger
-from jobledger.core.report import Survey, entries
-from jobledger.core.runs import Run
-from jobledger.core.states import State
-from jobledger.core.tree import Tree
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import State
+from jobledger.core.manifest.tree import Tree
+from jobledger.core.views.entries import Listing, entries
 from tests.core.live_objects import RUNNING, at, config_map, job, pod
 
 
@@ -38,5 +38,5 @@ CASES = {
 
 @pytest.mark.parametrize(("config_maps", "jobs", "expected"), CASES.values(), ids=CASES)
 def test_entries(config_maps: list[Tree], jobs: list[Tree], expected: dict[str, str]) -> None:
-    found = entries(Survey(ledgers=config_maps, jobs=jobs, pods=[pod(RUNNING)]), at(100))
+    found = entries(Listing(ledgers=config_maps, jobs=jobs, pods=[pod(RUNNING)]), at(100))
     assert {entry.ledger: entry.status.state for entry in found} == expected

@@ -2,10 +2,10 @@
 
 import pytest
 
+from jobledger.core.cluster.objects import Job, Pod
+from jobledger.core.deploys.forcing import stand_ins_in_the_way
+from jobledger.core.deploys.stopping import Manner, Scene, Seen, decide, footprint
 from jobledger.core.errors import JobledgerError
-from jobledger.core.forcing import stand_ins_in_the_way
-from jobledger.core.objects import Job, Pod
-from jobledger.core.stopping import Manner, Scene, Seen, decide, footprint
 from tests.core import live_objects
 from tests.core.live_objects import RUNNING, exited, waiting
 

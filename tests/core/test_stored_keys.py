@@ -3,10 +3,10 @@
 import pytest
 
 from jobledger.core.ansible.progress import AwxJob, Intent, Progress
-from jobledger.core.ledger_format import _Memory
-from jobledger.core.model import updated
-from jobledger.core.runs import Attempt, Run
-from jobledger.core.states import State
+from jobledger.core.ledger.codec import _Memory
+from jobledger.core.ledger.runs import Attempt, Run
+from jobledger.core.ledger.states import State
+from jobledger.core.models import updated
 
 KEYS = {
     Run: """uid job hash state final reason message exitCode createdAt startedAt finishedAt failures successes attempts

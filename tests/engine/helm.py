@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 import jobledger
 from jobledger.core import keys
-from jobledger.core.objects import Job
-from jobledger.core.readiness import Reference
-from jobledger.core.tree import Tree, mapping
+from jobledger.core.cluster.objects import Job
+from jobledger.core.cluster.readiness import Reference
+from jobledger.core.manifest.tree import Tree, mapping
 from tests.engine.model import STEM, Model, _merged
 
 SETTINGS = Reference("ConfigMap", "settings")

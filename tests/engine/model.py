@@ -12,7 +12,9 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, ClassVar
 
-from jobledger.core import keys, ledger_format, rendering
+from jobledger.core import keys
+from jobledger.core.cluster.objects import CronJob, Job, Owner, Pod, Snapshot
+from jobledger.core.cluster.readiness import Reference, readiness
 from jobledger.core.engine.actions import (
     Action,
     ApplyCronJob,
@@ -34,14 +36,14 @@ from jobledger.core.engine.actions import (
     WriteStatus,
 )
 from jobledger.core.engine.decide import decide
-from jobledger.core.engine.world import Refusal, World
-from jobledger.core.ledger import Ledger
-from jobledger.core.objects import CronJob, Job, Owner, Pod, Snapshot
-from jobledger.core.readiness import Reference, readiness
-from jobledger.core.resources import Resource
-from jobledger.core.states import Reason
-from jobledger.core.status import Status
-from jobledger.core.tree import Tree, text
+from jobledger.core.engine.observed import Observed, Refusal
+from jobledger.core.identity import rendering
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.states import Reason
+from jobledger.core.manifest.tree import Tree, text
+from jobledger.core.resources.resource import Resource
+from jobledger.core.resources.status import Status
 from tests.core.live_objects import RUNNING, START, config_map, exited
 
 STEM = "migrate"
@@ -55,7 +57,7 @@ class Conflict(Exception):
 class View:
     """What an operator read, and the version of the ledger that its write must match."""
 
-    world: World
+    observed: Observed
     ledger_version: str | None
 
 
@@ -190,9 +192,9 @@ class Model:
         pods = tuple(map(Pod.parse, self.pods.values()))
         try:
             ledger, refusal = self.ledger, None
-        except ledger_format.UnusableLedger as error:
+        except codec.UnusableLedger as error:
             ledger, refusal = Ledger(), Refusal(Reason.UNUSABLE_LEDGER, str(error))
-        world = World(
+        observed = Observed(
             namespace="shop",
             cron_job=CronJob.parse(self.cron_job) if self.cron_job else None,
             resource=Resource.parse(self.resource) if self.resource else None,
@@ -205,22 +207,22 @@ class Model:
             snapshots=tuple(map(Snapshot.parse, self.snapshots.values())),
             logs={ReadLog(pod.meta.name, "main", False): "last words" for pod in pods},
         )
-        return View(world, metadata.get("resourceVersion"))
+        return View(observed, metadata.get("resourceVersion"))
 
-    def decide(self, world: World) -> list[Step]:
+    def decide(self, observed: Observed) -> list[Step]:
         """Decide, looking up whatever the engine asks to know."""
         while True:
-            steps = decide(world, self.now)
+            steps = decide(observed, self.now)
             if read := {step: self.others.get(step) for step in steps if isinstance(step, Read)}:
-                assert not read.keys() & world.objects.keys(), "reads again what it has read"
-                world = replace(world, objects={**world.objects, **read})
+                assert not read.keys() & observed.objects.keys(), "reads again what it has read"
+                observed = replace(observed, objects={**observed.objects, **read})
                 continue
             if not (wanted := [step.reference for step in steps if isinstance(step, LookUp)]):
                 return steps
             trees = {each: self.resource if each == ("ManagedJob", STEM) else self.others.get(each) for each in wanted}
             found = {each: readiness(each.kind, tree, [tree]) for each, tree in trees.items()}
-            assert not found.keys() & world.readiness.keys(), "asks again for what it knows"
-            world = replace(world, readiness={**world.readiness, **found})
+            assert not found.keys() & observed.readiness.keys(), "asks again for what it knows"
+            observed = replace(observed, readiness={**observed.readiness, **found})
 
     def take(self, action: Action, view: View) -> Refusal | None:
         """Carry out an action that was decided on `view`, with the preconditions that the operator sends."""
@@ -232,7 +234,7 @@ class Model:
         if view.ledger_version != (self.config_map and self.config_map["metadata"]["resourceVersion"]):
             raise Conflict
         old = self.config_map or self._created(config_map(action.ledger))
-        self.config_map = self._written(old | {"data": ledger_format.data_of(action.ledger)})
+        self.config_map = self._written(old | {"data": codec.data_of(action.ledger)})
 
     def _patch_resource(self, action: PatchResource, _: View) -> None:
         _check(self.resource, action.resource)
@@ -316,7 +318,7 @@ class Model:
         for _ in range(30):
             self.run_controllers()
             view = self.view()
-            steps = self.decide(replace(view.world, launch_refusal=refusal))
+            steps = self.decide(replace(view.observed, launch_refusal=refusal))
             if all(isinstance(step, WakeAt) for step in steps):
                 return steps
             for step in steps:
@@ -330,7 +332,7 @@ class Model:
 
     @property
     def ledger(self) -> Ledger:
-        return ledger_format.parse(self.config_map) if self.config_map else Ledger()
+        return codec.parse(self.config_map) if self.config_map else Ledger()
 
     @property
     def status(self) -> Status:
@@ -342,7 +344,7 @@ class Model:
 
     @property
     def _stamp(self) -> str:
-        return ledger_format.timestamp(self.now)
+        return codec.timestamp(self.now)
 
     def _patch_job(self, name: str, patch: Tree) -> None:
         job = self.jobs[name] = self._written(_merged(self.jobs[name], patch))

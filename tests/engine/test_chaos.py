@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.actions import Action, ApplyCronJob, DeleteJob, PatchJob, WakeAt
-from jobledger.core.gates import passage
-from jobledger.core.objects import Job
-from jobledger.core.states import State
+from jobledger.core.ledger.gates import passage
+from jobledger.core.ledger.states import State
 from tests.engine.model import Conflict, Model, View
 from tests.engine.test_decide import FIELDS
 
@@ -73,8 +73,10 @@ class Chaos:
         view = self.model.view()
         self.views.append(view)
         old = self.random.choice(self.views[-6:]) if self.random.random() < 0.2 else view
-        view = View(replace(view.world, ledger=old.world.ledger, ledger_uid=old.world.ledger_uid), old.ledger_version)
-        steps = [step for step in self.model.decide(view.world) if not isinstance(step, WakeAt)]
+        view = View(
+            replace(view.observed, ledger=old.observed.ledger, ledger_uid=old.observed.ledger_uid), old.ledger_version
+        )
+        steps = [step for step in self.model.decide(view.observed) if not isinstance(step, WakeAt)]
         self.in_flight += [(step, view) for step in steps if self.random.random() < 0.85]
 
     def deliver(self) -> None:
@@ -101,8 +103,8 @@ class Chaos:
         for job in jobs:
             if job.started and job.meta.uid not in self.started:
                 assert job.meta.uid in self.recorded or job.is_scheduled, "ran unclaimed"
-                turns = [other.turn for other in self.started.values() if other.turn]
-                assert job.turn not in turns, "a turn ran twice"
+                last_ordinal = [other.ordinal for other in self.started.values() if other.ordinal]
+                assert job.ordinal not in last_ordinal, "a turn ran twice"
                 assert self.may_run(job), "a version ran twice"
                 self.started[job.meta.uid] = job
         assert len(self.forced_runs) <= self.tokens, "a token ran twice"
@@ -256,7 +258,7 @@ def test_the_lifecycle_comes_to_rest_and_leaves_nothing_waiting(seed):
     for _ in range(400):
         chaos.step()
     chaos.calm_down()
-    if (spec := model.view().world.spec) and not spec.is_endless:
+    if (spec := model.view().observed.spec) and not spec.is_endless:
         assert passage(model.ledger, spec.hash).answer == ("open" if model.status.ready else "fail")
     chaos.repeated.add("last")
     model.apply("last", **chaos.policies, **FIELDS["x2"])

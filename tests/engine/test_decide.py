@@ -6,12 +6,12 @@ from datetime import timedelta
 import pytest
 
 from jobledger.core import keys
+from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.actions import CreateJob, DeleteJob, PatchJob, WakeAt, WriteLedger, WriteStatus
 from jobledger.core.engine.decide import decide
-from jobledger.core.engine.world import Refusal
-from jobledger.core.objects import Job
-from jobledger.core.states import Reason, State
-from jobledger.core.tree import walk
+from jobledger.core.engine.observed import Refusal
+from jobledger.core.ledger.states import Reason, State
+from jobledger.core.manifest.tree import walk
 from tests.core.live_objects import waiting
 from tests.engine.model import Model
 
@@ -241,7 +241,7 @@ def test_an_uninstall_records_the_run_and_then_removes_its_job():
 def test_a_refusal_is_retried_only_if_it_can_pass():
     model = play("quota a")
     assert model.settle() == [WakeAt(model.now + timedelta(seconds=2))]
-    model = Model(refusal=Refusal(Reason.INVALID_TEMPLATE, "no containers", can_pass=False))
+    model = Model(refusal=Refusal(Reason.INVALID_TEMPLATE, "no containers", retryable=False))
     assert play("a no-quota", model).settle() == []
     assert model.status.state == "error"
     assert play("a", model).ran == ["a"]
@@ -293,8 +293,8 @@ def test_a_job_that_has_just_gone_does_not_forestall_a_restored_ledger():
     model = play("a ok")
     model.config_map = None
     model.resource.pop("status")
-    world = model.view().world
-    steps = decide(replace(world, gone=frozenset(job.meta.uid for job in world.jobs)), model.now)
+    observed = model.view().observed
+    steps = decide(replace(observed, gone=frozenset(job.meta.uid for job in observed.jobs)), model.now)
     assert [step.status.reason for step in steps] == ["LedgerMissing"]
 
 
@@ -304,7 +304,7 @@ def test_a_job_goes_unrecorded_only_with_its_namespace(reason, lets_go, is_delet
     model = play("a")
     if is_deleted:
         model.delete_job(*model.jobs)
-    steps = decide(replace(model.view().world, ledger_refusal=Refusal(reason, "")), model.now)
+    steps = decide(replace(model.view().observed, ledger_refusal=Refusal(reason, "")), model.now)
     assert any(isinstance(step, PatchJob) for step in steps) == lets_go
 
 
@@ -331,7 +331,7 @@ JUNK = [None, True, 7, -1.5, "", "text", [], [None], ["text"], [[]], [{}], {}, {
 def test_junk_anywhere_in_a_template_is_answered_in_status(junk):
     """The CRD cannot validate a template, so it is the API server that must get to refuse it."""
     for path, _ in walk(TEMPLATE):
-        model = Model(refusal=Refusal(Reason.INVALID_TEMPLATE, "junk", can_pass=False))
+        model = Model(refusal=Refusal(Reason.INVALID_TEMPLATE, "junk", retryable=False))
         model.apply("a")
         model.resource["spec"] = {"jobTemplate": _with(TEMPLATE, path, junk)}
         model.settle()

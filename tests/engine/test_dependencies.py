@@ -2,9 +2,9 @@
 
 import pytest
 
+from jobledger.core.cluster.readiness import Reference, readiness
 from jobledger.core.engine.actions import LookUp
 from jobledger.core.engine.decide import decide
-from jobledger.core.readiness import Reference, readiness
 from tests.core.live_objects import job
 from tests.engine.model import Model
 from tests.engine.test_decide import play
@@ -197,6 +197,6 @@ def test_it_resumes_by_itself_once_a_failed_dependency_is_mended():
 
 def test_it_looks_at_every_pass_while_it_waits_and_never_afterwards():
     model = play("a:after")
-    assert decide(model.view().world, model.now) == [LookUp(Reference("Service", "db"))]
+    assert decide(model.view().observed, model.now) == [LookUp(Reference("Service", "db"))]
     assert model.settle() == []
-    assert decide(play("up", model).view().world, model.now) == []
+    assert decide(play("up", model).view().observed, model.now) == []

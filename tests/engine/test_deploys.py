@@ -5,13 +5,16 @@ from contextlib import suppress
 
 import pytest
 
-from jobledger.core import keys, ledger_format, mending, rendering
-from jobledger.core.engine import snapshots, unstarted
+from jobledger.core import keys
+from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.actions import CreateSnapshot, MirrorOutcome, PatchJob, RestoreResource, WriteStatus
-from jobledger.core.gates import passage
-from jobledger.core.model import updated
-from jobledger.core.objects import Job
-from jobledger.core.states import State
+from jobledger.core.engine.launching import snapshots, unstarted
+from jobledger.core.identity import rendering
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.gates import passage
+from jobledger.core.ledger.states import State
+from jobledger.core.models import updated
+from jobledger.core.views import mending
 from tests.core.live_objects import RUNNING, waiting
 from tests.engine.helm import SETTINGS, HelmModel, chart
 from tests.engine.model import Conflict, Model
@@ -219,7 +222,7 @@ def test_a_stand_in_ends_only_once_the_status_is_written(helm):
     tell("a1", helm).finish()
     (write,) = helm.settle(until=lambda step: isinstance(step, WriteStatus))
     assert write.status.state == "completed"
-    assert not any(isinstance(step, MirrorOutcome) for step in helm.decide(helm.view().world))
+    assert not any(isinstance(step, MirrorOutcome) for step in helm.decide(helm.view().observed))
 
 
 # Snapshots.
@@ -270,7 +273,7 @@ def test_a_version_whose_data_is_gone_is_superseded_until_it_is_rerun(helm):
     assert passage(helm.ledger, helm.status.hash).answer == "fail"
 
     helm.others[SETTINGS]["data"] = {"config": "1"}
-    store(helm, mending.with_rerun(helm.ledger, helm.ledger.current_turn, helm.now))
+    store(helm, mending.with_rerun(helm.ledger, helm.ledger.current_ordinal, helm.now))
     helm.settle()
     assert helm.given == ["a1"]
 
@@ -399,7 +402,7 @@ def wrongly_skipped() -> Model:
     model = play("a fail b ok")
     model.apply("a")
     skip = updated(model.ledger.runs[0], uid="", job="", attempts=(), state=State.SKIPPED, reason="Reverted")
-    model.config_map["data"] = ledger_format.data_of(model.ledger.take_up(updated(skip, created_at=model.now)))
+    model.config_map["data"] = codec.data_of(model.ledger.enqueue(updated(skip, created_at=model.now)))
     return play("hour", model)
 
 
@@ -416,7 +419,7 @@ def test_a_wrongly_skipped_version_runs_when_it_is_gone_back_to():
 
 def test_a_wrongly_skipped_version_can_be_rerun():
     model = wrongly_skipped()
-    store(model, mending.with_rerun(model.ledger, model.ledger.current_turn, model.now))
+    store(model, mending.with_rerun(model.ledger, model.ledger.current_ordinal, model.now))
     assert (play("hour ok", model).ran, model.status.state) == (["a", "b", "a"], "completed")
 
 
@@ -442,7 +445,7 @@ def test_a_ledger_that_is_deleted_in_mid_launch_runs_the_version_once(resume_win
     (resume,) = model.settle(until=lambda step: isinstance(step, PatchJob))
     model.config_map = None
     view = model.view()
-    first, second = [resume], model.decide(view.world)
+    first, second = [resume], model.decide(view.observed)
     for step in [*first, *second] if resume_wins else [*second, *first]:
         with suppress(Conflict):
             model.take(step, view)

@@ -3,8 +3,8 @@
 import pytest
 
 from jobledger.core import keys
+from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.actions import CreateJob, DeleteJob, PatchJob, WriteLedger
-from jobledger.core.objects import Job
 from tests.engine.model import Model
 from tests.engine.test_decide import play
 

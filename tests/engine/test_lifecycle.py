@@ -6,9 +6,9 @@ from datetime import timedelta
 import pytest
 
 from jobledger.core import keys
+from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.actions import DeleteCronJob, PatchJob, WakeAt, WriteStatus
-from jobledger.core.gates import passage
-from jobledger.core.objects import Job
+from jobledger.core.ledger.gates import passage
 from tests.core.live_objects import at
 from tests.engine.model import Model
 from tests.engine.test_decide import FIELDS, IGNORE, REPLACE, RERUN, play
@@ -192,7 +192,7 @@ def test_the_cron_job_stays_until_its_running_job_has_a_second_owner():
     model.fire()
     model.apply("b")
     model.settle(until=lambda step: isinstance(step, PatchJob))
-    assert not any(isinstance(step, DeleteCronJob) for step in model.decide(model.view().world))
+    assert not any(isinstance(step, DeleteCronJob) for step in model.decide(model.view().observed))
 
 
 @table(

@@ -2,10 +2,12 @@
 
 import pytest
 
-from jobledger.core import forecast, ledger_format, mending, report
-from jobledger.core.engine.world import Refusal
-from jobledger.core.resources import Resource
-from jobledger.core.states import Reason
+from jobledger.core.deploys import forecast
+from jobledger.core.engine.observed import Refusal
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.states import Reason
+from jobledger.core.resources.resource import Resource
+from jobledger.core.views import entries, mending
 from tests.engine.model import Model, config_map
 
 THRICE = {"repeat": {"period": "10m", "iterations": 3}}
@@ -29,17 +31,17 @@ def deploy(model, version, code=0, **spec):
 
 def store(model, ledger):
     old = model.config_map or model._created(config_map(ledger))
-    model.config_map = model._written(old | {"data": ledger_format.data_of(ledger)})
+    model.config_map = model._written(old | {"data": codec.data_of(ledger)})
 
 
 def ask_for_rerun(model):
-    store(model, mending.with_rerun(model.ledger, model.ledger.current_turn, model.now))
+    store(model, mending.with_rerun(model.ledger, model.ledger.current_ordinal, model.now))
 
 
 def plan(model, version, **spec):
     wanted = Model()
     wanted.apply(version, **spec)
-    return forecast.of_resource(Resource.parse(wanted.resource), model.view().world, model.now)
+    return forecast.of_resource(Resource.parse(wanted.resource), model.view().observed, model.now)
 
 
 @pytest.mark.parametrize("token", [{}, {"rerun": "old"}], ids=["no token", "an old token"])
@@ -98,7 +100,7 @@ def test_plan_queues_a_reinstall_behind_the_old_run(model):
 
 
 def test_plan_tries_a_refused_template_again_only_after_an_edit(model):
-    model.refusal = Refusal(Reason.INVALID_TEMPLATE, "spec.backoffLimit: Invalid value", can_pass=False)
+    model.refusal = Refusal(Reason.INVALID_TEMPLATE, "spec.backoffLimit: Invalid value", retryable=False)
     deploy(model, "h1")
     assert (plan(model, "h1").action, plan(model, "h1", historyLimit=2).action) == ("fail", "run")
 
@@ -106,5 +108,5 @@ def test_plan_tries_a_refused_template_again_only_after_an_edit(model):
 def test_status_shows_a_rerun_that_the_operator_has_yet_to_see(model):
     deploy(model, "h1")
     ask_for_rerun(model)
-    (entry,) = report.entries(report.Survey(ledgers=[model.config_map], resources=[model.resource]), model.now)
+    (entry,) = entries.entries(entries.Listing(ledgers=[model.config_map], resources=[model.resource]), model.now)
     assert (entry.status.state, entry.status.ready) == ("pending", False)

@@ -3,11 +3,11 @@
 import pytest
 
 from jobledger.core import keys
+from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.actions import WakeAt
-from jobledger.core.engine.stand_ins import PATIENCE
-from jobledger.core.engine.world import Refusal
-from jobledger.core.objects import Job
-from jobledger.core.states import Reason
+from jobledger.core.engine.observed import Refusal
+from jobledger.core.engine.reporting.stand_ins import PATIENCE
+from jobledger.core.ledger.states import Reason
 from tests.engine.model import Model
 from tests.engine.test_decide import RERUN, play
 
@@ -85,7 +85,7 @@ def test_one_that_is_overtaken_unseen_fails_at_once():
 
 
 def test_a_template_that_cannot_pass_fails_it():
-    model = Model(refusal=Refusal(Reason.INVALID_TEMPLATE, "no containers", can_pass=False))
+    model = Model(refusal=Refusal(Reason.INVALID_TEMPLATE, "no containers", retryable=False))
     add_stand_in(model, "a")
     assert shown(play("a", model), "a") == "Failed InvalidTemplate"
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from jobledger.core import keys
-from jobledger.core.engine.records import with_observations
-from jobledger.core.engine.status import status_of
-from jobledger.core.engine.world import World
-from jobledger.core.ledger import Ledger
-from jobledger.core.objects import CronJob, Job, Pod
-from jobledger.core.states import State
-from jobledger.core.status import Status
+from jobledger.core.cluster.objects import CronJob, Job, Pod
+from jobledger.core.engine.history.observe_jobs import with_observations
+from jobledger.core.engine.observed import Observed
+from jobledger.core.engine.reporting.compute_status import status_of
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.states import State
+from jobledger.core.resources.status import Status
 from tests.core.live_objects import RUNNING, at, exited, job, pod, waiting
 from tests.engine.model import Model
 from tests.engine.test_decide import REPLACE, play
@@ -150,14 +150,14 @@ def test_a_missing_key_is_an_expression_error():
 
 def test_a_reader_that_looks_nothing_up_gets_the_dependencies_last_seen():
     model = play("a:after")
-    assert status_of(model.view().world, model.now) == model.status
+    assert status_of(model.view().observed, model.now) == model.status
 
 
 def plain(jobs, pods=(), *, ledger=None, cron_job=None, now=60) -> Status:
-    world = World(
+    observed = Observed(
         namespace="shop", jobs=tuple(map(Job.parse, jobs)), pods=tuple(map(Pod.parse, pods)), cron_job=cron_job
     )
-    return status_of(replace(world, ledger=with_observations(ledger or Ledger(), world, at(now))), at(now))
+    return status_of(replace(observed, ledger=with_observations(ledger or Ledger(), observed, at(now))), at(now))
 
 
 def counted(tree, **counts):
@@ -248,7 +248,7 @@ def test_a_cron_job_sums_its_active_jobs():
 
 
 def test_a_cron_jobs_vanished_job_is_lost_and_no_obstacle():
-    ledger = with_observations(Ledger(), World(jobs=(Job.parse(fired("a", 1)),)), at(60))
+    ledger = with_observations(Ledger(), Observed(jobs=(Job.parse(fired("a", 1)),)), at(60))
     status = plain([], ledger=ledger, cron_job=cron_job())
     assert (status.state, status.next_run) == ("lost", at(6 * 3600))
 

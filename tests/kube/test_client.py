@@ -7,11 +7,11 @@ from typing import Any
 
 import pytest
 
-from jobledger.core.excerpts import tail
-from jobledger.core.ledger import Ledger
-from jobledger.core.ledger_format import UnusableLedger
-from jobledger.core.runs import Run
-from jobledger.core.states import State
+from jobledger.core.ledger.codec import UnusableLedger
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import State
+from jobledger.core.text.excerpts import tail
 from jobledger.kube import ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.connection import connect

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from jobledger.core import keys, ledger_format
-from jobledger.core.ledger import Ledger
-from jobledger.core.states import State
+from jobledger.core import keys
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.states import State
 from jobledger.kube.client import Client
 from jobledger_hooks.gate import await_version
 from tests.kube.server import Server, listing, refusal
@@ -14,7 +15,7 @@ NO_CHANGE = (listing(), (200, b""))
 
 def stored(**versions: State) -> tuple[int, Any]:
     metadata = {"name": "jobledger.migrate", "labels": {keys.LEDGER: "true"}}
-    data = ledger_format.data_of(Ledger(owner="uid", versions=versions))
+    data = codec.data_of(Ledger(owner="uid", versions=versions))
     return 200, {"kind": "ConfigMap", "metadata": metadata, "data": data}
 
 

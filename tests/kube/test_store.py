@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 import pytest
 
-from jobledger.core.objects import Job
-from jobledger.core.tree import Tree
+from jobledger.core.cluster.objects import Job
+from jobledger.core.manifest.tree import Tree
 from jobledger.kube import store
 from jobledger.kube.store import Store
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from jobledger.api.planning import Planner
 from jobledger.api.reading import connect
 from jobledger.cli.helm import Deploy
-from jobledger.core.forecast import Forecast
+from jobledger.core.deploys.forecast import Forecast
 from tests.live.harness import Result, run, wait_for
 
 LAUNCHING = ("run", "queue", "replace")

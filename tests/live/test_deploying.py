@@ -9,7 +9,7 @@ import pytest
 
 from jobledger.api.planning import Planner
 from jobledger.api.reading import connect
-from jobledger.core.differences import immutable_differences
+from jobledger.core.identity.differences import immutable_differences
 from tests.live.commands import jobledger, running
 from tests.live.harness import OTHER_BUSYBOX, job, run, wait_for
 from tests.live.hooks import hook

@@ -11,8 +11,8 @@ from typing import Any
 
 import jsonpatch
 
-from jobledger.core.ledger_format import timestamp
-from jobledger.core.tree import Tree, mapping, text
+from jobledger.core.ledger.codec import timestamp
+from jobledger.core.manifest.tree import Tree, mapping, text
 from jobledger.kube import kinds
 from jobledger.kube.kinds import Kind
 from tests.engine.model import _merged

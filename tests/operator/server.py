@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 
 import urllib3
 
-from jobledger.core.tree import Tree
+from jobledger.core.manifest.tree import Tree
 from jobledger.kube.client import Client
 from jobledger.kube.connection import Connection
 

@@ -1,6 +1,6 @@
 from typing import Any
 
-from jobledger.core.tree import Tree
+from jobledger.core.manifest.tree import Tree
 from jobledger.operator.cache import Cache
 from jobledger.operator.queue import Key, Queue
 from tests.operator.server import SILENCE, Request, Server, eventually, listing

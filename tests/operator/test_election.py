@@ -4,7 +4,7 @@ from typing import Any
 
 import pytest
 
-from jobledger.core.tree import Tree
+from jobledger.core.manifest.tree import Tree
 from jobledger.kube import election
 from jobledger.kube.election import Election
 from tests.operator.server import HANG_UP, SILENCE, Request, Server, eventually, refusal

@@ -11,7 +11,7 @@ import pytest
 from jobledger.core import keys
 from jobledger.core.ansible.record import CANCEL
 from jobledger.core.engine.actions import Action
-from jobledger.core.tree import Tree
+from jobledger.core.manifest.tree import Tree
 from jobledger.kube import kinds
 from jobledger.kube.kinds import ANSIBLE_JOB, CONFIG_MAP, CRON_JOB, EVENT, JOB, MANAGED_JOB, POD, ROLE, SERVICE
 from jobledger.operator.act import Actor

@@ -4,7 +4,7 @@ from typing import Any
 
 import pytest
 
-from jobledger.core.tree import Tree
+from jobledger.core.manifest.tree import Tree
 from jobledger.kube import client, kinds, reflector
 from jobledger.kube.reflector import Reflector
 from tests.operator.server import HANG_UP, SILENCE, Request, Server, eventually, listing, refusal

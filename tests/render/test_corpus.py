@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from jobledger.core.tree import dotted, walk
+from jobledger.core.manifest.tree import dotted, walk
 from tests.render.judge import as_kubernetes_reads, documents
 from tests.render.support import HASH, RECORD, Object, name_of, render_bytes, render_once
 

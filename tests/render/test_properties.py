@@ -7,8 +7,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jobledger.core import patch
-from jobledger.core.tree import walk
+from jobledger.core.manifest import patch
+from jobledger.core.manifest.tree import walk
 from jobledger_postrender.errors import RenderError
 from tests.render.support import (
     HOOK,

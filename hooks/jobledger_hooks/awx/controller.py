@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jobledger.core.ansible.progress import AwxJob, Intent
 from jobledger.core.ansible.request import Launch, Template
-from jobledger.core.tree import Tree, dig, mapping, sequence, text
+from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text
 from jobledger_hooks.awx import prompts
 from jobledger_hooks.awx.transport import AwxError, Denied, NoAnswer, Transport
 

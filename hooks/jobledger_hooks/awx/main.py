@@ -6,10 +6,10 @@ import sys
 import traceback
 from pathlib import Path
 
-from jobledger.core import sidecar
 from jobledger.core.ansible import runner
 from jobledger.core.ansible.request import Request
 from jobledger.core.errors import JobledgerError
+from jobledger.core.manifest import sidecar
 from jobledger.kube.client import Client
 from jobledger.kube.connection import in_cluster
 from jobledger_hooks.awx.journal import Journal

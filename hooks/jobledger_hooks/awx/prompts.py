@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import yaml
 
 from jobledger.core.ansible.request import Launch
-from jobledger.core.tree import Tree, dig, mapping, sequence
+from jobledger.core.manifest.tree import Tree, dig, mapping, sequence
 
 MARKER = "jobledger_launch"
 """The variable by which a launch can be told from all others."""

@@ -13,9 +13,9 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError, LocationParseErro
 from jobledger.core.ansible import runner
 from jobledger.core.ansible.request import Request
 from jobledger.core.errors import JobledgerError
-from jobledger.core.excerpts import one_line
-from jobledger.core.redact import MASK
-from jobledger.core.tree import Tree, sequence, text, walk
+from jobledger.core.manifest.tree import Tree, sequence, text, walk
+from jobledger.core.text.excerpts import one_line
+from jobledger.core.text.redact import MASK
 from jobledger.core.version import __version__
 
 _TIMEOUT_SECONDS = 60

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from jobledger.core.redact import redact
+from jobledger.core.text.redact import redact
 from jobledger_postrender.errors import RenderError, UsageError
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from jobledger.core.tree import text
+from jobledger.core.manifest.tree import text
 from jobledger_postrender.argocd import globs
 from jobledger_postrender.argocd.checkout import Checkout
 from jobledger_postrender.argocd.parameters import Parameters

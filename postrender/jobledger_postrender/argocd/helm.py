@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from jobledger.core.tree import sequence, text
+from jobledger.core.manifest.tree import sequence, text
 from jobledger_postrender.argocd import values
 from jobledger_postrender.argocd.checkout import Checkout, ToolError
 from jobledger_postrender.argocd.parameters import Parameters

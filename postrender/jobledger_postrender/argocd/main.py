@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from jobledger.core import names
 from jobledger.core.errors import JobledgerError, internal
+from jobledger.core.identity import names
 from jobledger_postrender.argocd import folder, helm
 from jobledger_postrender.argocd.checkout import Checkout
 from jobledger_postrender.argocd.parameters import Parameters, Source, choose_source, parse_parameters

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
-from jobledger.core.tree import text
+from jobledger.core.manifest.tree import text
 from jobledger_postrender.errors import UsageError, suggestion
 from jobledger_postrender.options import switch
 

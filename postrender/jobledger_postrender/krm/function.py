@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from jobledger.core.patch import discard, merge
-from jobledger.core.tree import Tree, dig, mapping, sequence, text
+from jobledger.core.manifest.patch import discard, merge
+from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text
 from jobledger_postrender import main
 from jobledger_postrender.arguments import Arguments, parse_arguments
 from jobledger_postrender.errors import RenderError, UsageError, suggestion

@@ -8,9 +8,9 @@ are done here first, in such a way that Kustomize finds nothing left to do to a 
 import json
 from collections.abc import Iterator
 
-from jobledger.core.patch import Operation, discard, merge
-from jobledger.core.sha import sha256
-from jobledger.core.tree import Path, mapping, text
+from jobledger.core.identity.sha import sha256
+from jobledger.core.manifest.patch import Operation, discard, merge
+from jobledger.core.manifest.tree import Path, mapping, text
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.pods import named_by, template_path
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from jobledger.core import keys
-from jobledger.core.deployers import hook_events
-from jobledger.core.tree import text, walk
+from jobledger.core.manifest.deployers import hook_events
+from jobledger.core.manifest.tree import text, walk
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.order.needs import Pairs
 from jobledger_postrender.order.objects import Objects, share_a_namespace

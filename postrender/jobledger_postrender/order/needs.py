@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from jobledger.core import access, keys
-from jobledger.core.tree import sequence, text
+from jobledger.core import keys
+from jobledger.core.manifest import access
+from jobledger.core.manifest.tree import sequence, text
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.order.objects import Objects, share_a_namespace
 from jobledger_postrender.references import search

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from jobledger.core import keys
-from jobledger.core.containers import all_containers
-from jobledger.core.tree import Tree, mapping, sequence, text
+from jobledger.core.manifest.containers import all_containers
+from jobledger.core.manifest.tree import Tree, mapping, sequence, text
 from jobledger_postrender.inputs import Inputs
 from jobledger_postrender.manifest import WORKLOADS, Directory, Manifest
 from jobledger_postrender.options import Options

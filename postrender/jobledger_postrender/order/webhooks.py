@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from jobledger.core.tree import Tree, sequence, text
+from jobledger.core.manifest.tree import Tree, sequence, text
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.order.needs import Pairs
 from jobledger_postrender.order.objects import Objects

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from jobledger.core.tree import Path, Tree, sequence, text, walk
+from jobledger.core.manifest.tree import Path, Tree, sequence, text, walk
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.patterns import deferred
 from jobledger_postrender.references import shell

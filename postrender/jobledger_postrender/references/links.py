@@ -10,9 +10,9 @@ from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from jobledger.core import keys
-from jobledger.core.deployers import is_hook
-from jobledger.core.patch import Operation
-from jobledger.core.tree import Path, Tree, mapping, sequence, text
+from jobledger.core.manifest.deployers import is_hook
+from jobledger.core.manifest.patch import Operation
+from jobledger.core.manifest.tree import Path, Tree, mapping, sequence, text
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.inputs import Inputs, decoded, encoded, entries, is_encoded
 from jobledger_postrender.job import Job, is_endless

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from jobledger.core import keys
-from jobledger.core.containers import all_containers
-from jobledger.core.tree import Path, Tree, sequence, text, walk
+from jobledger.core.manifest.containers import all_containers
+from jobledger.core.manifest.tree import Path, Tree, sequence, text, walk
 from jobledger_postrender.inputs import Inputs, entries
 from jobledger_postrender.manifest import WORKLOADS, Manifest
 from jobledger_postrender.patterns import deferred

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 
 from jobledger.core import keys
-from jobledger.core.patch import Operation
-from jobledger.core.tree import Path, sequence, text, walk
+from jobledger.core.manifest.patch import Operation
+from jobledger.core.manifest.tree import Path, sequence, text, walk
 from jobledger_postrender.inputs import decoded, encoded, is_encoded
 from jobledger_postrender.job import Job
 from jobledger_postrender.manifest import Manifest

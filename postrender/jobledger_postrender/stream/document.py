@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any
 
-from jobledger.core.patch import Operation, apply
-from jobledger.core.tree import Path, Tree, dig, sequence, text
+from jobledger.core.manifest.patch import Operation, apply
+from jobledger.core.manifest.tree import Path, Tree, dig, sequence, text
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.patterns import deferred

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from jobledger.core.tree import Path, dotted
+from jobledger.core.manifest.tree import Path, dotted
 from jobledger_postrender.stream import limits
 from jobledger_postrender.stream.limits import MAX_DEPTH, TOO_DEEP, Tally
 from jobledger_postrender.stream.scalars import as_key, resolve

@@ -10,16 +10,16 @@ from jobledger.api.mending import record
 from jobledger.api.reading import status, with_logs
 from jobledger.api.streaming import LogStreams
 from jobledger.core import keys
+from jobledger.core.cluster.objects import Job, Pod, WarningEvent
 from jobledger.core.engine.actions import ReadLog
-from jobledger.core.engine.records import unread_logs
-from jobledger.core.engine.world import World
+from jobledger.core.engine.history.observe_jobs import unread_logs
+from jobledger.core.engine.observed import Observed
 from jobledger.core.errors import JobledgerError
-from jobledger.core.excerpts import TAIL_LINES
-from jobledger.core.ledger import Ledger
-from jobledger.core.objects import Job, Notice, Pod
-from jobledger.core.outcome import outcome
-from jobledger.core.runs import Run
-from jobledger.core.tree import Tree
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.outcome import outcome
+from jobledger.core.ledger.runs import Run
+from jobledger.core.manifest.tree import Tree
+from jobledger.core.text.excerpts import TAIL_LINES
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.reflector import Reflector
@@ -30,7 +30,7 @@ _SYNC_SECONDS = 10
 _LAST_WORDS_SECONDS = 5
 
 
-class Witness:
+class DeployWatcher:
     """It follows the Jobs that start or are running during a deploy, except those of other releases."""
 
     def __init__(
@@ -49,7 +49,7 @@ class Witness:
         self._jobs = Store(_parse_job, lambda job: "", lambda _: ring(), ring, remembers=True)
         self._pods = Store(Pod.parse, lambda pod: pod.job_uid, lambda _: ring(), ring, remembers=True)
         self._notices = [
-            Store(Notice.parse, lambda each: each.about.uid, lambda _: ring(), ring) for _ in Notice.REASONS
+            Store(WarningEvent.parse, lambda each: each.about.uid, lambda _: ring(), ring) for _ in WarningEvent.REASONS
         ]
         self._before: set[str] = set()
         self._logs: Mapping[ReadLog, str] = {}
@@ -69,7 +69,7 @@ class Witness:
         Reflector(
             self._client, kinds.POD, namespace, {"labelSelector": keys.JOB_NAME}, self._pods, _WATCH_SECONDS
         ).start()
-        for reason, store in zip(Notice.REASONS, self._notices, strict=True):
+        for reason, store in zip(WarningEvent.REASONS, self._notices, strict=True):
             Reflector(
                 self._client, kinds.EVENT, namespace, {"fieldSelector": f"reason={reason}"}, store, _WATCH_SECONDS
             ).start()
@@ -119,8 +119,8 @@ class Witness:
                 continue
             if entry.can_be_rerun:
                 self._warn(f"{entry.stem} has failed before, and runs again only if changed or with --retry-failed")
-            if entry.stored and (own := tuple(job for job in entry.world.jobs if job.is_recorded and not job.epoch)):
-                record(self._client, replace(entry.world, jobs=own))
+            if entry.stored and (own := tuple(job for job in entry.observed.jobs if job.is_recorded and not job.epoch)):
+                record(self._client, replace(entry.observed, jobs=own))
 
     def _has_caught_up(self, listed: list[Job]) -> bool:
         for job in listed:
@@ -156,24 +156,24 @@ class Witness:
     def _look_at(self, job: Job) -> None:
         pods = self._pods.group(job.meta.uid)
         uids = (job.meta.uid, *(pod.meta.uid for pod in pods))
-        notices = tuple(notice for store in self._notices for uid in uids for notice in store.group(uid))
-        if self._looks[job.meta.uid] == (job, pods, notices) or (job.is_stand_in and not job.verdict):
+        warnings = tuple(warning for store in self._notices for uid in uids for warning in store.group(uid))
+        if self._looks[job.meta.uid] == (job, pods, warnings) or (job.is_stand_in and not job.verdict):
             return
-        self._looks[job.meta.uid] = job, pods, notices
+        self._looks[job.meta.uid] = job, pods, warnings
         gone = frozenset(pod.meta.uid for pod in pods if not self._pods.exists(pod.meta.uid))
         if job.keeps_log:  # A log that is unfit for a ledger is unfit for a CI log.
             self._streams.follow(pod for pod in pods if pod.meta.uid not in gone)
         before = self._runs.get(job.meta.uid)
-        run = outcome(job, pods, before, notices)
-        world = World(
-            namespace=job.meta.namespace, ledger_name=job.ledger_name, jobs=(job,), pods=pods, notices=notices
+        run = outcome(job, pods, before, warnings)
+        observed = Observed(
+            namespace=job.meta.namespace, ledger_name=job.ledger_name, jobs=(job,), pods=pods, warnings=warnings
         )
-        world = self._with_logs(replace(world, ledger=Ledger().record(run), logs=self._logs))
-        self._logs = world.logs
-        run = self._runs[job.meta.uid] = world.ledger.runs[-1]
+        observed = self._with_logs(replace(observed, ledger=Ledger().record(run), logs=self._logs))
+        self._logs = observed.logs
+        run = self._runs[job.meta.uid] = observed.ledger.runs[-1]
         if job.is_recorded and not job.epoch:  # The operator records its own.
             try:
-                record(self._client, world, self._release)
+                record(self._client, observed, self._release)
             except JobledgerError as error:
                 self._warn(f"{job.stem} is not recorded: {error}")
         if before is None or (before.state, before.reason) != (run.state, run.reason):
@@ -181,15 +181,15 @@ class Witness:
                 self._streams.drain(0.5)
             self._tell(job, run)
 
-    def _with_logs(self, world: World) -> World:
+    def _with_logs(self, observed: Observed) -> Observed:
         """Where Helm has deleted a pod before its tail was read, what was streamed serves."""
-        world = with_logs(self._client, world)
-        if not (unread := unread_logs(world.ledger, world)):
-            return world
+        observed = with_logs(self._client, observed)
+        if not (unread := unread_logs(observed.ledger, observed)):
+            return observed
         self._streams.drain(0.5)
         heard = {each: self._heard.get((each.pod, each.container)) for each in unread}
         tails = {each: "\n".join(lines.copy()) for each, lines in heard.items() if lines}
-        return with_logs(self._client, replace(world, logs={**world.logs, **tails}))
+        return with_logs(self._client, replace(observed, logs={**observed.logs, **tails}))
 
 
 def _parse_job(tree: Tree) -> Job:

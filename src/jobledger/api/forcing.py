@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from jobledger.core import forcing, keys
-from jobledger.core.objects import Job
-from jobledger.core.stopping import Seen
+from jobledger.core import keys
+from jobledger.core.cluster.objects import Job
+from jobledger.core.deploys import forcing
+from jobledger.core.deploys.stopping import Seen
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger_postrender.stream.split import Stream

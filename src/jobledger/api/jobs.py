@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 
 from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
 from jobledger.api.reading import connect, is_lasting, now, with_logs
-from jobledger.core import keys, ledger_format
-from jobledger.core.engine.world import World
+from jobledger.core import keys
+from jobledger.core.cluster.objects import Job, Pod
+from jobledger.core.engine.observed import Observed
 from jobledger.core.errors import JobledgerError
-from jobledger.core.hashing import job_hash
-from jobledger.core.ledger import Ledger
-from jobledger.core.ledger_format import UnusableLedger
-from jobledger.core.objects import Job, Pod
-from jobledger.core.outcome import lost, outcome
-from jobledger.core.runs import Run
-from jobledger.core.states import State
-from jobledger.core.tree import Tree, mapping, text
+from jobledger.core.identity.hashing import job_hash
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.codec import UnusableLedger
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.outcome import lost, outcome
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import State
+from jobledger.core.manifest.tree import Tree, mapping, text
 from jobledger.core.version import __version__
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
@@ -214,13 +215,15 @@ def _explained(client: Client, job: Job) -> Run:
         return outcome(job, (), _recorded(client, job), sight="none")
     if not pods:  # As with `restartPolicy: OnFailure`. Whoever keeps its ledger may have seen them.
         return outcome(job, (), _recorded(client, job))
-    world = World(namespace=job.meta.namespace, jobs=(job,), pods=pods, ledger=Ledger().record(outcome(job, pods)))
-    return with_logs(client, world).ledger.runs[-1]
+    observed = Observed(
+        namespace=job.meta.namespace, jobs=(job,), pods=pods, ledger=Ledger().record(outcome(job, pods))
+    )
+    return with_logs(client, observed).ledger.runs[-1]
 
 
 def _recorded(client: Client, job: Job) -> Run | None:
     try:
         stored = client.get(kinds.CONFIG_MAP, job.meta.namespace, job.ledger_name)
-        return ledger_format.parse(stored).run_of(job.meta.uid) if stored else None
+        return codec.parse(stored).run_of(job.meta.uid) if stored else None
     except (ClusterError, UnusableLedger):
         return None

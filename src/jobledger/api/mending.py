@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 from jobledger.api.planning import Planner, check_in_sight, newest_job, stem_of
 from jobledger.api.reading import now, with_logs
-from jobledger.core import keys, mending, names
-from jobledger.core.engine.records import with_observations
-from jobledger.core.engine.world import World
+from jobledger.core import keys
+from jobledger.core.cluster.objects import Job, Meta
+from jobledger.core.engine.history.observe_jobs import with_observations
+from jobledger.core.engine.observed import Observed
 from jobledger.core.errors import JobledgerError
-from jobledger.core.ledger import Ledger
-from jobledger.core.model import updated
-from jobledger.core.objects import Job, Meta
-from jobledger.core.report import Entry
-from jobledger.core.tree import dig, text
+from jobledger.core.identity import names
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.manifest.tree import dig, text
+from jobledger.core.models import updated
+from jobledger.core.views import mending
+from jobledger.core.views.entries import Entry
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
@@ -25,51 +27,50 @@ from jobledger_postrender.stream.split import Stream
 _DRIVERS_IN_SIGHT = ("", "secret", "secrets", "configmap", "configmaps")
 
 
-def record(client: Client, world: World, release: str = "") -> Ledger:
+def record(client: Client, observed: Observed, release: str = "") -> Ledger:
     """Write what is seen of a stem's Jobs to its ledger. A run that is not in view is left as it is."""
-    world = with_logs(client, world)
-    seen = {job.meta.uid for job in world.jobs}
+    observed = with_logs(client, observed)
+    seen = {job.meta.uid for job in observed.jobs}
 
     def change(ledger: Ledger) -> Ledger:
-        observed = with_observations(ledger, world, now(), every_job=True)
-        for run in observed.runs:
+        for run in with_observations(ledger, observed, now(), every_job=True).runs:
             if run.uid in seen:  # Only the deployer knows whose a hook without a label is.
                 ledger = ledger.record(updated(run, release=run.release or release) if run.hook else run)
         return ledger
 
-    return ledgers.update(client, world.namespace, world.ledger_name, change, release)
+    return ledgers.update(client, observed.namespace, observed.ledger_name, change, release)
 
 
 def rerun(client: Client, entry: Entry, *, job: str = "", force: bool = False) -> str:
     """Arrange for the current version, or for the plain Job of that name, to run again, and say how it will."""
-    world, state, run = entry.world, entry.status.state, entry.run
-    check_in_sight(client, world)
-    if not world.resource and (named := next((each for each in world.jobs if each.meta.name == job), None)):
-        run = world.ledger.run_of(named.meta.uid)
+    observed, state, run = entry.observed, entry.status.state, entry.run
+    check_in_sight(client, observed)
+    if not observed.resource and (named := next((each for each in observed.jobs if each.meta.name == job), None)):
+        run = observed.ledger.run_of(named.meta.uid)
         state = run.state if run else state
     if entry.kind == "CronJob" or entry.status.schedule:
         raise JobledgerError(
             f"{entry.stem} runs on a schedule; start one run with kubectl create job --from=cronjob/NAME"
         )
-    if world.spec and world.spec.satisfied_by:
+    if observed.spec and observed.spec.satisfied_by:
         raise JobledgerError(
-            f"Service {world.spec.satisfied_by} stands in for {entry.stem}; remove satisfiedBy to run it"
+            f"Service {observed.spec.satisfied_by} stands in for {entry.stem}; remove satisfiedBy to run it"
         )
     mending.check_idle(entry, "rerun")
-    if world.resource and (current := world.ledger.current) and current.forced and current.is_due:
+    if observed.resource and (current := observed.ledger.current) and current.forced and current.is_due:
         return f"a rerun of {entry.stem} has been asked for already"
     if not state or not state.is_over or run is None:
         raise JobledgerError(f"{entry.stem} is {state}, and has yet to run: {entry.status.message}")
     if state.is_success and not force:
         raise JobledgerError(f"{entry.stem} is {state}; pass --force to run it all the same")
-    if world.resource:
-        turn = run.turn
-        ledgers.update(client, entry.namespace, entry.ledger, lambda ledger: mending.with_rerun(ledger, turn, now()))
+    if observed.resource:
+        ordinal = run.ordinal
+        ledgers.update(client, entry.namespace, entry.ledger, lambda ledger: mending.with_rerun(ledger, ordinal, now()))
         _withdraw_verdicts(client, entry)
         return f"the operator will run {entry.stem} again; see: jobledger logs -f {entry.stem} -n {entry.namespace}"
-    if not (left := next((each for each in world.jobs if each.meta.uid == run.uid), None)):
+    if not (left := next((each for each in observed.jobs if each.meta.uid == run.uid), None)):
         return f"{entry.stem} has no Job left, so the next deploy runs it"
-    record(client, world, _label(entry))
+    record(client, observed, _label(entry))
     client.delete(kinds.JOB, left.meta)  # By UID: a deployer may have put a running Job in its place by now.
     return f"recorded and deleted Job {run.job}; the next deploy runs it again"
 
@@ -77,19 +78,19 @@ def rerun(client: Client, entry: Entry, *, job: str = "", force: bool = False) -
 def adopt(client: Client, namespace: str, stem: str, version: str, entry: Entry | None) -> None:
     if entry:
         mending.check_adoptable(entry, version)
-        check_in_sight(client, entry.world)
+        check_in_sight(client, entry.observed)
         mending.check_idle(entry, "adopt")
     release = entry.release if entry else ""
     ledgers.update(
         client, namespace, names.ledger_name(stem), lambda old: mending.with_adoption(old, version, now()), release
     )
-    if entry and entry.world.resource:
+    if entry and entry.observed.resource:
         _withdraw_verdicts(client, entry)
 
 
 def _withdraw_verdicts(client: Client, entry: Entry) -> None:
     """A stand-in's outcome is final. The next deploy brings a new one, which gets the new outcome."""
-    for each in entry.world.jobs:
+    for each in entry.observed.jobs:
         if each.is_stand_in and each.hash == entry.status.hash and each.verdict:
             client.delete(kinds.JOB, each.meta)
 
@@ -108,8 +109,8 @@ def candidates(planner: Planner, namespace: str) -> Iterator[Candidate]:
     for manifest in planner.manifests():
         if manifest.kind == "ManagedJob" and not dig(manifest.value, "spec", "schedule"):
             entry, version = planner.entry(manifest), text(manifest.value, "spec", "hash")
-            is_adopted = entry and version in entry.world.ledger.adopted
-            doubt = "" if is_adopted else _doubt(planner, manifest, newest_job(entry.world) if entry else None)
+            is_adopted = entry and version in entry.observed.ledger.adopted
+            doubt = "" if is_adopted else _doubt(planner, manifest, newest_job(entry.observed) if entry else None)
             yield Candidate(manifest.namespace or namespace, stem_of(manifest), version, entry, doubt)
 
 
@@ -158,9 +159,9 @@ def litter(
     """`deployed` are the Jobs of the current manifests, if those are known. `driver` is Helm's, for its storage."""
     ledgers_seen = set()
     for entry in entries:
-        check_in_sight(client, entry.world)
+        check_in_sight(client, entry.observed)
         current = _beside(entry, deployed)
-        is_known = any(job.meta.name in current for job in entry.world.jobs)
+        is_known = any(job.meta.name in current for job in entry.observed.jobs)
         for job in mending.superseded_jobs(entry, current):
             if is_known or job.is_stand_in or not _is_helms(client, job):
                 yield Litter(kinds.JOB, job.meta, "superseded", entry)
@@ -172,8 +173,8 @@ def litter(
 def remove(client: Client, item: Litter) -> bool:
     """False if it has changed or gone meanwhile."""
     if item.kind is kinds.JOB:
-        own = tuple(job for job in item.entry.world.jobs if job.meta.uid == item.meta.uid)
-        record(client, replace(item.entry.world, jobs=own), _label(item.entry))
+        own = tuple(job for job in item.entry.observed.jobs if job.meta.uid == item.meta.uid)
+        record(client, replace(item.entry.observed, jobs=own), _label(item.entry))
     # A ledger that was written to meanwhile is in use again.
     return client.delete(item.kind, item.meta, if_unchanged=item.kind is kinds.CONFIG_MAP)
 

@@ -6,26 +6,29 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from jobledger.api.reading import now
-from jobledger.core import differences, forecast, keys, names, report
-from jobledger.core.containers import POD
-from jobledger.core.deployers import Target, hook_events, is_hook
-from jobledger.core.engine import releases
+from jobledger.core import keys
+from jobledger.core.cluster.objects import LONG_AGO, Job, moment
+from jobledger.core.deploys import forecast
+from jobledger.core.deploys.forecast import Forecast
+from jobledger.core.deploys.predecessors import own_entry
 from jobledger.core.engine.actions import Read
-from jobledger.core.engine.jobs import job_for
-from jobledger.core.engine.world import World
-from jobledger.core.forecast import Forecast
-from jobledger.core.ledger_format import UnusableLedger
-from jobledger.core.objects import LONG_AGO, Job, moment
-from jobledger.core.predecessors import own_entry
-from jobledger.core.report import Entry, Survey
-from jobledger.core.resources import Resource
-from jobledger.core.runs import Run
-from jobledger.core.states import State
-from jobledger.core.tree import Tree, mapping, sequence, text
+from jobledger.core.engine.history import release_continuity
+from jobledger.core.engine.launching.run_job import job_for
+from jobledger.core.engine.observed import Observed
+from jobledger.core.identity import differences, names
+from jobledger.core.ledger.codec import UnusableLedger
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import State
+from jobledger.core.manifest.containers import POD
+from jobledger.core.manifest.deployers import Target, hook_events, is_hook
+from jobledger.core.manifest.tree import Tree, mapping, sequence, text
+from jobledger.core.resources.resource import Resource
+from jobledger.core.views import entries
+from jobledger.core.views.entries import Entry, Listing
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
-from jobledger.kube.survey import survey
+from jobledger.kube.listing import survey
 from jobledger_postrender.inputs import Input, Inputs
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.stream.split import Stream
@@ -51,7 +54,7 @@ class Planner:
         self._prunes = target in ("helm", "argocd")
         self._stream = Stream(manifests)
         self._inputs = Inputs(self._stream)
-        self._surveys: dict[str, tuple[Survey, dict[str, Entry]]] = {}
+        self._surveys: dict[str, tuple[Listing, dict[str, Entry]]] = {}
 
     def manifests(self) -> list[Manifest]:
         found = self._stream.objects(lambda document: document.kind in ("Job", "ManagedJob"))
@@ -93,13 +96,13 @@ class Planner:
 
     def _planned(self, manifest: Manifest, events: Collection[str]) -> Planned:
         entry, namespace, stem = self.entry(manifest), self._namespace(manifest), stem_of(manifest)
-        world = entry.world if entry else World(namespace=namespace, ledger_name=names.ledger_name(stem))
+        observed = entry.observed if entry else Observed(namespace=namespace, ledger_name=names.ledger_name(stem))
         kind, version, causes = manifest.kind, text(manifest.annotations, keys.HASH), []
         if kind == "ManagedJob":
             wanted = Resource.parse(manifest.value)
-            expected, version = self._of_resource(wanted, world), wanted.hash
-            if not world.resource or world.resource.hash != version:
-                causes = self.causes(manifest, newest_job(world))
+            expected, version = self._of_resource(wanted, observed), wanted.hash
+            if not observed.resource or observed.resource.hash != version:
+                causes = self.causes(manifest, newest_job(observed))
         elif is_hook(manifest.annotations, self._target):
             own = [e for key in (keys.HELM_HOOK, keys.ARGO_HOOK) for e in hook_events(manifest.annotations, key)]
             fired = [event for event in own if event in events]
@@ -110,23 +113,23 @@ class Planner:
                 else Forecast("skip", f"only at {', '.join(own)}")
             )
         else:
-            expected, causes = self._of_plain_job(manifest, world)
+            expected, causes = self._of_plain_job(manifest, observed)
         if expected.why.startswith("changed") and not causes:
             causes = ["no field or ConfigMap differs: a rerun token, an option or a Secret has changed"]
         return Planned(namespace, stem, kind, manifest.name, version, expected, causes)
 
-    def _of_resource(self, wanted: Resource, world: World) -> Forecast:
-        check_in_sight(self._client, world)
+    def _of_resource(self, wanted: Resource, observed: Observed) -> Forecast:
+        check_in_sight(self._client, observed)
         try:
-            ledgers.read(self._client, world.namespace, names.ledger_name(wanted.meta.name))
+            ledgers.read(self._client, observed.namespace, names.ledger_name(wanted.meta.name))
         except UnusableLedger as error:
             return Forecast("fail", str(error))
-        reads = [] if world.resource else releases.reads(forecast.as_deployed(wanted, world))
-        objects = {each: self._read(each, world.namespace) for each in reads}
-        expected = forecast.of_resource(wanted, replace(world, objects=objects), now())
-        if expected.action not in ("skip", "fail") and (refusal := self._refusal(wanted, world.namespace)):
+        reads = [] if observed.resource else release_continuity.reads(forecast.as_deployed(wanted, observed))
+        objects = {each: self._read(each, observed.namespace) for each in reads}
+        expected = forecast.of_resource(wanted, replace(observed, objects=objects), now())
+        if expected.action not in ("skip", "fail") and (refusal := self._refusal(wanted, observed.namespace)):
             return Forecast("fail", refusal)
-        if not world.resource and (earlier := newest_job(world)) and not earlier.epoch:
+        if not observed.resource and (earlier := newest_job(observed)) and not earlier.epoch:
             return forecast.of_entering(expected, earlier, prunes=self._prunes)
         return expected
 
@@ -139,7 +142,7 @@ class Planner:
             return ""
         name = names.run_name(wanted.meta.name, "dry-run", wanted.spec.job_template.spec)
         run = Run(hash=wanted.hash, state=State.PENDING, event="create")
-        job = job_for(wanted, wanted.spec, run, name, World(namespace=namespace))
+        job = job_for(wanted, wanted.spec, run, name, Observed(namespace=namespace))
         try:
             self._tried(job, namespace, name)
         except Refused as error:
@@ -148,11 +151,11 @@ class Planner:
                 return "the API server would refuse its Job" + (f", at {field[0]}" if field else "")
         return ""
 
-    def _of_plain_job(self, manifest: Manifest, world: World) -> tuple[Forecast, list[str]]:
+    def _of_plain_job(self, manifest: Manifest, observed: Observed) -> tuple[Forecast, list[str]]:
         if live := _named(self._surveyed(manifest)[0].jobs, text(manifest.value, "metadata", "name")):
             conflicts = self._conflicts(manifest, live)
             return forecast.of_existing_job(Job.parse(live), conflicts=bool(conflicts)), list(map(str, conflicts))
-        earlier, version = newest_job(world), text(manifest.annotations, keys.HASH)
+        earlier, version = newest_job(observed), text(manifest.annotations, keys.HASH)
         is_same = bool(earlier and version and earlier.hash == version)
         causes = [] if is_same else self.causes(manifest, earlier)
         is_changed = bool(causes or (earlier and earlier.hash and version and not is_same))
@@ -187,19 +190,19 @@ class Planner:
     def _namespace(self, manifest: Manifest) -> str:
         return manifest.namespace or self._client.namespace
 
-    def _surveyed(self, manifest: Manifest) -> tuple[Survey, dict[str, Entry]]:
+    def _surveyed(self, manifest: Manifest) -> tuple[Listing, dict[str, Entry]]:
         if (namespace := self._namespace(manifest)) not in self._surveys:
             listed = survey(self._client, namespace)
-            self._surveys[namespace] = listed, {entry.ledger: entry for entry in report.entries(listed, now())}
+            self._surveys[namespace] = listed, {entry.ledger: entry for entry in entries.entries(listed, now())}
         return self._surveys[namespace]
 
 
-def check_in_sight(client: Client, world: World) -> None:
+def check_in_sight(client: Client, observed: Observed) -> None:
     """A survey passes over resources that it may not list. Raises Refused if the ledger says that there is one."""
-    if world.ledger.owner and not world.resource:
+    if observed.ledger.owner and not observed.resource:
         try:
             for kind in kinds.RESOURCES:
-                client.exists(kind, world.namespace, "")
+                client.exists(kind, observed.namespace, "")
         except Refused as error:
             if error.code != 404:
                 raise
@@ -209,8 +212,8 @@ def stem_of(manifest: Manifest) -> str:
     return text(manifest.annotations, keys.STEM) or manifest.name
 
 
-def newest_job(world: World) -> Job | None:
-    real = (job for job in world.jobs if not job.is_stand_in and not job.is_hook)
+def newest_job(observed: Observed) -> Job | None:
+    real = (job for job in observed.jobs if not job.is_stand_in and not job.is_hook)
     return max(real, key=lambda job: job.meta.created or LONG_AGO, default=None)
 
 

@@ -8,16 +8,17 @@ from datetime import UTC, datetime
 from difflib import get_close_matches
 
 from jobledger.api.errors import Ambiguous, NotFound
-from jobledger.core import keys, report
-from jobledger.core.engine import records
-from jobledger.core.engine.world import World
+from jobledger.core import keys
+from jobledger.core.engine.history import observe_jobs
+from jobledger.core.engine.observed import Observed
 from jobledger.core.errors import JobledgerError
-from jobledger.core.excerpts import TAIL_LINES
-from jobledger.core.model import updated
-from jobledger.core.report import Entry
-from jobledger.core.runs import Run
-from jobledger.core.states import Reason
-from jobledger.kube import connection, survey
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import Reason
+from jobledger.core.models import updated
+from jobledger.core.text.excerpts import TAIL_LINES
+from jobledger.core.views import entries
+from jobledger.core.views.entries import Entry
+from jobledger.kube import connection, listing
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Refused, Unreachable
 
@@ -48,9 +49,9 @@ def status(
     """One entry for each ManagedJob, Job, hook and CronJob, and for each ledger that has outlived its Job."""
     client = client or connect()
     scope = None if all_namespaces else namespace or client.namespace
-    found = report.entries(survey.survey(client, scope), now())
+    found = entries.entries(listing.survey(client, scope), now())
     if selector:
-        places = survey.selected(client, scope, selector)
+        places = listing.selected(client, scope, selector)
         found = [each for each in found if _is_selected(each, places.get((each.namespace, each.ledger)), selector)]
     return narrowed(found, release)
 
@@ -63,8 +64,8 @@ def _is_selected(entry: Entry, uids: set[str] | None, selector: str) -> bool:
     """`uids` are those of its stem's objects that match. A shared ledger's instance label speaks for one release."""
     if uids is None or not entry.others:
         return uids is not None
-    world, stored = entry.world, entry.stored
-    own = [each.meta for each in (world.resource, world.cron_job, *world.jobs) if each]
+    observed, stored = entry.observed, entry.stored
+    own = [each.meta for each in (observed.resource, observed.cron_job, *observed.jobs) if each]
     if stored and (keys.INSTANCE not in selector or stored.release == entry.release):
         own.append(stored)
     return any(meta.uid in uids for meta in own)
@@ -81,7 +82,7 @@ def history(
 def runs_of(entry: Entry) -> list[Run]:
     if entry.status.reason == Reason.UNUSABLE_LEDGER:
         raise JobledgerError(entry.status.message)
-    return list(entry.world.ledger.runs)
+    return list(entry.observed.ledger.runs)
 
 
 def find(entries: list[Entry], name: str, namespace: str, release: str | None = None) -> Entry:
@@ -91,7 +92,7 @@ def find(entries: list[Entry], name: str, namespace: str, release: str | None = 
     """
     kind, _, stem = name.rpartition("/")
     if kind.lower() in ("cronjob", "cronjobs", "cj"):
-        entries = [entry for entry in entries if entry.kind == "CronJob" or entry.world.cron_job]
+        entries = [entry for entry in entries if entry.kind == "CronJob" or entry.observed.cron_job]
     ranked = sorted(entries, key=lambda entry: entry.kind == "CronJob")
     if found := _named(narrowed(ranked, release), stem):
         return _only(found, name, namespace)
@@ -116,8 +117,8 @@ def _named(entries: list[Entry], name: str) -> list[Entry]:
     if found or not name:
         return found
     for entry in entries:
-        run = next((run for run in reversed(entry.world.ledger.runs) if run.job == name), None)
-        is_live = any(job.meta.name == name for job in entry.world.jobs)
+        run = next((run for run in reversed(entry.observed.ledger.runs) if run.job == name), None)
+        is_live = any(job.meta.name == name for job in entry.observed.jobs)
         if is_live and entry.others:
             return [replace(entry, run=run or entry.run)]
         if run or is_live:
@@ -139,7 +140,7 @@ def follow(
     yield (first := look())
     changes = None
     while (left := until - time.monotonic()) > 0:
-        changes = changes or survey.Changes(client, namespace, {e.kind for e in first if e.world.resource})
+        changes = changes or listing.Changes(client, namespace, {e.kind for e in first if e.observed.resource})
         changes.wait(min(seconds, left))
         time.sleep(_SETTLE_SECONDS)  # Changes come in bursts.
         try:
@@ -162,18 +163,18 @@ def explained(client: Client, entry: Entry) -> Entry:
     """The entry, with the last lines of its run's pods where the ledger has none."""
     if entry.run is None:
         return entry
-    own = tuple(pod for pod in entry.world.pods if pod.job_uid == entry.run.uid)
-    run = with_logs(client, replace(entry.world, pods=own)).ledger.run_of(entry.run.uid) if own else None
+    own = tuple(pod for pod in entry.observed.pods if pod.job_uid == entry.run.uid)
+    run = with_logs(client, replace(entry.observed, pods=own)).ledger.run_of(entry.run.uid) if own else None
     return replace(entry, run=updated(entry.run, attempts=run.attempts)) if run else entry
 
 
-def with_logs(client: Client, world: World) -> World:
+def with_logs(client: Client, observed: Observed) -> Observed:
     """The world, with the last lines of the exited containers that its ledger has none for."""
-    logs = dict(world.logs)
-    for source in records.unread_logs(world.ledger, world, every_job=True):
+    logs = dict(observed.logs)
+    for source in observe_jobs.unread_logs(observed.ledger, observed, every_job=True):
         try:
             logs[source] = client.log_tail(
-                world.namespace,
+                observed.namespace,
                 source.pod,
                 source.container,
                 previous=source.previous,
@@ -182,8 +183,8 @@ def with_logs(client: Client, world: World) -> World:
             )
         except ClusterError:  # An outcome is worth telling without them.
             continue
-    world = replace(world, logs=logs)
-    return replace(world, ledger=records.with_observations(world.ledger, world, now(), every_job=True))
+    observed = replace(observed, logs=logs)
+    return replace(observed, ledger=observe_jobs.with_observations(observed.ledger, observed, now(), every_job=True))
 
 
 def now() -> datetime:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from os import PathLike, fspath
 
-from jobledger.core.deployers import Target
+from jobledger.core.manifest.deployers import Target
 from jobledger_postrender.arguments import parse_arguments
 from jobledger_postrender.render import render as render_stream
 

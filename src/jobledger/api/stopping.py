@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple, Protocol
 
-from jobledger.api.deploying import Witness
-from jobledger.core import keys, stopping
-from jobledger.core.deployers import hook_events
-from jobledger.core.stopping import Decision, Manner, Scene, Seen
-from jobledger.core.tree import Tree, text
+from jobledger.api.deploying import DeployWatcher
+from jobledger.core import keys
+from jobledger.core.deploys import stopping
+from jobledger.core.deploys.stopping import Decision, Manner, Scene, Seen
+from jobledger.core.manifest.deployers import hook_events
+from jobledger.core.manifest.tree import Tree, text
 from jobledger.kube.client import Client
 from jobledger.kube.discovery import Finder
 from jobledger_postrender.stream.split import Stream
@@ -43,8 +44,8 @@ class _Rendered:
 class Lookout:
     """Make it before Helm starts: a revision from before then is another deploy's."""
 
-    def __init__(self, client: Client, witness: Witness, releases: Releases, manner: Manner) -> None:
-        self._finder, self._witness, self._releases, self._manner = Finder(client), witness, releases, manner
+    def __init__(self, client: Client, watcher: DeployWatcher, releases: Releases, manner: Manner) -> None:
+        self._finder, self._witness, self._releases, self._manner = Finder(client), watcher, releases, manner
         self._began = datetime.now(UTC)
         self._rendered: _Rendered | None = None
         self._next_look = self._quiet_since = 0.0

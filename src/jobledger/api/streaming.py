@@ -5,9 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from jobledger.core.excerpts import log_line
-from jobledger.core.objects import Pod
-from jobledger.core.redact import MASK
+from jobledger.core.cluster.objects import Pod
+from jobledger.core.text.excerpts import log_line
+from jobledger.core.text.redact import MASK
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
 from jobledger.api.reading import explained, find, follow, now
-from jobledger.core.model import updated
-from jobledger.core.objects import LONG_AGO
-from jobledger.core.outcome import lost
-from jobledger.core.report import Entry
-from jobledger.core.results import result_of
-from jobledger.core.runs import Run
-from jobledger.core.states import Reason, State
+from jobledger.core.cluster.objects import LONG_AGO
+from jobledger.core.ledger.outcome import lost
+from jobledger.core.ledger.results import result_of
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import Reason, State
+from jobledger.core.models import updated
+from jobledger.core.views.entries import Entry
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 
@@ -55,14 +55,14 @@ def _entry(
         if may_be_to_come:
             return None
         raise
-    if entry.kind == "ManagedJob" and not entry.world.resource:
+    if entry.kind == "ManagedJob" and not entry.observed.resource:
         # Its ledger speaks of an installation that is over, unless we may not list its kind. That raises.
         for kind in kinds.RESOURCES:
             client.list_at_once(kind, entry.namespace, fields=f"metadata.name={entry.stem}")
         if may_be_to_come:
             return None
         raise NotFound(f"the resource {entry.stem} was deleted; deploy it again, or see jobledger history")
-    _check_not_lost(stem, awaited, entry.world.ledger.runs)
+    _check_not_lost(stem, awaited, entry.observed.ledger.runs)
     return entry
 
 
@@ -75,11 +75,11 @@ def _check_not_lost(stem: str, run: Run | None, known: Sequence[Run]) -> None:
 
 
 def _run_of(entry: Entry, name: str, version: str | None) -> Run | None:
-    status, ledger = entry.status, entry.world.ledger
+    status, ledger = entry.status, entry.observed.ledger
     if name != entry.stem:  # One Job was asked for, and no other's outcome will do.
         if entry.run and entry.run.job == name:
             return entry.run if version in (None, entry.run.hash) else None
-        version = version or next((job.hash for job in entry.world.jobs if job.meta.name == name), "")
+        version = version or next((job.hash for job in entry.observed.jobs if job.meta.name == name), "")
     if version in (None, status.hash):
         unlaunched = Run(state=State.PENDING, hash=status.hash or "", message=status.message or "")
         is_invalid = status.reason in (Reason.INVALID_SPEC, Reason.UNUSABLE_LEDGER)

@@ -12,7 +12,7 @@ from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, note
 from jobledger.cli.passing import PassingOn
 from jobledger.core.errors import JobledgerError, printable
-from jobledger.core.mending import check_idle
+from jobledger.core.views.mending import check_idle
 
 
 @click.command(cls=PassingOn, options_metavar="[OPTIONS] STEM | -f FILE | RELEASE CHART [HELM FLAGS]")
@@ -31,7 +31,7 @@ def adopt(cluster: Cluster, line: Line, version: str | None) -> int:
         raise click.UsageError("--hash goes with one STEM; drop the other arguments")
     cluster, manifests = _managed(cluster, line._replace(flags=[*line.flags, Flag("--managed")]))
     found = list(mending.candidates(Planner(cluster.client, manifests, "helm"), cluster.client.namespace))
-    found = [each for each in found if not (each.entry and each.entry.world.resource)]
+    found = [each for each in found if not (each.entry and each.entry.observed.resource)]
     for each in found:
         if each.entry:
             check_idle(each.entry, "adopt")
@@ -69,7 +69,7 @@ def _adopt_stem(cluster: Cluster, stem: str, version: str | None) -> None:
     else:
         entry = reading.find(entries, stem, client.namespace)
         check_idle(entry, "adopt")
-        stem, job = entry.stem, newest_job(entry.world)
+        stem, job = entry.stem, newest_job(entry.observed)
         if entry.kind == "CronJob" or not (job and job.hash and job.verdict and job.verdict.succeeded):
             raise JobledgerError(f"{stem} has no completed Job with a hash; pass --hash, or RELEASE CHART")
         version = job.hash

@@ -7,18 +7,18 @@ from functools import cache
 import click
 
 from jobledger.api import forcing, mending, reading
-from jobledger.api.deploying import Witness
+from jobledger.api.deploying import DeployWatcher
 from jobledger.api.planning import Planner
 from jobledger.api.stopping import Lookout
 from jobledger.cli.grammar import Line
 from jobledger.cli.helm import Deploy, Helm
 from jobledger.cli.output import coloured, explanation, indented, note
 from jobledger.cli.passing import PassingOn
+from jobledger.core.cluster.objects import Job, Pod
+from jobledger.core.deploys.stopping import Decision
 from jobledger.core.errors import JobledgerError, printable
-from jobledger.core.objects import Job, Pod
-from jobledger.core.runs import Run
-from jobledger.core.states import State
-from jobledger.core.stopping import Decision
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import State
 from jobledger.kube.client import Client
 
 _USAGE = "[OPTIONS] RELEASE CHART [HELM FLAGS]"
@@ -72,16 +72,16 @@ def _retry_failed(client: Client, deploy: Deploy) -> None:
 
 
 def _deploy(helm: Helm) -> int:
-    witness = None if helm.is_dry_run else _witness(helm)
-    lookout = Lookout(helm.cluster.client, witness, helm, helm.manner) if witness and helm.manner.waits else None
+    watcher = None if helm.is_dry_run else _witness(helm)
+    lookout = Lookout(helm.cluster.client, watcher, helm, helm.manner) if watcher and helm.manner.waits else None
     with helm.running() as process:
         brake = _Brake(process, lookout)
         # Helm must have the time to mark its release as failed. It does not mind hearing a terminal's Ctrl-C twice.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda number, _: brake.pull(number))
         try:
-            if witness:
-                witness.watch_while(lambda: process.poll() is None, brake.consider)
+            if watcher:
+                watcher.watch_while(lambda: process.poll() is None, brake.consider)
         except Exception as error:  # Nothing that goes wrong in watching may disturb the deploy.
             _warn(f"no longer watching: {error if isinstance(error, JobledgerError) else type(error).__name__}")
         finally:
@@ -125,7 +125,7 @@ def _reason(decision: Decision) -> str:
     return f"this deploy cannot pass, as {job.stem} has failed ({why}); {sequel[decision.action]}"
 
 
-def _witness(helm: Helm) -> Witness | None:
+def _witness(helm: Helm) -> DeployWatcher | None:
     def write(pod: Pod, container: str, line: str) -> None:
         click.echo(f"[{pod.job_name}{f'/{container}' * (len(pod.workers) > 1)}] {line}", err=True)
 
@@ -135,16 +135,16 @@ def _witness(helm: Helm) -> Witness | None:
             return
         why = "" if run.message == run.state else f": {explanation(run.reason, run.message)}"
         click.echo(f"jobledger: {printable(job.stem)} {coloured(run.state)}{printable(why)}", err=True)
-        if run.state is State.FAILED and run.log and not witness.has_shown(run):
+        if run.state is State.FAILED and run.log and not watcher.has_shown(run):
             note(indented(f"Last log lines of {job.stem}:", run.log))
 
     try:
-        witness = Witness(helm.cluster.client, helm.release, write, tell, _warn)
-        witness.start()
+        watcher = DeployWatcher(helm.cluster.client, helm.release, write, tell, _warn)
+        watcher.start()
     except JobledgerError as error:
         _warn(f"Jobs will not be shown or recorded: {error}")
         return None
-    return witness
+    return watcher
 
 
 @cache  # Each is said once.

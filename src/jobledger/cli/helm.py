@@ -21,8 +21,8 @@ from jobledger.cli.options import Cluster, helm_overrides
 from jobledger.cli.passing import split_flags
 from jobledger.cli.pipes import Pipes, is_pipe
 from jobledger.cli.program import Program
+from jobledger.core.deploys.stopping import Manner, is_on
 from jobledger.core.errors import JobledgerError
-from jobledger.core.stopping import Manner, is_on
 from jobledger.core.version import __version__
 from jobledger_postrender.arguments import parse_arguments
 

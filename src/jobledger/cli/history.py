@@ -6,8 +6,8 @@ from jobledger.api.reading import now, runs_of
 from jobledger.cli import options
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import attempts, duration, emit, explanation, note, run_as_json, table
-from jobledger.core.ledger_format import timestamp
-from jobledger.core.report import changes
+from jobledger.core.ledger.codec import timestamp
+from jobledger.core.views.entries import changes
 
 
 @click.command()

@@ -10,10 +10,10 @@ from jobledger.api.streaming import LogStreams, safe_lines
 from jobledger.cli import options
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import note
+from jobledger.core.cluster.objects import LONG_AGO, Pod
 from jobledger.core.errors import JobledgerError, printable
-from jobledger.core.objects import LONG_AGO, Pod
-from jobledger.core.report import Entry
-from jobledger.core.runs import Run
+from jobledger.core.ledger.runs import Run
+from jobledger.core.views.entries import Entry
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
 
@@ -31,7 +31,7 @@ def logs(cluster: Cluster, stem: str, release: str | None, follow: bool) -> None
     if follow and not _has_ended(entry):
         _follow(cluster.client, stem, release)
         return
-    run = next((run for run in (entry.run, *reversed(entry.world.ledger.runs)) if run and run.uid), None)
+    run = next((run for run in (entry.run, *reversed(entry.observed.ledger.runs)) if run and run.uid), None)
     if run is None:
         raise JobledgerError(f"{entry.stem} has not run: {entry.status.message}")
     if run is not entry.run:
@@ -46,7 +46,7 @@ def _has_ended(entry: Entry) -> bool:
 
 
 def _pods(entry: Entry, run: Run) -> list[Pod]:
-    own = (pod for pod in entry.world.pods if pod.job_uid == run.uid)
+    own = (pod for pod in entry.observed.pods if pod.job_uid == run.uid)
     return sorted(own, key=lambda pod: pod.meta.created or LONG_AGO)
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from jobledger.api.reading import connect, find, status
-from jobledger.core.durations import parse_duration
 from jobledger.core.errors import JobledgerError
-from jobledger.core.report import Entry
+from jobledger.core.policy.durations import parse_duration
+from jobledger.core.views.entries import Entry
 from jobledger.kube.client import Client
 from jobledger.kube.connection import Overrides
 

@@ -8,8 +8,8 @@ from datetime import datetime
 import click
 
 from jobledger.core.errors import printable
-from jobledger.core.runs import Run
-from jobledger.core.states import State
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import State
 from jobledger_postrender.stream.writer import dump
 
 # The exit status of a command whose answer is no: a Job failed, a check found something, a plan would fail.

@@ -10,7 +10,7 @@ from jobledger.cli.grammar import Flag, Line
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, emit, indented, note, table
 from jobledger.cli.passing import PassingOn
-from jobledger.core.deployers import Target
+from jobledger.core.manifest.deployers import Target
 
 _MOST_CAUSES = 8
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from jobledger.core.errors import JobledgerError
-from jobledger.core.excerpts import one_line
+from jobledger.core.text.excerpts import one_line
 
 _HELP_LINE = r"(?m)^ +(?:(-\w), )?(--[\w-]+)(?: (\S+))?  "
 

@@ -10,10 +10,10 @@ from jobledger.api import reading
 from jobledger.cli import advice, options
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import attempts, duration, emit, explanation, indented, note, run_as_json, span, table
-from jobledger.core.model import updated
-from jobledger.core.report import Entry
-from jobledger.core.runs import Run
-from jobledger.core.states import State
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import State
+from jobledger.core.models import updated
+from jobledger.core.views.entries import Entry
 from jobledger.kube.client import Client
 
 # A log that no ledger has costs a request, and the number of requests must not grow with the Jobs.

@@ -13,7 +13,7 @@ RENDERED = PREFIX + "rendered"
 
 # Annotations that the operator keeps on a resource and on the Jobs of its runs.
 EPOCH = PREFIX + "epoch"
-TURN = PREFIX + "turn"
+ORDINAL = PREFIX + "turn"
 HELD = PREFIX + "held"
 SEALED = PREFIX + "sealed"
 STOPPED = PREFIX + "stopped"

@@ -14,8 +14,8 @@ from urllib.parse import urlencode
 
 import urllib3
 
-from jobledger.core.objects import Meta
-from jobledger.core.tree import Tree, dig, mapping, text
+from jobledger.core.cluster.objects import Meta
+from jobledger.core.manifest.tree import Tree, dig, mapping, text
 from jobledger.core.version import __version__
 from jobledger.kube.connection import Connection
 from jobledger.kube.errors import Conflict, NotFound, Unreachable, cause_of, refusal

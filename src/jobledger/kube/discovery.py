@@ -1,6 +1,6 @@
 """Reading objects of any kind, such as those of a chart."""
 
-from jobledger.core.tree import Tree, sequence, text
+from jobledger.core.manifest.tree import Tree, sequence, text
 from jobledger.kube.client import Client
 from jobledger.kube.kinds import Kind
 

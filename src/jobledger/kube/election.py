@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from jobledger.core.tree import Tree, mapping
+from jobledger.core.manifest.tree import Tree, mapping
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict
 from jobledger.kube.kinds import LEASE

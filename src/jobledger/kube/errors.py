@@ -4,8 +4,8 @@ import re
 import ssl
 
 from jobledger.core.errors import JobledgerError
-from jobledger.core.excerpts import one_line
-from jobledger.core.tree import Tree, sequence, text
+from jobledger.core.manifest.tree import Tree, sequence, text
+from jobledger.core.text.excerpts import one_line
 
 _VALUE_DUMP = re.compile(r"(?s): [\w.\[\]&]*[\[{].*[\]}](?=: |$)")
 

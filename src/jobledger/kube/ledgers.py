@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from jobledger.core import keys, ledger_format
-from jobledger.core.ledger import Ledger
-from jobledger.core.tree import Tree, mapping
+from jobledger.core import keys
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.manifest.tree import Tree, mapping
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Conflict, NotFound
 from jobledger.kube.kinds import CONFIG_MAP
@@ -29,7 +30,7 @@ class Stored:
 
 def read(client: Client, namespace: str, name: str) -> Stored:
     config_map = client.get(CONFIG_MAP, namespace, name)
-    return Stored(namespace, name, config_map, ledger_format.parse(config_map) if config_map else Ledger())
+    return Stored(namespace, name, config_map, codec.parse(config_map) if config_map else Ledger())
 
 
 def write(client: Client, stored: Stored, ledger: Ledger, release: str = "") -> Stored:
@@ -39,7 +40,7 @@ def write(client: Client, stored: Stored, ledger: Ledger, release: str = "") -> 
     body = old | {
         "metadata": old["metadata"]
         | {"labels": labels, "annotations": _KEPT | mapping(old, "metadata", "annotations")},
-        "data": mapping(old, "data") | ledger_format.data_of(ledger),
+        "data": mapping(old, "data") | codec.data_of(ledger),
     }
     written = client.replace(CONFIG_MAP, body) if stored.config_map else client.create_by_name(CONFIG_MAP, body)
     return Stored(stored.namespace, stored.name, written, ledger)

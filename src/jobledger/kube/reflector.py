@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Protocol
 
-from jobledger.core.tree import Tree, text
+from jobledger.core.manifest.tree import Tree, text
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Refused
 from jobledger.kube.kinds import EVENT, Kind

@@ -9,8 +9,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Generic, Protocol, TypeVar
 
-from jobledger.core.objects import Meta
-from jobledger.core.tree import Tree, text
+from jobledger.core.cluster.objects import Meta
+from jobledger.core.manifest.tree import Tree, text
 
 log = logging.getLogger(__name__)
 

@@ -10,18 +10,18 @@ from dataclasses import replace
 from datetime import datetime
 from typing import assert_never
 
-from jobledger.core import rendering
 from jobledger.core.ansible.record import PodRecord
+from jobledger.core.cluster.objects import CronJob, Job, Meta, Snapshot
 from jobledger.core.engine import actions
-from jobledger.core.engine.world import Refusal, World
-from jobledger.core.excerpts import TAIL_LINES
-from jobledger.core.ledger import Ledger
-from jobledger.core.objects import CronJob, Job, Meta, Snapshot
-from jobledger.core.patch import Operation
-from jobledger.core.resources import Resource
-from jobledger.core.states import Reason
-from jobledger.core.status import Status
-from jobledger.core.tree import Tree, mapping, text
+from jobledger.core.engine.observed import Observed, Refusal
+from jobledger.core.identity import rendering
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.states import Reason
+from jobledger.core.manifest.patch import Operation
+from jobledger.core.manifest.tree import Tree, mapping, text
+from jobledger.core.resources.resource import Resource
+from jobledger.core.resources.status import Status
+from jobledger.core.text.excerpts import TAIL_LINES
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, NotFound, Refused
@@ -39,9 +39,9 @@ _LOG_TRIES = 3
 class Actor:
     """Acts on one stem for one pass."""
 
-    def __init__(self, client: Client, cache: Cache, key: Key, world: World, config_map: Tree | None) -> None:
+    def __init__(self, client: Client, cache: Cache, key: Key, observed: Observed, config_map: Tree | None) -> None:
         self._client, self._key, self._config_map = client, key, config_map
-        self._dependencies, self.world = cache.dependencies, world
+        self._dependencies, self.observed = cache.dependencies, observed
 
     def act(self, action: actions.Action, now: datetime) -> None:
         if isinstance(action, actions.Query):
@@ -58,13 +58,13 @@ class Actor:
     def _query(self, action: actions.Query) -> None:
         match action:
             case actions.ReadLog():
-                self.world = replace(self.world, logs={**self.world.logs, action: self._read_log(*action)})
+                self.observed = replace(self.observed, logs={**self.observed.logs, action: self._read_log(*action)})
             case actions.Read(kind, name):
                 tree = self._client.get(kinds.BY_NAME[kind], self._key.namespace, name)
-                self.world = replace(self.world, objects={**self.world.objects, action: tree})
+                self.observed = replace(self.observed, objects={**self.observed.objects, action: tree})
             case actions.LookUp(reference):
                 found = self._dependencies.look_up(self._key, reference)
-                self.world = replace(self.world, readiness={**self.world.readiness, reference: found})
+                self.observed = replace(self.observed, readiness={**self.observed.readiness, reference: found})
 
     def _write_state(self, action: actions.StateWrite, now: datetime) -> None:
         match action:
@@ -72,7 +72,7 @@ class Actor:
                 self._write_ledger(ledger)
             case actions.PatchResource(resource, patch):
                 written = self._client.patch(kinds.BY_NAME[resource.kind], resource.meta, patch)
-                self.world = replace(self.world, resource=Resource.parse(written))
+                self.observed = replace(self.observed, resource=Resource.parse(written))
             case actions.RestoreResource(resource, rendered, acknowledgement):
                 self._restore(resource, rendered, acknowledgement.job.patched_by)
                 self._write_job(acknowledgement)
@@ -96,7 +96,7 @@ class Actor:
                 self._apply_cron_job(body)
             case actions.DeleteCronJob(cron_job):
                 self._client.delete(kinds.CRON_JOB, cron_job.meta)
-                self.world = replace(self.world, cron_job=None)
+                self.observed = replace(self.observed, cron_job=None)
                 self._log("delete CronJob")
 
     def _write_run_resource(self, action: actions.RunResourceWrite) -> None:
@@ -105,15 +105,17 @@ class Actor:
                 self._create_snapshot(body)
             case actions.DeleteSnapshot(snapshot):
                 self._client.delete(kinds.CONFIG_MAP, snapshot.meta)
-                self.world = replace(self.world, snapshots=tuple(s for s in self.world.snapshots if s != snapshot))
+                self.observed = replace(
+                    self.observed, snapshots=tuple(s for s in self.observed.snapshots if s != snapshot)
+                )
             case actions.CreateRecord(body):
                 self._create_record(body)
             case actions.PatchRecord(record, patch):
                 written = self._client.patch(kinds.CONFIG_MAP, record.meta, patch)
-                self.world = replace(self.world, record=PodRecord.parse(written))
+                self.observed = replace(self.observed, record=PodRecord.parse(written))
             case actions.DeleteRecord(record):
                 self._client.delete(kinds.CONFIG_MAP, record.meta)
-                self.world = replace(self.world, record=None)
+                self.observed = replace(self.observed, record=None)
             case actions.Provide(objects):
                 self._provide(objects)
 
@@ -132,10 +134,10 @@ class Actor:
         return ""
 
     def _write_ledger(self, ledger: Ledger) -> None:
-        world = self.world
-        owners = [world.resource, *reversed(world.jobs), *world.pods]
+        observed = self.observed
+        owners = [observed.resource, *reversed(observed.jobs), *observed.pods]
         release = next((found.meta.release for found in owners if found and found.meta.release), "")
-        stored = ledgers.Stored(self._key.namespace, self._key.ledger, self._config_map, world.ledger)
+        stored = ledgers.Stored(self._key.namespace, self._key.ledger, self._config_map, observed.ledger)
         try:
             self._config_map = ledgers.write(self._client, stored, ledger, release).config_map
         except Refused as error:
@@ -144,10 +146,10 @@ class Actor:
             # A 404 on creation: the namespace is gone.
             is_gone = error.code == 404 or _is_terminating(error)
             reason = Reason.NAMESPACE_TERMINATING if is_gone else Reason.LEDGER_REFUSED
-            self.world = replace(world, ledger_refusal=Refusal(reason, str(error)))
+            self.observed = replace(observed, ledger_refusal=Refusal(reason, str(error)))
             return
-        self.world = replace(world, ledger=ledger, ledger_uid=text(self._config_map, "metadata", "uid"))
-        self._report_transitions(world.ledger, ledger)
+        self.observed = replace(observed, ledger=ledger, ledger_uid=text(self._config_map, "metadata", "uid"))
+        self._report_transitions(observed.ledger, ledger)
 
     def _report_transitions(self, old: Ledger, new: Ledger) -> None:
         for run in new.runs:
@@ -176,7 +178,7 @@ class Actor:
             # The deployer's own patch is refused too. The server's words could quote the template.
             self._log(f"cannot restore the rendered spec: HTTP {error.code}")
             return
-        self.world = replace(self.world, resource=Resource.parse(written))
+        self.observed = replace(self.observed, resource=Resource.parse(written))
         self._log("restore the rendered spec", hash=text(rendered, "spec", "hash"))
 
     def _create_snapshot(self, body: Tree) -> None:
@@ -189,7 +191,7 @@ class Actor:
             if rendering.data_digest(found) != rendering.data_digest(body):
                 self._note_refusal(error)
                 return
-        self.world = replace(self.world, snapshots=(*self.world.snapshots, Snapshot.parse(found)))
+        self.observed = replace(self.observed, snapshots=(*self.observed.snapshots, Snapshot.parse(found)))
 
     def _create_job(self, body: Tree) -> None:
         name = body["metadata"]["name"]
@@ -204,7 +206,7 @@ class Actor:
 
     def _create_record(self, body: Tree) -> None:
         try:
-            self.world = replace(self.world, record=PodRecord.parse(self._client.create(kinds.CONFIG_MAP, body)))
+            self.observed = replace(self.observed, record=PodRecord.parse(self._client.create(kinds.CONFIG_MAP, body)))
         except Refused as error:  # If another replica was quicker, the next try finds its record.
             self._note_refusal(error)
 
@@ -213,9 +215,9 @@ class Actor:
             for body in objects:
                 if not self._ensure(body):  # Stop here, so that no binding follows someone else's Role.
                     message = f"{body['kind']} {body['metadata']['name']} is not as the operator makes it; delete it"
-                    self.world = replace(self.world, launch_refusal=Refusal(Reason.NAME_TAKEN, message))
+                    self.observed = replace(self.observed, launch_refusal=Refusal(Reason.NAME_TAKEN, message))
                     return
-            self.world = replace(self.world, is_provided=True)
+            self.observed = replace(self.observed, is_provided=True)
         except Refused as error:
             self._note_refusal(error)
 
@@ -231,10 +233,10 @@ class Actor:
         return all(found.get(field) == body[field] for field in body if field != "metadata")
 
     def _apply_cron_job(self, body: Tree) -> None:
-        exists = self.world.cron_job is not None
+        exists = self.observed.cron_job is not None
         try:
             written = (self._client.replace if exists else self._client.create)(kinds.CRON_JOB, body)
-            self.world = replace(self.world, cron_job=CronJob.parse(written))
+            self.observed = replace(self.observed, cron_job=CronJob.parse(written))
             self._log("apply CronJob")
         except Refused as error:
             if exists and isinstance(error, Conflict | NotFound):
@@ -244,30 +246,32 @@ class Actor:
     def _note_refusal(self, error: Refused) -> None:
         if error.is_transient and "webhook" not in error.detail:
             raise error
-        self.world = replace(self.world, launch_refusal=_refusal(error))
+        self.observed = replace(self.observed, launch_refusal=_refusal(error))
 
     def _write_status(self, resource: Resource, status: Status, now: datetime) -> None:
         meta = resource.meta
         body = {"metadata": {"namespace": meta.namespace, "name": meta.name, "resourceVersion": meta.version}}
         written = self._client.replace(kinds.BY_NAME[resource.kind], body | {"status": status.as_json()}, "status")
         after = replace(resource, meta=Meta.parse(written), status=status)
-        is_namesake = resource is self.world.namesake
-        self.world = replace(self.world, namesake=after) if is_namesake else replace(self.world, resource=after)
+        is_namesake = resource is self.observed.namesake
+        self.observed = (
+            replace(self.observed, namesake=after) if is_namesake else replace(self.observed, resource=after)
+        )
         try:
             events.record(self._client, resource, status, now)
         except ClusterError as error:  # An Event is a courtesy, so one that fails is dropped.
             self._log(str(error))
             # A namespace loses its pods first, and our Role in it later. This may be our only warning.
             if _is_terminating(error):
-                self.world = replace(self.world, ledger_refusal=Refusal(Reason.NAMESPACE_TERMINATING, str(error)))
+                self.observed = replace(self.observed, ledger_refusal=Refusal(Reason.NAMESPACE_TERMINATING, str(error)))
 
     def _update_job(self, tree: Tree) -> None:
         job = Job.parse(tree)
-        self.world = with_job(self.world, job.meta.name, job)
+        self.observed = with_job(self.observed, job.meta.name, job)
 
     def _refresh_job(self, name: str) -> Job | None:
         job = get_job(self._client, self._key, name)
-        self.world = with_job(self.world, name, job)
+        self.observed = with_job(self.observed, name, job)
         return job
 
     def _log(self, message: str, **fields: str) -> None:
@@ -282,7 +286,7 @@ def _refusal(error: Refused) -> Refusal:
     """A template that fails the API's own validation will fail it tomorrow too. A policy or quota may change."""
     faults = [cause for cause in error.causes if cause.get("field")]
     if error.code == 422 and faults:
-        return Refusal(Reason.INVALID_TEMPLATE, error.faults(), can_pass=False)
+        return Refusal(Reason.INVALID_TEMPLATE, error.faults(), retryable=False)
     if error.code == 400 and "denied the request" not in error.detail:
-        return Refusal(Reason.INVALID_TEMPLATE, error.detail, can_pass=False)
+        return Refusal(Reason.INVALID_TEMPLATE, error.detail, retryable=False)
     return Refusal(Reason.QUOTA_EXCEEDED if "quota" in error.detail else Reason.REFUSED, error.detail)

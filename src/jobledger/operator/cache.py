@@ -7,15 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from jobledger.core import keys, ledger_format, names
+from jobledger.core import keys
 from jobledger.core.ansible.record import PodRecord
-from jobledger.core.engine.world import Refusal, World
-from jobledger.core.ledger import Ledger
-from jobledger.core.ledger_format import UnusableLedger
-from jobledger.core.objects import CronJob, Job, Meta, Notice, Pod, Snapshot
-from jobledger.core.resources import Resource, by_claim
-from jobledger.core.states import Reason
-from jobledger.core.tree import Tree, mapping, text
+from jobledger.core.cluster.objects import CronJob, Job, Meta, Pod, Snapshot, WarningEvent
+from jobledger.core.engine.observed import Observed, Refusal
+from jobledger.core.identity import names
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.codec import UnusableLedger
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.states import Reason
+from jobledger.core.manifest.tree import Tree, mapping, text
+from jobledger.core.resources.resource import Resource, by_claim
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.reflector import Reflector
@@ -64,7 +66,9 @@ class Cache:
         self._cron_jobs = self._store(CronJob.parse, _stamped_ledger)
         self._snapshots = self._store(Snapshot.parse, _stamped_ledger)
         self._pods = Store(Pod.parse, _job_name, self._on_pod, self._on_sync, remembers=True)
-        self._events = {why: Store(Notice.parse, _involved, self._on_event, self._on_sync) for why in Notice.REASONS}
+        self._events = {
+            why: Store(WarningEvent.parse, _involved, self._on_event, self._on_sync) for why in WarningEvent.REASONS
+        }
         self._watches: list[tuple[kinds.Kind, dict[str, str], Store[Any, Any]]] = [
             *((kind, {}, store) for kind, store in self._resources.items()),
             (kinds.CONFIG_MAP, {"labelSelector": keys.RECORD}, self._records),
@@ -84,23 +88,23 @@ class Cache:
     def jobs(self, key: Key) -> tuple[Job, ...]:
         return self._jobs.group(key)
 
-    def world(self, key: Key) -> World:
+    def observed(self, key: Key) -> Observed:
         resources = [found[-1].tree for store in self._resources.values() if (found := store.group(key))]
         ledgers = self._ledgers.group(key)
-        return self.world_with(key, resources, ledgers[-1].tree if ledgers else None)
+        return self.observed_with(key, resources, ledgers[-1].tree if ledgers else None)
 
-    def world_with(self, key: Key, resources: list[Tree], config_map: Tree | None) -> World:
+    def observed_with(self, key: Key, resources: list[Tree], config_map: Tree | None) -> Observed:
         """Resources and a ledger, from wherever, with all else that the watches have seen of their stem."""
         ledger, refusal = Ledger(), None
         try:
-            ledger = ledger_format.parse(config_map) if config_map else ledger
+            ledger = codec.parse(config_map) if config_map else ledger
         except UnusableLedger as error:
             refusal = Refusal(Reason.UNUSABLE_LEDGER, str(error))
         jobs = self._jobs.group(key)
         pods = self._pods_of(key, jobs, ledger)
         metas = [job.meta for job in jobs] + [pod.meta for pod in pods]
         claims = iter(by_claim((each for each in map(Resource.parse, resources) if not each.meta.deleted), ledger))
-        return World(
+        return Observed(
             namespace=key.namespace,
             cron_job=next((each for each in self._cron_jobs.group(key) if each.is_ours), None),
             resource=next(claims, None),
@@ -113,7 +117,7 @@ class Cache:
             ledger_refusal=refusal,
             jobs=jobs,
             pods=pods,
-            notices=tuple(n for s in self._events.values() for m in metas for n in s.group((key.namespace, m.uid))),
+            warnings=tuple(n for s in self._events.values() for m in metas for n in s.group((key.namespace, m.uid))),
             snapshots=self._snapshots.group(key),
             # One that leaves while this runs is still present here. Its departure brings another pass.
             gone=frozenset(meta.uid for meta in metas if self._is_gone(meta)),
@@ -157,9 +161,9 @@ class Cache:
     def _on_pod(self, pod: Pod) -> None:
         self._on_job_of(pod.job_uid)
 
-    def _on_event(self, notice: Notice) -> None:
-        pod = self._pods.by_uid(notice.about.uid)
-        self._on_job_of(pod.job_uid if pod else notice.about.uid)
+    def _on_event(self, warning: WarningEvent) -> None:
+        pod = self._pods.by_uid(warning.about.uid)
+        self._on_job_of(pod.job_uid if pod else warning.about.uid)
 
     def _on_job_of(self, uid: str) -> None:
         if job := self._jobs.by_uid(uid):
@@ -170,6 +174,6 @@ def _job_name(pod: Pod) -> tuple[str, str]:
     return pod.meta.namespace, pod.job_name
 
 
-def _involved(notice: Notice) -> tuple[str, str]:
+def _involved(warning: WarningEvent) -> tuple[str, str]:
     """An Event can name a UID of any namespace, and counts only in its own."""
-    return notice.meta.namespace, notice.about.uid
+    return warning.meta.namespace, warning.about.uid

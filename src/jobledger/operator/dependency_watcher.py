@@ -7,8 +7,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 
-from jobledger.core.readiness import Readiness, Reference, readiness
-from jobledger.core.tree import Tree, text
+from jobledger.core.cluster.readiness import Readiness, Reference, readiness
+from jobledger.core.manifest.tree import Tree, text
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.reflector import Reflector

@@ -9,41 +9,46 @@ Stand-ins are read even earlier. Writing to one needs no write to the ledger, so
 from collections.abc import Iterator
 from dataclasses import replace
 
-from jobledger.core import keys, names
+from jobledger.core import keys
 from jobledger.core.ansible.record import PodRecord
-from jobledger.core.engine.schedules import cron_job_name
-from jobledger.core.engine.world import World
-from jobledger.core.ledger import Ledger
-from jobledger.core.objects import CronJob, Job, Pod
-from jobledger.core.runs import Run
-from jobledger.core.tree import Tree, text
+from jobledger.core.cluster.objects import CronJob, Job, Pod
+from jobledger.core.engine.launching.schedules import cron_job_name
+from jobledger.core.engine.observed import Observed
+from jobledger.core.identity import names
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.runs import Run
+from jobledger.core.manifest.tree import Tree, text
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.operator.cache import Cache
 from jobledger.operator.queue import Key
 
 
-def observe(client: Client, cache: Cache, key: Key) -> tuple[World, Tree | None]:
+def observe(client: Client, cache: Cache, key: Key) -> tuple[Observed, Tree | None]:
     """The world, and the ConfigMap that its ledger came from."""
     stand_ins = _stand_ins(client, cache, key)
     config_map, resources = _ledger_and_resources(client, key)
-    world = cache.world_with(key, resources, config_map)
-    world = replace(world, jobs=(*(job for job in world.jobs if not job.is_stand_in), *stand_ins))
-    if (name := _uncached_stand_in(world)) and (job := get_job(client, key, name)):
+    observed = cache.observed_with(key, resources, config_map)
+    observed = replace(observed, jobs=(*(job for job in observed.jobs if not job.is_stand_in), *stand_ins))
+    if (name := _uncached_stand_in(observed)) and (job := get_job(client, key, name)):
         # It was made before the resource was patched. Unseen, it could not undo what that patch left behind.
-        world = with_job(world, name, job)
-    if world.cron_job or (world.spec and world.spec.schedule) or (world.resource and world.resource.status.schedule):
-        world = replace(world, cron_job=_get_cron_job(client, key))
-    for name in sorted(set(_jobs_to_refresh(world))):
-        world = with_job(world, name, get_job(client, key, name))
-    for uid in sorted(set(_pods_to_refresh(world))):
+        observed = with_job(observed, name, job)
+    if (
+        observed.cron_job
+        or (observed.spec and observed.spec.schedule)
+        or (observed.resource and observed.resource.status.schedule)
+    ):
+        observed = replace(observed, cron_job=_get_cron_job(client, key))
+    for name in sorted(set(_jobs_to_refresh(observed))):
+        observed = with_job(observed, name, get_job(client, key, name))
+    for uid in sorted(set(_pods_to_refresh(observed))):
         pods = client.list(kinds.POD, key.namespace, f"{keys.JOB_UID}={uid}")
-        world = _with_pods(world, uid, list(map(Pod.parse, pods)))
-    if world.record or (world.resource and world.resource.reports):
+        observed = _with_pods(observed, uid, list(map(Pod.parse, pods)))
+    if observed.record or (observed.resource and observed.resource.reports):
         # It is read last: a pod writes it before ending, so it is no older than any verdict above.
         found = client.get(kinds.CONFIG_MAP, key.namespace, names.record_name(key.stem))
-        world = replace(world, record=PodRecord.parse(found))
-    return world, config_map
+        observed = replace(observed, record=PodRecord.parse(found))
+    return observed, config_map
 
 
 def _ledger_and_resources(client: Client, key: Key) -> tuple[Tree | None, list[Tree]]:
@@ -74,69 +79,69 @@ def _stand_ins(client: Client, cache: Cache, key: Key) -> list[Job]:
     return list({j.meta.uid: j for j in current if j and j.is_stand_in and j.ledger_name == key.ledger}.values())
 
 
-def _uncached_stand_in(world: World) -> str:
+def _uncached_stand_in(observed: Observed) -> str:
     """The name of the stand-in that a changed resource came with, if the watch has yet to show it."""
-    resource = world.resource
+    resource = observed.resource
     if resource is None or resource.rendering is None or resource.status.observed_generation == resource.generation:
         return ""
     name = resource.rendering.stand_in
-    return "" if any(job.meta.name == name for job in world.stand_ins) else name
+    return "" if any(job.meta.name == name for job in observed.stand_ins) else name
 
 
 def _last_without_verdict(ledger: Ledger) -> Run | None:
     """The latest launch of any epoch, unless its Job was seen to end. Whatever the ledger calls it, it may be alive."""
-    last = max((run for run in ledger.runs if run.turn and run.uid), key=lambda run: run.turn, default=None)
+    last = max((run for run in ledger.runs if run.ordinal and run.uid), key=lambda run: run.ordinal, default=None)
     return last if last and not last.final else None
 
 
-def _jobs_to_refresh(world: World) -> Iterator[str]:
+def _jobs_to_refresh(observed: Observed) -> Iterator[str]:
     """The names of the Jobs that we may act on, and of those that would look lost if the watch were behind."""
-    seen, last = {job.meta.uid for job in world.jobs}, _last_without_verdict(world.ledger)
-    for run in world.ledger.runs:
+    seen, last = {job.meta.uid for job in observed.jobs}, _last_without_verdict(observed.ledger)
+    for run in observed.ledger.runs:
         if run.uid and run.uid not in seen and (run is last or not run.state.is_over):
             yield run.job
-    yield from (job.meta.name for job in world.present_jobs if job.epoch and not job.is_sealed)
+    yield from (job.meta.name for job in observed.present_jobs if job.epoch and not job.is_sealed)
 
 
-def _pods_to_refresh(world: World) -> Iterator[str]:
+def _pods_to_refresh(observed: Observed) -> Iterator[str]:
     """The UIDs of the Jobs whose pods must not be taken from a watch that may be behind."""
-    present = {job.meta.uid: job for job in world.present_jobs}
+    present = {job.meta.uid: job for job in observed.present_jobs}
     for uid, job in present.items():
-        run = world.ledger.run_of(uid)
+        run = observed.ledger.run_of(uid)
         is_open = job.is_recorded and not job.is_sealed and not (run and run.final)
-        if is_open and (_has_unseen_exits(job, world) or _may_be_stopped(job, world)):
+        if is_open and (_has_unseen_exits(job, observed) or _may_be_stopped(job, observed)):
             yield uid
     # A Job that was deleted unfinished leaves pods behind, which the next run must not overlap.
-    if world.spec and (last := _last_without_verdict(world.ledger)) and last.uid not in present:
+    if observed.spec and (last := _last_without_verdict(observed.ledger)) and last.uid not in present:
         yield last.uid
 
 
-def _may_be_stopped(job: Job, world: World) -> bool:
+def _may_be_stopped(job: Job, observed: Observed) -> bool:
     """For not having started: by its start deadline, or to give way to another version."""
-    if not (job.epoch and (resource := world.resource) and resource.spec):
+    if not (job.epoch and (resource := observed.resource) and resource.spec):
         return False
     is_outdated = (job.hash, job.epoch) != (resource.hash, resource.epoch)
-    return bool(resource.spec.start_deadline) or (is_outdated and not any(p.has_started for p in world.pods_of(job)))
+    return bool(resource.spec.start_deadline) or (is_outdated and not any(p.has_started for p in observed.pods_of(job)))
 
 
-def _has_unseen_exits(job: Job, world: World) -> bool:
+def _has_unseen_exits(job: Job, observed: Observed) -> bool:
     """Whether a finished Job has counted the end of more pods than the watch has seen."""
-    seen = sum(pod.has_ended for pod in world.pods_of(job))
+    seen = sum(pod.has_ended for pod in observed.pods_of(job))
     return job.verdict is not None and seen < max(job.failed_pods + job.verdict.succeeded, 1)
 
 
-def with_job(world: World, name: str, job: Job | None) -> World:
+def with_job(observed: Observed, name: str, job: Job | None) -> Observed:
     """The world, given what now bears a name."""
     uid = job.meta.uid if job else None
-    stale = [old for old in world.present_jobs if old.meta.name == name and old.meta.uid != uid]
+    stale = [old for old in observed.present_jobs if old.meta.name == name and old.meta.uid != uid]
     # A Job that vanished keeps a verdict that the watch saw. Without one, it is simply missing.
-    kept = [old for old in world.jobs if old.meta.uid != uid and (old not in stale or old.verdict)]
-    ours = [job] if job and job.ledger_name == world.ledger_name else []
-    return replace(world, jobs=(*kept, *ours), gone=world.gone | {old.meta.uid for old in stale})
+    kept = [old for old in observed.jobs if old.meta.uid != uid and (old not in stale or old.verdict)]
+    ours = [job] if job and job.ledger_name == observed.ledger_name else []
+    return replace(observed, jobs=(*kept, *ours), gone=observed.gone | {old.meta.uid for old in stale})
 
 
-def _with_pods(world: World, job_uid: str, pods: list[Pod]) -> World:
+def _with_pods(observed: Observed, job_uid: str, pods: list[Pod]) -> Observed:
     live = {pod.meta.uid for pod in pods}
-    kept = [pod for pod in world.pods if pod.meta.uid not in live]
+    kept = [pod for pod in observed.pods if pod.meta.uid not in live]
     vanished = {pod.meta.uid for pod in kept if pod.job_uid == job_uid}
-    return replace(world, pods=(*kept, *pods), gone=world.gone | vanished)
+    return replace(observed, pods=(*kept, *pods), gone=observed.gone | vanished)

@@ -12,7 +12,7 @@ from prometheus_client import Gauge
 
 from jobledger.core.engine.actions import Action, Step, WakeAt
 from jobledger.core.engine.decide import decide
-from jobledger.core.engine.world import World
+from jobledger.core.engine.observed import Observed
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, NotFound
 from jobledger.operator import metrics
@@ -62,33 +62,33 @@ class Reconciler:
     def _reconcile(self, key: Key) -> bool:
         """Whether it came to rest. The watches only tell if there is work: what to do is decided on a fresh view."""
         cache = self._caches.get(key.namespace) or self._caches[None]
-        world = cache.world(key)
-        steps = decide(world, _now())
+        observed = cache.observed(key)
+        steps = decide(observed, _now())
         if _actions(steps):
             actor = Actor(self._client, cache, key, *observe(self._client, cache, key))
             for _ in range(_MAX_ROUNDS):
                 now = _now()
-                if not (actions := _actions(steps := decide(actor.world, now))):
+                if not (actions := _actions(steps := decide(actor.observed, now))):
                     break
-                before = actor.world.ledger
+                before = actor.observed.ledger
                 _act(actor, actions, now)
-                if actor.world.ledger != before:  # Progress: an error that follows is a new one, not one more.
+                if actor.observed.ledger != before:  # Progress: an error that follows is a new one, not one more.
                     self._backoffs.pop(key, None)
             else:
                 raise ClusterError("its objects keep changing back; look for a mutating webhook or another controller")
-            world = actor.world
+            observed = actor.observed
         for step in steps:
             if isinstance(step, WakeAt):
                 # The engine's clock ticks in whole seconds.
                 self._queue.add_after(key, math.ceil(step.at.timestamp()) - time.time())
-        self._update_gauges(key, world)
+        self._update_gauges(key, observed)
         # No watch tells when a refusal has passed, or when a ConfigMap that is not a ledger has gone.
-        return world.ledger_refusal is None
+        return observed.ledger_refusal is None
 
-    def _update_gauges(self, key: Key, world: World) -> None:
+    def _update_gauges(self, key: Key, observed: Observed) -> None:
         for gauge in self._gauges.pop(key, ()):
             gauge.dec()
-        if world.resource and (status := world.resource.status).state:
+        if observed.resource and (status := observed.resource.status).state:
             self._gauges[key] = [metrics.RESOURCES.labels(status.state)]
             if status.overtaken_run:
                 self._gauges[key].append(metrics.OVERTAKEN_RUNS.labels(status.overtaken_run.state))

@@ -23,7 +23,7 @@ class PlannedNamespace(Namespace):
             planner = Planner(client, "\n---\n".join(map(json.dumps, resources)).encode(), "apply")
             for manifest, planned in zip(planner.manifests(), planner.plan(), strict=True):
                 entry = planner.entry(manifest)
-                self.plans[planned.name] = planned, {run.uid for run in entry.world.ledger.runs} if entry else set()
+                self.plans[planned.name] = planned, {run.uid for run in entry.observed.ledger.runs} if entry else set()
         return super().apply(*manifests, check=check)
 
     def check_plan(self, name: str, status: Object) -> None:

@@ -7,9 +7,9 @@ set: the callback is mounted inside folders that Ansible searches by default. Se
 from functools import cache
 from importlib import resources
 
-from jobledger.core import patch
-from jobledger.core.containers import all_containers
-from jobledger.core.tree import Tree, sequence
+from jobledger.core.manifest import patch
+from jobledger.core.manifest.containers import all_containers
+from jobledger.core.manifest.tree import Tree, sequence
 
 VOLUME = "jobledger-callback"
 FOLDERS = ("/usr/share/ansible/plugins/callback/jobledger", "/usr/share/ansible/plugins/become/jobledger")

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from jobledger.core.errors import printable
-from jobledger.core.model import Model
+from jobledger.core.models import Model
 
 Outcome = Literal["Successful", "Failed", "Unreachable", "Rescued", "Ignored", "Skipped"]
 Counted = Literal["ok", "changed", "failures", "unreachable", "skipped", "ignored", "rescued"]

@@ -8,8 +8,8 @@ from pydantic import AwareDatetime, ConfigDict, Field
 
 from jobledger.core.ansible.play_report import COUNTED, Counted, Play, TaskStatus
 from jobledger.core.ansible.play_size import Hosts, fitted
-from jobledger.core.model import Model, updated
-from jobledger.core.tree import Tree
+from jobledger.core.manifest.tree import Tree
+from jobledger.core.models import Model, updated
 
 __all__ = ["AnsibleReport", "AnsibleSummary", "Play", "PlayStatus", "play_status"]
 

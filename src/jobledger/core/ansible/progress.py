@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from jobledger.core.model import Model, StoredModel
+from jobledger.core.models import Model, StoredModel
 
 JobStatus = Literal["new", "pending", "waiting", "running", "successful", "failed", "error", "canceled"]
 ACTIVE = ("new", "pending", "waiting", "running")

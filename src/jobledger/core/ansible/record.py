@@ -15,9 +15,9 @@ from pydantic import ValidationError
 from jobledger.core import keys
 from jobledger.core.ansible.plays import Play
 from jobledger.core.ansible.progress import Progress
-from jobledger.core.objects import Meta
-from jobledger.core.runs import Run
-from jobledger.core.tree import Tree, mapping
+from jobledger.core.cluster.objects import Meta
+from jobledger.core.ledger.runs import Run
+from jobledger.core.manifest.tree import Tree, mapping
 
 PLAY = "play.json"
 AWX = "awx.json"
@@ -57,7 +57,7 @@ class PodRecord:
         return AWX in self.data and not self.all_progress
 
     @property
-    def turns(self) -> list[int]:
+    def last_ordinal(self) -> list[int]:
         return [int(found[1]) for each in self.all_progress if (found := re.match(r"([0-9]{1,9}):", each.run))]
 
     def with_progress(self, progress: Progress) -> Tree:
@@ -72,4 +72,4 @@ class PodRecord:
 
 def name_of(run: Run) -> str:
     """What a run goes by in the record. Only the names that the operator derives are never used twice."""
-    return f"{run.turn}:{run.job}" if run.turn else run.uid
+    return f"{run.ordinal}:{run.job}" if run.ordinal else run.uid

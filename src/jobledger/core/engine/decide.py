@@ -4,91 +4,88 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from jobledger.core import keys
-from jobledger.core.engine import (
-    ansible_status,
-    care,
-    dependencies,
-    epochs,
-    equipment,
-    launches,
-    rebuild,
-    records,
-    releases,
-    reports,
-    requests,
-    schedules,
-    snapshots,
-    stand_ins,
-    turns,
-)
+from jobledger.core.engine import requests
 from jobledger.core.engine.actions import MirrorOutcome, PatchResource, Step, WakeAt, WriteLedger, WriteStatus
-from jobledger.core.engine.status import status_of, troubled_status
-from jobledger.core.engine.world import Refusal, World
-from jobledger.core.ledger import Ledger
-from jobledger.core.resources import Resource
-from jobledger.core.states import Reason
-from jobledger.core.status import Status
+from jobledger.core.engine.history import epochs, observe_jobs, pod_reports, rebuild, release_continuity
+from jobledger.core.engine.launching import job_lifecycle, protocol, run_resources, schedules, snapshots
+from jobledger.core.engine.observed import Observed, Refusal
+from jobledger.core.engine.reporting import ansible_status, stand_ins
+from jobledger.core.engine.reporting.compute_status import status_of, troubled_status
+from jobledger.core.engine.scheduling import dependencies, queue
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.states import Reason
+from jobledger.core.resources.resource import Resource
+from jobledger.core.resources.status import Status
 
 
-def decide(world: World, now: datetime) -> list[Step]:
+def decide(observed: Observed, now: datetime) -> list[Step]:
     """The next steps, none of which depends on another. Take them, and decide again until only waking is left."""
-    if trouble := world.ledger_refusal or rebuild.missing_memory(world):
-        return list(_without_a_ledger(world, trouble, now))
+    if trouble := observed.ledger_refusal or rebuild.missing_memory(observed):
+        return list(_without_a_ledger(observed, trouble, now))
     steps: list[Step] = []
-    for stage in (requests.steps, _remember, snapshots.creations, launches.steps, _tell):
-        steps += stage(world, now)
+    for stage in (requests.steps, _remember, snapshots.creations, protocol.steps, _tell):
+        steps += stage(observed, now)
         if not all(isinstance(step, WakeAt) for step in steps):
             break
     return steps
 
 
-def advance(world: World, now: datetime) -> tuple[Ledger, list[Step]]:
+def advance(observed: Observed, now: datetime) -> tuple[Ledger, list[Step]]:
     """The ledger as it should be, and what must be read before that is sure. `plan` takes this very step."""
-    ledger = reports.with_attachment(records.with_observations(epochs.settled(world, now), world, now), world)
-    ledger = turns.taken_up(ledger, world, now)
-    look_ups = dependencies.look_ups(ledger, world)
-    reads: list[Step] = [*records.unread_logs(ledger, world), *look_ups, *snapshots.reads(ledger, world)]
-    return ledger if look_ups else turns.advanced(ledger, world, now), reads
+    ledger = pod_reports.with_attachment(
+        observe_jobs.with_observations(epochs.settled(observed, now), observed, now), observed
+    )
+    ledger = queue.enqueued(ledger, observed, now)
+    look_ups = dependencies.look_ups(ledger, observed)
+    reads: list[Step] = [*observe_jobs.unread_logs(ledger, observed), *look_ups, *snapshots.reads(ledger, observed)]
+    return ledger if look_ups else queue.advanced(ledger, observed, now), reads
 
 
-def _remember(world: World, now: datetime) -> list[Step]:
-    if first := [*rebuild.discards(world), *releases.reads(world)]:
+def _remember(observed: Observed, now: datetime) -> list[Step]:
+    if first := [*rebuild.discards(observed), *release_continuity.reads(observed)]:
         return first
-    (ledger, reads), resource = advance(world, now), world.resource
+    (ledger, reads), resource = advance(observed, now), observed.resource
     if reads:
         return reads
-    if ledger != world.ledger:
+    if ledger != observed.ledger:
         return [WriteLedger(ledger)]
     if resource and ledger.owner == resource.meta.uid and resource.epoch != ledger.epoch:
         return [PatchResource(resource, {"metadata": {"annotations": {keys.EPOCH: ledger.epoch}}})]
     return []
 
 
-def _tell(world: World, now: datetime) -> list[Step]:
-    upkeep = [*care.steps(world, now), *schedules.steps(world), *equipment.surplus(world), *snapshots.surplus(world)]
-    report = list(_report(world.resource, status_of(world, now))) if world.resource else []
-    mirrors = list(stand_ins.steps(world, now))
+def _tell(observed: Observed, now: datetime) -> list[Step]:
+    upkeep = [
+        *job_lifecycle.steps(observed, now),
+        *schedules.steps(observed),
+        *run_resources.surplus(observed),
+        *snapshots.surplus(observed),
+    ]
+    report = list(_report(observed.resource, status_of(observed, now))) if observed.resource else []
+    mirrors = list(stand_ins.steps(observed, now))
     if any(isinstance(step, WriteStatus) for step in report):
         # The deployer returns on seeing a stand-in end, and must find the status in place.
         later = [step for step in mirrors if not (isinstance(step, MirrorOutcome) and step.is_final)]
     else:
-        later = [*ansible_status.steps(world), *sorted(mirrors, key=lambda step: isinstance(step, MirrorOutcome))]
-    return [*upkeep, *_decline(world, now), *report, *later]
+        later = [*ansible_status.steps(observed), *sorted(mirrors, key=lambda step: isinstance(step, MirrorOutcome))]
+    return [*upkeep, *_decline(observed, now), *report, *later]
 
 
-def _without_a_ledger(world: World, trouble: Refusal, now: datetime) -> Iterator[Step]:
+def _without_a_ledger(observed: Observed, trouble: Refusal, now: datetime) -> Iterator[Step]:
     """With no memory to rely on, nothing is launched and no outcome is told."""
     if trouble.reason == Reason.NAMESPACE_TERMINATING:
-        yield from care.let_go(world, all_doomed=True)
-    elif world.resource:
-        yield from _report(world.resource, troubled_status(world.resource, trouble, now))
+        yield from job_lifecycle.let_go(observed, all_doomed=True)
+    elif observed.resource:
+        yield from _report(observed.resource, troubled_status(observed.resource, trouble, now))
 
 
-def _decline(world: World, now: datetime) -> Iterator[Step]:
-    if world.resource and world.namesake:
-        message = f"{world.resource.kind} {world.resource.meta.name} has this name and its ledger; rename one of them"
-        refusal = Refusal(Reason.NAME_TAKEN, message, can_pass=False)
-        yield from _report(world.namesake, troubled_status(world.namesake, refusal, now))
+def _decline(observed: Observed, now: datetime) -> Iterator[Step]:
+    if observed.resource and observed.namesake:
+        message = (
+            f"{observed.resource.kind} {observed.resource.meta.name} has this name and its ledger; rename one of them"
+        )
+        refusal = Refusal(Reason.NAME_TAKEN, message, retryable=False)
+        yield from _report(observed.namesake, troubled_status(observed.namesake, refusal, now))
 
 
 def _report(resource: Resource, status: Status) -> Iterator[Step]:

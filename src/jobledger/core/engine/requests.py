@@ -9,44 +9,47 @@ A server-side apply leaves nothing behind, and would conflict with ours, so its 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from jobledger.core import keys, rendering
+from jobledger.core import keys
+from jobledger.core.cluster.objects import LONG_AGO, Job
 from jobledger.core.engine.actions import PatchJob, RestoreResource, Step, WakeAt
-from jobledger.core.engine.world import World
-from jobledger.core.hashing import digest
-from jobledger.core.objects import LONG_AGO, Job
-from jobledger.core.resources import Resource
-from jobledger.core.states import State
+from jobledger.core.engine.observed import Observed
+from jobledger.core.identity import rendering
+from jobledger.core.identity.hashing import digest
+from jobledger.core.ledger.states import State
+from jobledger.core.resources.resource import Resource
 
 # How long a deployer may take from the stand-in to the resource. In between it applies what the run may need.
 DEPLOY_TIME = timedelta(seconds=5)
 
 
-def steps(world: World, now: datetime) -> Iterator[Step]:
-    resource = world.resource
+def steps(observed: Observed, now: datetime) -> Iterator[Step]:
+    resource = observed.resource
     if resource is None or resource.kind != "ManagedJob":
         return
-    unheard = [job for job in world.stand_ins if job.has_new_request and not is_of_another_release(job, world)]
-    newest = max((job for job in unheard if _is_newest_word(job, resource, world)), key=_age, default=None)
+    unheard = [job for job in observed.stand_ins if job.has_new_request and not is_of_another_release(job, observed)]
+    newest = max((job for job in unheard if _is_newest_word(job, resource, observed)), key=_age, default=None)
     # The others go first. Left for later, one of them would pass for the newest.
     if outranked := [job for job in unheard if job is not newest]:
         yield from map(_heard, outranked)
-    elif newest and not _may_be_abandoned(newest, resource, world):
-        yield _granted(newest, resource, world, now)
+    elif newest and not _may_be_abandoned(newest, resource, observed):
+        yield _granted(newest, resource, observed, now)
 
 
-def wanted_stand_ins(world: World) -> list[Job]:
+def wanted_stand_ins(observed: Observed) -> list[Job]:
     """Those of the version that the resource asks for. A token that was set by hand is on no stand-in."""
-    resource = world.resource
+    resource = observed.resource
     if resource is None or resource.spec is None:
         return []
-    tokens = {job.meta.uid: job.meta.annotations.get(keys.RERUN, "") for job in world.stand_ins}
-    same = [job for job in world.stand_ins if job.hash == resource.hash]
+    tokens = {job.meta.uid: job.meta.annotations.get(keys.RERUN, "") for job in observed.stand_ins}
+    same = [job for job in observed.stand_ins if job.hash == resource.hash]
     exact = [job for job in same if tokens[job.meta.uid] == (resource.spec.rerun or "")]
-    return exact or [job for job in same if not (token := tokens[job.meta.uid]) or digest(token) in world.ledger.tokens]
+    return exact or [
+        job for job in same if not (token := tokens[job.meta.uid]) or digest(token) in observed.ledger.tokens
+    ]
 
 
-def is_of_another_release(stand_in: Job, world: World) -> bool:
-    releases = {stand_in.meta.helm_release, world.resource.meta.helm_release if world.resource else ""}
+def is_of_another_release(stand_in: Job, observed: Observed) -> bool:
+    releases = {stand_in.meta.helm_release, observed.resource.meta.helm_release if observed.resource else ""}
     return len(releases - {""}) > 1
 
 
@@ -62,32 +65,32 @@ def is_ahead(stand_in: Job, resource: Resource, now: datetime) -> bool:
     return bool(rendered) and not _agrees(resource, Resource.parse(rendered))
 
 
-def _granted(stand_in: Job, resource: Resource, world: World, now: datetime) -> Step:
+def _granted(stand_in: Job, resource: Resource, observed: Observed, now: datetime) -> Step:
     rendered = rendering.requested(stand_in.meta.annotations)
     wanted = Resource.parse(rendered)
     if not rendered or wanted.hash != stand_in.hash or _agrees(resource, wanted):
         return _heard(stand_in)
-    would_run = world.ledger.versions.get(wanted.hash) is not State.COMPLETED
+    would_run = observed.ledger.versions.get(wanted.hash) is not State.COMPLETED
     if would_run and resource.hash != wanted.hash and now < (due := (stand_in.meta.created or now) + DEPLOY_TIME):
         return WakeAt(due)
     return RestoreResource(resource, rendered, _heard(stand_in))
 
 
-def _is_newest_word(stand_in: Job, resource: Resource, world: World) -> bool:
+def _is_newest_word(stand_in: Job, resource: Resource, observed: Observed) -> bool:
     if stand_in.hash == resource.hash:
         return True
     created = stand_in.meta.created or LONG_AGO
-    has_successor = any(created < (other.meta.created or LONG_AGO) for other in world.stand_ins)
+    has_successor = any(created < (other.meta.created or LONG_AGO) for other in observed.stand_ins)
     return not (stand_in.started or has_successor or was_overwritten(stand_in, resource))
 
 
-def _may_be_abandoned(stand_in: Job, resource: Resource, world: World) -> bool:
+def _may_be_abandoned(stand_in: Job, resource: Resource, observed: Observed) -> bool:
     """Whether its deploy may have been cut short, and been followed by one that passed without a write.
 
     A patch leaves the hash alone only for a version that was deployed before, so an unknown one can wait for it.
     """
-    has_passed = any(job.hash == resource.hash and job.verdict and job.verdict.succeeded for job in world.stand_ins)
-    return has_passed and stand_in.hash not in (resource.hash, *world.ledger.versions)
+    has_passed = any(job.hash == resource.hash and job.verdict and job.verdict.succeeded for job in observed.stand_ins)
+    return has_passed and stand_in.hash not in (resource.hash, *observed.ledger.versions)
 
 
 def _age(stand_in: Job) -> tuple[datetime, int, str]:

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
 
-from jobledger.core.excerpts import one_line
-from jobledger.core.tree import Tree, dotted
+from jobledger.core.manifest.tree import Tree, dotted
+from jobledger.core.text.excerpts import one_line
 from jobledger.kube.errors import ClusterError
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import yaml
 
-from jobledger.core.excerpts import one_line
-from jobledger.core.tree import Tree, text
+from jobledger.core.manifest.tree import Tree, text
+from jobledger.core.text.excerpts import one_line
 from jobledger.kube.config.entries import Cluster, Context, Named, User
 from jobledger.kube.errors import ClusterError
 

@@ -14,8 +14,8 @@ from urllib.parse import quote_plus, urlencode
 
 import urllib3
 
-from jobledger.core.excerpts import one_line
-from jobledger.core.tree import Tree, dig, mapping, text
+from jobledger.core.manifest.tree import Tree, dig, mapping, text
+from jobledger.core.text.excerpts import one_line
 from jobledger.kube import proxies, transport
 from jobledger.kube.config import files
 from jobledger.kube.config.entries import Named, Oidc, User

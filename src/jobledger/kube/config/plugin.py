@@ -12,8 +12,8 @@ from datetime import datetime
 
 import yaml
 
-from jobledger.core.excerpts import one_line
-from jobledger.core.tree import Tree, dig, text
+from jobledger.core.manifest.tree import Tree, dig, text
+from jobledger.core.text.excerpts import one_line
 from jobledger.kube.config.entries import Cluster, Exec
 from jobledger.kube.credentials import Credential, bearer
 from jobledger.kube.errors import ClusterError

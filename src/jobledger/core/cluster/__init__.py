@@ -1,0 +1,1 @@
+"""Kubernetes' own objects, cut down to what decisions need."""

@@ -1,0 +1,1 @@
+"""What a deploy would do, and when to cut one short."""

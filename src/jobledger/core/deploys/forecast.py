@@ -1,0 +1,106 @@
+"""What deploying a Job would do. For a ManagedJob, the engine itself is asked."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from jobledger.core.cluster.objects import Job
+from jobledger.core.engine.decide import advance
+from jobledger.core.engine.history import rebuild
+from jobledger.core.engine.observed import Observed
+from jobledger.core.engine.scheduling import dependencies, repeats
+from jobledger.core.ledger.codec import timestamp
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.results import result_of
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import Reason, State
+from jobledger.core.resources.resource import Resource
+from jobledger.core.resources.spec import Spec
+
+Action = Literal["run", "queue", "replace", "schedule", "skip", "fail"]
+
+
+class Forecast(NamedTuple):
+    action: Action
+    why: str
+    stays_failed: bool = False
+    """It is skipped, but as a failure, and a deploy that waits will fail with it."""
+
+
+def as_deployed(wanted: Resource, observed: Observed) -> Observed:
+    if live := observed.resource:
+        generation = live.generation + (live.spec != wanted.spec)
+        return replace(observed, resource=replace(wanted, meta=live.meta, generation=generation, status=live.status))
+    return replace(
+        observed, resource=replace(wanted, meta=replace(wanted.meta, uid="new", namespace=observed.namespace))
+    )
+
+
+def of_resource(wanted: Resource, observed: Observed, now: datetime) -> Forecast:
+    """What the operator will make of the resource, taking all that it waits for as ready."""
+    if (spec := wanted.spec) is None:
+        return Forecast("fail", wanted.problem)
+    before, running = observed.ledger.current if observed.resource else None, observed.ledger.in_flight
+    observed = replace(as_deployed(wanted, observed), readiness=dependencies.assumed_ready(spec))
+    if trouble := rebuild.missing_memory(observed):
+        return Forecast("fail", trouble.message)
+    ledger, _ = advance(observed, now)
+    run = ledger.current
+    assert run, "a valid resource always has a current run"
+    if found := _without_a_launch(run, before, ledger, spec):
+        return found
+    action, why = _launch(run, before, ledger.run_of(running.uid) if running else None, spec)
+    after = f", after {', '.join(f'{each.kind} {each.name}' for each in spec.after)}" if spec.after else ""
+    return Forecast(action, why + after)
+
+
+def _without_a_launch(run: Run, before: Run | None, ledger: Ledger, spec: Spec) -> Forecast | None:
+    if run.state is State.ERROR:
+        return Forecast("fail", run.message)
+    if (found := repeats.series(run, spec)) and found.next_run:
+        return Forecast("schedule", f"unchanged, and repeats at {timestamp(found.next_run)}")
+    if found and found.is_complete:
+        return _unchanged(State.COMPLETED)
+    if run.uid or (run.state.is_over and before and before.ordinal == run.ordinal):
+        return _unchanged((result_of(ledger, run.hash).run or run).state if run.state.is_success else run.state)
+    is_skipped = run.state.is_over or run.reason == Reason.IGNORED
+    return Forecast("skip", run.message, stays_failed=run.is_stalled) if is_skipped else None
+
+
+def _launch(run: Run, before: Run | None, was_running: Run | None, spec: Spec) -> tuple[Action, str]:
+    if was_running and was_running.reason == Reason.SUPERSEDED:
+        return "replace", f"stops Job {was_running.job}"
+    if spec.schedule:
+        return "schedule", spec.schedule
+    if run.reason == Reason.QUEUED:
+        return "queue", run.message
+    return "run", "changed" if before and before.hash != run.hash else "rerun" if run.forced else "new"
+
+
+def of_entering(expected: Forecast, earlier: Job, *, prunes: bool) -> Forecast:
+    """What `expected` comes to where a ManagedJob takes the place of a plain Job."""
+    if not earlier.verdict and prunes:
+        return Forecast("replace", f"Job {earlier.meta.name} is unfinished, which the deployer will delete")
+    if expected.action == "run" and earlier.verdict and earlier.verdict.succeeded:
+        return Forecast("run", f"{expected.why}, though Job {earlier.meta.name} completed; see jobledger adopt")
+    return expected
+
+
+def of_existing_job(job: Job, *, conflicts: bool) -> Forecast:
+    if conflicts:
+        return Forecast("fail", "field is immutable; render it with jobledger")
+    verdict = job.verdict
+    return _unchanged(State.RUNNING if not verdict else State.COMPLETED if verdict.succeeded else State.FAILED)
+
+
+def of_new_job(earlier: Job | None, *, is_changed: bool, prunes: bool) -> Forecast:
+    """`earlier` is the newest other Job of the stem, which Helm `prunes`."""
+    if earlier and not earlier.verdict:
+        fate = "which the deployer will delete" if prunes else "which goes on beside it"
+        return Forecast("replace" if prunes else "run", f"Job {earlier.meta.name} is unfinished, {fate}; see --managed")
+    return Forecast("run", "new" if not earlier else "changed" if is_changed else "unchanged, but under a new name")
+
+
+def _unchanged(state: State) -> Forecast:
+    has_failed = state.is_over and not state.is_success
+    return Forecast("skip", f"unchanged, and {state}", stays_failed=has_failed)

@@ -1,0 +1,1 @@
+"""First, the ledger is brought up to date with what has happened."""

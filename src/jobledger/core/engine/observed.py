@@ -1,0 +1,76 @@
+"""What is observed of one stem."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from jobledger.core.ansible.record import PodRecord
+from jobledger.core.cluster.objects import CronJob, Job, Pod, Snapshot, WarningEvent
+from jobledger.core.cluster.readiness import Readiness, Reference
+from jobledger.core.engine.actions import Read, ReadLog
+from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger.states import Reason
+from jobledger.core.manifest.tree import Tree
+from jobledger.core.resources.resource import Resource
+from jobledger.core.resources.spec import Spec
+
+
+class Refusal(NamedTuple):
+    """Why the API server would not do something."""
+
+    reason: Reason
+    message: str
+    retryable: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observed:
+    namespace: str = ""
+    resource: Resource | None = None
+    namesake: Resource | None = None
+    """A resource of the other kind, which came too late for the name."""
+    cron_job: CronJob | None = None
+    record: PodRecord | None = None
+    image: str = ""
+    """Ours, for the AWX runner."""
+    ledger: Ledger = field(default_factory=Ledger)
+    ledger_name: str = ""
+    ledger_uid: str = ""
+    jobs: tuple[Job, ...] = ()
+    """Every Job of the stem, stand-ins too."""
+    pods: tuple[Pod, ...] = ()
+    warnings: tuple[WarningEvent, ...] = ()
+    snapshots: tuple[Snapshot, ...] = ()
+    gone: frozenset[str] = frozenset()
+    """The UIDs of those Jobs and pods that are here only as they were last seen."""
+
+    # What this pass has learnt by acting.
+    logs: Mapping[ReadLog, str] = field(default_factory=dict)
+    readiness: Mapping[Reference, Readiness] = field(default_factory=dict)
+    objects: Mapping[Read, Tree | None] = field(default_factory=dict)
+    is_provided: bool = False
+    launch_refusal: Refusal | None = None
+    ledger_refusal: Refusal | None = None
+
+    @property
+    def spec(self) -> Spec | None:
+        return self.resource.spec if self.resource else None
+
+    @property
+    def present_jobs(self) -> list[Job]:
+        return [job for job in self.jobs if job.meta.uid not in self.gone]
+
+    @property
+    def stand_ins(self) -> list[Job]:
+        return [job for job in self.present_jobs if job.is_stand_in and not job.meta.deleted]
+
+    def pods_of(self, job: Job) -> list[Pod]:
+        return self._pods_by_job.get(job.meta.uid, [])
+
+    @cached_property
+    def _pods_by_job(self) -> dict[str, list[Pod]]:
+        found: dict[str, list[Pod]] = {}
+        for pod in self.pods:
+            found.setdefault(pod.job_uid, []).append(pod)
+        return found

@@ -1,0 +1,1 @@
+"""What makes one version of a Job, and how two versions differ."""

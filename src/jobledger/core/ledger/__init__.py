@@ -1,0 +1,1 @@
+"""Runs, how they end, and the ledger that remembers them."""

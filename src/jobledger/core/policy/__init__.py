@@ -1,0 +1,1 @@
+"""What users can ask for, and how it is spelt. The post-renderer loads this, so it needs no pydantic."""

@@ -1,0 +1,1 @@
+"""ManagedJob and AnsibleJob: what they ask for, and the status that they get."""

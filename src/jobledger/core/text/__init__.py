@@ -1,0 +1,1 @@
+"""Text from pods and servers, made fit to store and to show."""

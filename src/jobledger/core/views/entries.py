@@ -1,0 +1,219 @@
+"""Each stem of a cluster as people are shown it: its ledger, brought up to date by what is live."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from jobledger.core import keys
+from jobledger.core.cluster.objects import LONG_AGO, CronJob, Job, Meta, Pod, WarningEvent
+from jobledger.core.engine.history.observe_jobs import with_observations
+from jobledger.core.engine.observed import Observed
+from jobledger.core.engine.reporting.compute_status import status_of
+from jobledger.core.engine.reporting.version_status import version_status
+from jobledger.core.identity import names
+from jobledger.core.identity.differences import facet_changes
+from jobledger.core.ledger import codec
+from jobledger.core.ledger.codec import UnusableLedger
+from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger.states import Reason, State, has_come_to_nothing
+from jobledger.core.manifest.tree import Tree
+from jobledger.core.resources.resource import Resource, by_claim
+from jobledger.core.resources.status import Status
+from jobledger.core.views.shared_ledgers import by_release
+
+EntryKind = Literal["ManagedJob", "AnsibleJob", "Job", "Hook", "CronJob"]
+Place = tuple[str, str]
+"""A namespace and a ledger's name."""
+
+
+class Listing(NamedTuple):
+    """What was listed, in this order. Otherwise a new run would look lost."""
+
+    ledgers: Sequence[Tree] = ()
+    resources: Sequence[Tree] = ()
+    cron_jobs: Sequence[Tree] = ()
+    jobs: Sequence[Tree] = ()
+    pods: Sequence[Tree] = ()
+    warnings: Sequence[Tree] = ()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One resource, Job, hook or CronJob, or the ledger of one that is gone."""
+
+    namespace: str
+    stem: str
+    kind: EntryKind
+    release: str
+    status: Status
+    run: Run | None
+    """The run that the status speaks of."""
+    observed: Observed
+    """All that was seen of it. This is no part of the public API."""
+    stored: Meta | None = None
+    others: tuple["Entry", ...] = ()
+    """Those of other releases that share its ledger. Each has only its own part of it."""
+
+    @property
+    def ledger(self) -> str:
+        return self.observed.ledger_name
+
+    @property
+    def helm_releases(self) -> set[str]:
+        """Whom Helm names as the owners of what is live."""
+        return {each.meta.helm_release for each in (self.observed.resource, *self.observed.jobs) if each} - {""}
+
+    def is_of(self, release: str | None) -> bool:
+        """Any entry is of `None`. A release whose label is not its name goes by both, while it shares no ledger."""
+        if release in (None, self.release):
+            return True
+        names = self.helm_releases or {self.run.release if self.run else ""}
+        return bool(release) and not self.others and names == {release}
+
+    def was_replaced_by(self, other: "Entry") -> bool:
+        """Whether its plain Job is gone, and another release's came only afterwards, as when one is renamed."""
+        is_gone = self.kind in ("Job", "ManagedJob") and not (self.observed.jobs or self.observed.resource)
+        ours, theirs = ([run.created_at or LONG_AGO for run in each.observed.ledger.runs] for each in (self, other))
+        is_live = bool(other.observed.jobs or other.observed.resource) and other.ledger == self.ledger
+        return is_gone and is_live and max(ours, default=LONG_AGO) < min(theirs, default=LONG_AGO)
+
+    def is_foreseen(self, run: Run) -> bool:
+        """Whether only the recorder says that the run has ended, and its Job may yet say otherwise."""
+        is_open = any(
+            job.meta.uid == run.uid and not job.verdict and not job.meta.deleted for job in self.observed.jobs
+        )
+        return is_open and run.state.is_over and not run.ordinal
+
+    @property
+    def can_be_rerun(self) -> bool:
+        """Whether it has come to nothing, and no deploy would try it again."""
+        has_failed = has_come_to_nothing(self.status.state, self.status.reason) and not self.status.next_run
+        is_left = self.run is not None and any(job.meta.uid == self.run.uid for job in self.observed.jobs)
+        return has_failed and (self.observed.resource is not None or (self.kind == "Job" and is_left))
+
+
+def entries(survey: Listing, now: datetime) -> list[Entry]:
+    pods, warnings, jobs = defaultdict(list), defaultdict(list), defaultdict(list)
+    for pod in map(Pod.parse, survey.pods):
+        pods[pod.meta.namespace, pod.job_uid].append(pod)
+    for warning in map(WarningEvent.parse, survey.warnings):
+        warnings[warning.meta.namespace, warning.about.uid].append(warning)
+    for job in map(Job.parse, survey.jobs):
+        jobs[job.meta.namespace, job.ledger_name].append(job)
+    ledgers = {place_of("ConfigMap", tree): tree for tree in survey.ledgers}
+    resources = defaultdict(list)
+    for resource in map(Resource.parse, survey.resources):
+        resources[resource.meta.namespace, names.ledger_name(resource.meta.name)].append(resource)
+    cron_jobs = {place_of("CronJob", tree): tree for tree in survey.cron_jobs}
+
+    def entries_at(place: Place) -> list[Entry]:
+        own_pods = tuple(pod for job in jobs[place] for pod in pods[place[0], job.meta.uid])
+        uids = [*(job.meta.uid for job in jobs[place]), *(pod.meta.uid for pod in own_pods)]
+        observed = Observed(
+            namespace=place[0],
+            ledger_name=place[1],
+            cron_job=CronJob.parse(cron_jobs[place]) if place in cron_jobs else None,
+            jobs=tuple(jobs[place]),
+            pods=own_pods,
+            warnings=tuple(warning for uid in uids for warning in warnings.get((place[0], uid), ())),
+        )
+        return _entries(observed, resources.get(place, []), ledgers.get(place), now)
+
+    found = (entry for place in {*ledgers, *resources, *cron_jobs, *jobs} for entry in entries_at(place))
+    return sorted(found, key=lambda each: (each.namespace, each.stem, each.kind, each.release))
+
+
+def place_of(kind: str, tree: Tree) -> Place:
+    meta = Meta.parse(tree)
+    if kind == "Job":
+        return meta.namespace, Job.parse(tree).ledger_name
+    stem = meta.annotations.get(keys.STEM, meta.name) if kind == "CronJob" else meta.name
+    is_cron = kind == "CronJob" and keys.APPLIED not in meta.annotations
+    return meta.namespace, meta.name if kind == "ConfigMap" else names.ledger_name(stem, cron=is_cron)
+
+
+def _entries(observed: Observed, resources: list[Resource], config_map: Tree | None, now: datetime) -> list[Entry]:
+    stored = Meta.parse(config_map) if config_map else None
+    try:
+        ledger = codec.parse(config_map) if config_map else observed.ledger
+    except UnusableLedger as error:
+        observed = replace(observed, resource=next(iter(resources), None))
+        status = Status(state=State.ERROR, reason=Reason.UNUSABLE_LEDGER, message=str(error))
+        found = {name: _entry(part, status, None, stored) for name, part in by_release(observed, "").items()}
+        return _together(found) or [_entry(observed, status, None, stored)]
+    observed = replace(observed, ledger=ledger, resource=next(iter(by_claim(resources, ledger)), None))
+    if parts := by_release(observed, stored.release if stored else ""):
+        found = {name: _observed(part, stored, now) for name, part in parts.items()}
+        return _together({name: entry for name, entry in found.items() if entry.status.state})
+    entry = _observed(observed, stored, now)
+    return [entry] if entry.status.state or stored else []
+
+
+def _together(by_name: dict[str, Entry]) -> list[Entry]:
+    named = [replace(entry, release=name) for name, entry in by_name.items()]
+    return [replace(entry, others=tuple(other for other in named if other is not entry)) for entry in named]
+
+
+def _observed(observed: Observed, stored: Meta | None, now: datetime) -> Entry:
+    observed = replace(observed, ledger=with_observations(observed.ledger, observed, now, every_job=True))
+    return _entry(observed, *_status(observed, now), stored)
+
+
+def _entry(observed: Observed, status: Status, run: Run | None, stored: Meta | None) -> Entry:
+    owners = [observed.resource, observed.cron_job, *reversed(observed.jobs)]
+    release = next((meta.release for meta in (*(o.meta for o in owners if o), stored) if meta and meta.release), "")
+    stem = observed.jobs[0].stem if observed.jobs else observed.ledger_name.partition(".")[2]
+    return Entry(observed.namespace, stem, _kind(observed, run), release, status, run, observed, stored)
+
+
+def _status(observed: Observed, now: datetime) -> tuple[Status, Run | None]:
+    if observed.resource and (told := _as_the_operator_tells(observed.resource, observed.ledger.current)):
+        return told
+    found = version_status(observed, now)
+    return status_of(observed, now), found.run if found else None
+
+
+def _as_the_operator_tells(resource: Resource, current: Run | None) -> tuple[Status, Run | None] | None:
+    """Why a run has not been launched, only the operator knows. How a launched one is doing, we can see ourselves."""
+    status = resource.status
+    if status.observed_generation != resource.generation:
+        why = "the operator has not seen this version; check that it runs and serves this namespace"
+        unseen = Status(state=State.PENDING, up_to_date=False, hash=resource.hash, reason=Reason.UNSEEN, message=why)
+        return unseen, None
+    if current is None or current.hash != status.hash or _has_moved_on(status, current):
+        return status, None
+    # A status that tells of an end is from before a rerun that the operator has yet to see.
+    return (status, current) if current.is_due and not (status.state or State.PENDING).is_over else None
+
+
+def _has_moved_on(status: Status, run: Run) -> bool:
+    """The ledger is listed first, so it may lack a rerun of the same version that the resource tells of."""
+    is_under_way = status.state in (State.WAITING, State.UPDATING, State.PENDING, State.RUNNING, State.FAILING)
+    return run.state.is_over and is_under_way and not (status.k8s_job and status.k8s_job.uid == run.uid)
+
+
+def _kind(observed: Observed, run: Run | None) -> EntryKind:
+    if observed.resource:
+        return observed.resource.kind
+    if run and run.epoch:
+        return "ManagedJob"
+    if not observed.ledger_name.startswith("jobledger."):
+        return "CronJob"
+    return "Hook" if run and run.hook else "Job"
+
+
+def changes(runs: Sequence[Run]) -> Iterator[str]:
+    """For each run, oldest first, how it differs from the last one that had a Job."""
+    before: Run | None = None
+    for run in runs:
+        if before is None:
+            yield ""
+        elif found := facet_changes(before.facets, run.facets):
+            yield ", ".join(found)
+        elif run.hash != before.hash:
+            yield "config, rerun token or another field" if run.facets and before.facets else "hash"
+        else:
+            yield "rerun" if run.forced else "nothing"
+        before = run if run.uid else before
