@@ -21,6 +21,7 @@ from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.ledger.outcome import foreseen_outcome
 from jobledger.core.manifest import sidecar
 from jobledger.core.manifest.tree import Tree
+from jobledger.exits import readable
 from jobledger.kube import ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.connection import in_cluster
@@ -77,7 +78,7 @@ def _follow(stopping: threading.Event) -> None:
             if leaving:
                 return
         except Exception as error:
-            problem = str(error) if isinstance(error, JobledgerError) else f"internal error ({type(error).__name__})"
+            problem = str(readable(error))
             if problem != last_problem:
                 print(f"jobledger: not recorded: {problem}", file=sys.stderr, flush=True)
             last_problem = problem

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from jobledger.core import keys
-from jobledger.core.errors import JobledgerError, internal
+from jobledger.core.errors import JobledgerError
+from jobledger.exits import fail, readable
 from jobledger_postrender.errors import UsageError
 from jobledger_postrender.patterns import import_deferring
 
@@ -35,20 +36,18 @@ def main(
         pieces = (run or _run)(sys.argv[1:] if arguments is None else arguments, program)
     except KeyboardInterrupt:
         return 130
-    except JobledgerError as error:
-        return _fail(str(error), error.exit_status)
     except Exception as error:
-        if os.environ.get("JOBLEDGER_DEBUG"):
-            raise
-        return _fail(internal(error), 1)
+        code = fail(error)
+        if os.environ.get("JOBLEDGER_ERRORS_AS") != "helm4":
+            return code
+        pieces = [f"{helm4_error(f'jobledger: {readable(error)}')}\n".encode()]
     try:
         sys.stdout.buffer.writelines(pieces)
         sys.stdout.buffer.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit fails too.
-        if not isinstance(error, BrokenPipeError):
-            print(f"jobledger: cannot write the manifests: {error.strerror}", file=sys.stderr)
-        return 1
+        is_unwanted = isinstance(error, BrokenPipeError)
+        return 1 if is_unwanted else fail(JobledgerError(f"cannot write the manifests: {error.strerror}"))
     return 0
 
 
@@ -68,15 +67,6 @@ def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:
 
         sys.stderr.write(explain(stream, settings))
     return pieces
-
-
-def _fail(problem: str, code: int) -> int:
-    message = f"jobledger: {problem}"
-    print(message, file=sys.stderr)
-    if os.environ.get("JOBLEDGER_ERRORS_AS") == "helm4":
-        print(helm4_error(message))
-        return 0
-    return code
 
 
 def helm4_error(message: str) -> str:

@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from jobledger.core.errors import JobledgerError, internal
 from jobledger.core.identity import names
+from jobledger.exits import fail
 from jobledger_postrender.argocd import folder, helm
 from jobledger_postrender.argocd.checkout import Checkout
 from jobledger_postrender.argocd.parameters import Parameters, Source, choose_source, parse_parameters
@@ -43,14 +43,8 @@ def main() -> int:
                 "set ARGOCD_APP_NAME and ARGOCD_APP_PARAMETERS"
             )
         manifests = generate(Path.cwd(), os.environ)
-    except JobledgerError as error:
-        print(f"jobledger: {error}", file=sys.stderr)
-        return error.exit_status
     except Exception as error:
-        if os.environ.get("JOBLEDGER_DEBUG"):
-            raise
-        print(f"jobledger: {internal(error)}", file=sys.stderr)
-        return 1
+        return fail(error)
     sys.stdout.buffer.write(manifests)
     sys.stdout.buffer.flush()
     return 0

@@ -1,15 +1,15 @@
 """The `jobledger` command. A subcommand's module loads only when it runs, so `--help` and `render` stay quick."""
 
 import logging
-import os
 import sys
 from importlib import import_module
 
 import click
 
 from jobledger.cli import plugin
-from jobledger.core.errors import JobledgerError, internal
+from jobledger.core.errors import JobledgerError
 from jobledger.core.version import __version__
+from jobledger.exits import fail
 
 # Each command's module, and its line in the help.
 _COMMANDS = {
@@ -80,17 +80,10 @@ def _run() -> int:
         error.show()
         return 2
     except click.ClickException as error:
-        return _fail(str(JobledgerError(error.format_message())), error.exit_code)
+        fail(JobledgerError(error.format_message()))
+        return error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        return _fail("interrupted", 130)
-    except JobledgerError as error:
-        return _fail(str(error), error.exit_status)
+        fail(JobledgerError("interrupted"))
+        return 130
     except Exception as error:
-        if os.environ.get("JOBLEDGER_DEBUG"):
-            raise
-        return _fail(internal(error), 1)
-
-
-def _fail(message: str, code: int) -> int:
-    click.echo(f"jobledger: {message}", err=True)
-    return code
+        return fail(error)

@@ -15,8 +15,3 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)
-
-
-def internal(error: Exception) -> str:
-    """What to say of an error that was not foreseen. Its own text could quote a Secret."""
-    return f"internal error ({type(error).__name__}); report it, with JOBLEDGER_DEBUG=1 set"
