@@ -17,11 +17,12 @@ from jobledger.api.streaming import safe_lines
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.engine.decide import decide
-from jobledger.core.engine.observed import World
+from jobledger.core.engine.observed import Observed
 from jobledger.core.ledger import codec
 from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import State
+from jobledger.core.models import updated
 from jobledger.core.text.excerpts import TAIL_LINES, tail
 from jobledger.kube.client import Client
 from jobledger.kube.connection import connect
@@ -95,16 +96,16 @@ def _ledgers() -> Iterator[Row]:
     size = len(json.dumps(codec.data_of(ledger)))
     yield Row(f"{RUNS:,} runs, recorded in turn", f"{_milliseconds(start) / RUNS:.2f} ms each, {size / 1000:.0f} kB")
 
-    unfinished = Ledger(runs=tuple(each.but(state=State.RUNNING) for each in runs))
+    unfinished = Ledger(runs=tuple(updated(each, state=State.RUNNING) for each in runs))
     metadata = [{"uid": f"u{n}", "creationTimestamp": at.isoformat()} for n, at in enumerate(times)]
     jobs = tuple(Job.parse({"metadata": each | {"annotations": {keys.HASH: "h0"}}}) for each in metadata)
     pods = tuple(Pod.parse({"metadata": {"ownerReferences": [each | OWNER]}}) for each in metadata)
-    for case, world in {
-        "runs pasted in": World(ledger=unfinished),
-        "Jobs of one stem": World(jobs=jobs, pods=pods),
+    for case, observed in {
+        "runs pasted in": Observed(ledger=unfinished),
+        "Jobs of one stem": Observed(jobs=jobs, pods=pods),
     }.items():
         start = time.process_time()
-        decide(world, NOW)
+        decide(observed, NOW)
         yield Row(f"{RUNS:,} {case}", f"{_milliseconds(start):.0f} ms to decide")
 
 
@@ -115,7 +116,7 @@ def _pods() -> Iterator[Row]:
     owners = {"ownerReferences": [OWNER | {"uid": "u"}]}
     start = time.process_time()
     pods = tuple(Pod.parse({"metadata": {"name": f"p{number}"} | owners} | rest) for number in range(PODS))
-    (written,) = decide(World(jobs=(job,), pods=pods), NOW)
+    (written,) = decide(Observed(jobs=(job,), pods=pods), NOW)
     size = len(json.dumps(codec.data_of(written.ledger)))
     yield Row(f"a Job with {PODS:,} failed pods", f"{_milliseconds(start):.0f} ms to decide, {size / 1000:.0f} kB")
 

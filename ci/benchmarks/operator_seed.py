@@ -7,7 +7,7 @@ from jobledger.core import keys
 from jobledger.core.cluster.objects import Job, Meta, Pod
 from jobledger.core.engine.history import observe_jobs
 from jobledger.core.engine.launching import protocol
-from jobledger.core.engine.observed import World
+from jobledger.core.engine.observed import Observed
 from jobledger.core.engine.reporting.compute_status import status_of
 from jobledger.core.identity import names
 from jobledger.core.ledger.codec import timestamp
@@ -41,17 +41,17 @@ def seed(client: Client, namespace: str, name: str) -> None:
     body["metadata"]["annotations"] = {keys.EPOCH: epoch}
     resource = Resource.parse(client.create(kinds.MANAGED_JOB, body))
     run = Run(hash=resource.hash, state=State.PENDING, event="create", created_at=now)
-    ledger = Ledger(epoch=epoch, owner=resource.meta.uid).take_up(run)
+    ledger = Ledger(epoch=epoch, owner=resource.meta.uid).enqueue(run)
 
-    (launch,) = protocol.steps(World(resource=resource, ledger=ledger), now)
+    (launch,) = protocol.steps(Observed(resource=resource, ledger=ledger), now)
     created = _finished_job(client, launch.body, timestamp(now))
     job, pod = Job.parse(created), Pod.parse(_finished_pod(client, created, timestamp(now)))
-    ledger, world = ledger.record(outcome(job, [pod], ledger.current)), World(jobs=(job,), pods=(pod,))
-    world = World(jobs=(job,), pods=(pod,), logs=dict.fromkeys(observe_jobs.unread_logs(ledger, world), _LOG))
-    ledger = observe_jobs.with_observations(ledger, world, now)
+    ledger, observed = ledger.record(outcome(job, [pod], ledger.current)), Observed(jobs=(job,), pods=(pod,))
+    observed = Observed(jobs=(job,), pods=(pod,), logs=dict.fromkeys(observe_jobs.unread_logs(ledger, observed), _LOG))
+    ledger = observe_jobs.with_observations(ledger, observed, now)
 
     ledgers.write(client, ledgers.Stored(namespace, names.ledger_name(name), None, Ledger()), ledger, "shop")
-    status = status_of(World(namespace=namespace, resource=resource, ledger=ledger, jobs=(job,)), now)
+    status = status_of(Observed(namespace=namespace, resource=resource, ledger=ledger, jobs=(job,)), now)
     client.patch(kinds.MANAGED_JOB, resource.meta, {"status": status.as_json()}, "status")
 
 

@@ -37,8 +37,8 @@ def _history(seed: float) -> Model:
 
 def _look(model: Model) -> None:
     trees = [model.config_map], [model.resource], [], list(model.jobs.values()), list(model.pods.values())
-    for entry in entries.entries(entries.Survey(*trees), model.now):
-        json.dumps(entry.status.as_json(), allow_nan=False), list(entries.changes(entry.world.ledger.runs))
+    for entry in entries.entries(entries.Listing(*trees), model.now):
+        json.dumps(entry.status.as_json(), allow_nan=False), list(entries.changes(entry.observed.ledger.runs))
 
 
 def _play_on(model: Model) -> Counter[str]:

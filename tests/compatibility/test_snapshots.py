@@ -80,7 +80,7 @@ def test_the_ledger_opens_whole(file):
     assert lost(opened(config_map["data"]), opened(codec.data_of(ledger))) == []
     # A field that was renamed would come through as an unknown one.
     parts = [*ledger.runs, *(attempt for run in ledger.runs for attempt in run.attempts)]
-    assert [*ledger.unknown, *(name for part in parts for name in part.model_extra)] == []
+    assert [*ledger.model_extra, *(name for part in parts for name in part.model_extra)] == []
 
 
 @snapshots(names.record_name(STEM))

@@ -61,23 +61,23 @@ UNUSABLE = {
         REPAIR,
     ),
     "history emptied": (
-        edited(epoch="e", last_ordinal=1, currentTurn=1),
+        edited(epoch="e", turns=1, currentTurn=1),
         f"{AT_ODDS} (the current run is missing)",
         REPAIR,
     ),
     "no current turn": (
-        edited({"turn": 1}, epoch="e", last_ordinal=1),
+        edited({"turn": 1}, epoch="e", turns=1),
         f"{AT_ODDS} (the current run is missing)",
         REPAIR,
     ),
     "turned back": (
-        edited({"turn": 1}, {"turn": 2, "uid": "u"}, epoch="e", last_ordinal=2, currentTurn=1),
+        edited({"turn": 1}, {"turn": 2, "uid": "u"}, epoch="e", turns=2, currentTurn=1),
         f"{AT_ODDS} (a run was launched after the current one)",
         REPAIR,
     ),
     "memory emptied": (edited({"turn": 1}), f"{AT_ODDS} (a run has a turn that was never given)", REPAIR),
     "run pasted twice": (
-        edited({"turn": 1}, {"turn": 1}, last_ordinal=1),
+        edited({"turn": 1}, {"turn": 1}, turns=1),
         f"{AT_ODDS} (two runs have the same",
         REPAIR,
     ),

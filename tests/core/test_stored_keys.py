@@ -3,7 +3,7 @@
 import pytest
 
 from jobledger.core.ansible.progress import AwxJob, Intent, Progress
-from jobledger.core.ledger.codec import _Memory
+from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.ledger.runs import Attempt, Run
 from jobledger.core.ledger.states import State
 from jobledger.core.models import updated
@@ -13,7 +13,7 @@ KEYS = {
         hook release facets epoch turn forced token event overtaken repeats decides continues earlierSuccesses troubled
         refusedGeneration retryAt""",
     Attempt: "pod createdAt startedAt finishedAt succeeded failures container exitCode reason message neverStarted log",
-    _Memory: """versions forgottenUntil epoch owner turns currentTurn tokens created adopted attached releaseUids
+    Ledger: """versions forgottenUntil epoch owner turns currentTurn tokens created adopted attached releaseUids
         releaseNoted""",
     Progress: "run began origin succeeded changed intent job stopping result reason message",
     Intent: "template newestJob marker isMarked",

@@ -103,8 +103,8 @@ class Chaos:
         for job in jobs:
             if job.started and job.meta.uid not in self.started:
                 assert job.meta.uid in self.recorded or job.is_scheduled, "ran unclaimed"
-                last_ordinal = [other.ordinal for other in self.started.values() if other.ordinal]
-                assert job.ordinal not in last_ordinal, "a turn ran twice"
+                ordinals = [other.ordinal for other in self.started.values() if other.ordinal]
+                assert job.ordinal not in ordinals, "a turn ran twice"
                 assert self.may_run(job), "a version ran twice"
                 self.started[job.meta.uid] = job
         assert len(self.forced_runs) <= self.tokens, "a token ran twice"

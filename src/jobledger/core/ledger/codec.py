@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 from functools import cache
 
-from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from jobledger.core import keys
 from jobledger.core.errors import JobledgerError
@@ -13,7 +13,7 @@ from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.ledger.runs import Attempt, Run
 from jobledger.core.ledger.states import Reason, State
 from jobledger.core.manifest.tree import Tree, mapping, text
-from jobledger.core.models import StoredModel, updated
+from jobledger.core.models import updated
 
 FORMAT = "1"
 RUNS = "runs.json"
@@ -29,23 +29,6 @@ _YEARS = range(1000, 9000)  # Far enough from the ends of `datetime` to add any 
 
 class UnusableLedger(JobledgerError):
     """The ConfigMap is someone else's, damaged, or from a later release. It is never written to."""
-
-
-class _Memory(StoredModel):
-    """What outlasts the history."""
-
-    versions: dict[str, State] = Field(default_factory=dict)
-    forgotten_until: AwareDatetime | None = None
-    epoch: str = ""
-    owner: str = ""
-    last_ordinal: int = Field(default=0, validation_alias="turns", serialization_alias="turns")
-    current_ordinal: int = Field(default=0, validation_alias="currentTurn", serialization_alias="currentTurn")
-    tokens: tuple[str, ...] = ()
-    created: bool = False
-    adopted: tuple[str, ...] = ()
-    attached: str = ""
-    release_uids: dict[str, str] = Field(default_factory=dict)
-    release_noted: str = ""
 
 
 @cache
@@ -65,12 +48,11 @@ def parse(config_map: Tree) -> Ledger:
     try:
         runs = _history().validate_json(data.get(key, ""))
         key = MEMORY
-        memory = _Memory.model_validate_json(data.get(key, ""))
+        memory = Ledger.model_validate_json(data.get(key, ""))
     except ValidationError as error:
         problem = error.errors()[0]["msg"]
         raise UnusableLedger(f"{name} has a damaged {key} ({problem}); {_REMEDY}") from None
-    known = {name: getattr(memory, name) for name in _Memory.model_fields}
-    ledger = Ledger(runs=tuple(map(_with_service, runs)), unknown=memory.model_extra or {}, **known)
+    ledger = updated(memory, runs=tuple(map(_with_service, runs)))
     if flaw := _wrong_order(ledger) or _wrong_time(ledger):
         raise UnusableLedger(f"{name} has a damaged {RUNS} or {MEMORY} ({flaw}); {_REMEDY}")
     return ledger
@@ -108,15 +90,12 @@ def _with_service(run: Run) -> Run:
 
 
 def data_of(ledger: Ledger) -> dict[str, str]:
-    memory = _Memory.model_validate(
-        {**ledger.unknown, **{name: getattr(ledger, name) for name in _Memory.model_fields}}
-    )
     runs = [run.model_dump(mode="json", by_alias=True, exclude_defaults=True) for run in ledger.runs]
     return {
         "format": FORMAT,
         **flat_keys(ledger.latest),
         RUNS: json.dumps(runs, ensure_ascii=False, separators=(",", ":")),
-        MEMORY: memory.model_dump_json(by_alias=True, exclude_defaults=True),
+        MEMORY: ledger.model_dump_json(by_alias=True, exclude_defaults=True),
     }
 
 

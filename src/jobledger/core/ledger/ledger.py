@@ -3,39 +3,34 @@
 Recording is idempotent per Job UID. History is bounded so that the ConfigMap stays far below 1 MiB.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from pydantic import AwareDatetime, Field
 
 from jobledger.core.cluster.objects import LONG_AGO
 from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import Reason, State
-from jobledger.core.models import updated
+from jobledger.core.models import StoredModel, updated
 
 RUNS_KEPT = 20
 HISTORY_BYTES = 256 * 1024
 VERSIONS_KEPT = 2000
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Ledger:
-    runs: tuple[Run, ...] = ()
-    """Oldest first."""
-    versions: Mapping[str, State] = field(default_factory=dict)
+class Ledger(StoredModel):
+    runs: tuple[Run, ...] = Field(default=(), exclude=True)
+    """Oldest first. They are stored apart from the rest, which outlasts them."""
+    versions: dict[str, State] = Field(default_factory=dict)
     """Each hash with its state, oldest first."""
-    forgotten_until: datetime | None = None
+    forgotten_until: AwareDatetime | None = None
     """When the newest run to have left the history was created."""
-    unknown: Mapping[str, object] = field(default_factory=dict)
-    """What a later release remembers besides. It is carried along, since recorders may lag behind."""
 
     # The operator's part.
     epoch: str = ""
     """One installation of a resource. Only its runs count in `versions`."""
     owner: str = ""
     """The resource's UID, which a restore changes. Empty once it is deleted."""
-    last_ordinal: int = 0
+    last_ordinal: int = Field(default=0, validation_alias="turns", serialization_alias="turns")
     """How many runs the operator has taken up, in all epochs."""
-    current_ordinal: int = 0
+    current_ordinal: int = Field(default=0, validation_alias="currentTurn", serialization_alias="currentTurn")
     tokens: tuple[str, ...] = ()
     """Digests of the rerun tokens that have had their run."""
     created: bool = False
@@ -44,7 +39,7 @@ class Ledger:
     """Versions that the operator is to take as completed."""
     attached: str = ""
     """The `tower_job_id` that has had its run, so that the next one launches."""
-    release_uids: Mapping[str, str] = field(default_factory=dict)
+    release_uids: dict[str, str] = Field(default_factory=dict)
     """The UIDs of a few other objects of the resource's release, by `Kind/name`."""
     release_noted: str = ""
     """A digest of the resource for which those were noted."""
@@ -88,24 +83,24 @@ class Ledger:
         runs.sort(key=lambda each: each.created_at or LONG_AGO)
         succeeded = run.state is State.COMPLETED or run.reason == Reason.SATISFIED
         created = self.created or (succeeded and run.epoch == self.epoch != "")
-        return replace(self, runs=tuple(runs), versions=self._versions_after(run), created=created)._trimmed()
+        return updated(self, runs=tuple(runs), versions=self._versions_after(run), created=created)._trimmed()
 
     def enqueue(self, run: Run) -> "Ledger":
         """Make a run that has no Job yet the current one."""
         ordinal = self.last_ordinal + 1
         versions = {**self.versions, run.hash: self.versions.get(run.hash, State.PENDING)}
-        ledger = replace(self, last_ordinal=ordinal, current_ordinal=ordinal, versions=versions)
+        ledger = updated(self, last_ordinal=ordinal, current_ordinal=ordinal, versions=versions)
         return ledger.record(updated(run, epoch=self.epoch, ordinal=ordinal))
 
     def with_outcome(self, version: str, state: State) -> "Ledger":
         """Set a version's outcome, even withdrawing a completion."""
-        return replace(self, versions={**self.versions, version: state})
+        return updated(self, versions={**self.versions, version: state})
 
     def _was_forgotten(self, run: Run) -> bool:
         """A Job may outlast its place in the history, and must not come back as news."""
         return bool(not run.ordinal and self.forgotten_until and (run.created_at or LONG_AGO) <= self.forgotten_until)
 
-    def _versions_after(self, run: Run) -> Mapping[str, State]:
+    def _versions_after(self, run: Run) -> dict[str, State]:
         same = [other for other in self.runs if other.hash == run.hash and other.epoch == run.epoch]
         if not self._speaks_for_version(run, same):
             return self.versions
@@ -137,4 +132,4 @@ class Ledger:
         versions = self.versions
         if len(versions) > VERSIONS_KEPT:
             versions = dict([*versions.items()][-VERSIONS_KEPT:])
-        return replace(self, runs=tuple(self.runs[place] for place in sizes), versions=versions, forgotten_until=until)
+        return updated(self, runs=tuple(self.runs[place] for place in sizes), versions=versions, forgotten_until=until)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from jobledger.core.identity import names
 from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import Reason, State
+from jobledger.core.models import updated
 from jobledger.core.views.entries import Entry
 
 
@@ -52,7 +52,7 @@ def with_adoption(ledger: Ledger, version: str, now: datetime) -> Ledger:
         return ledger
     message = "marked as done; a ManagedJob that asks for this version will not run it"
     note = Run(hash=version, state=State.SKIPPED, reason="Adopted", message=message, created_at=now, finished_at=now)
-    return replace(ledger, adopted=(*ledger.adopted, version)).record(note)
+    return updated(ledger, adopted=(*ledger.adopted, version)).record(note)
 
 
 def superseded_jobs(entry: Entry, deployed: Collection[str] = ()) -> Iterator[Job]:

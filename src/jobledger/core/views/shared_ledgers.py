@@ -12,6 +12,7 @@ from jobledger.core.cluster.objects import LONG_AGO, Job, Meta
 from jobledger.core.engine.observed import Observed
 from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.ledger.runs import Run
+from jobledger.core.models import updated
 
 
 def by_release(observed: Observed, label: str) -> dict[str, Observed]:
@@ -89,7 +90,7 @@ def _part(observed: Observed, name: str, jobs: dict[str, str], runs: list[str], 
     own_runs = tuple(run for run, release in zip(observed.ledger.runs, runs, strict=True) if release == name)
     part = replace(observed, jobs=own_jobs, pods=tuple(pod for job in own_jobs for pod in observed.pods_of(job)))
     # Another release's runs may have pushed this one's out of the history, while its Job is still there.
-    ledger = replace(observed.ledger, runs=own_runs, forgotten_until=None)
+    ledger = updated(observed.ledger, runs=own_runs, forgotten_until=None)
     if holds_resource:
         return replace(part, ledger=ledger)
     if not any(run.epoch for run in own_runs):  # What the ledger remembers of versions does not say whose they were.

@@ -5,7 +5,6 @@ epoch on the resource, so a backup brings that note along and a chart does not. 
 the rest of its release still there.
 """
 
-from dataclasses import replace
 from datetime import datetime
 
 from jobledger.core.engine.history import release_continuity
@@ -16,6 +15,7 @@ from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.ledger.results import result_of
 from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import Reason, State, has_come_to_nothing
+from jobledger.core.models import updated
 from jobledger.core.resources.resource import Resource
 
 
@@ -23,7 +23,7 @@ def settled(observed: Observed, now: datetime) -> Ledger:
     """The ledger, tied to the resource as it exists now."""
     ledger, resource = observed.ledger, observed.resource
     if resource is None:
-        return replace(withdrawn(ledger, "the resource was deleted", now), owner="") if ledger.owner else ledger
+        return updated(withdrawn(ledger, "the resource was deleted", now), owner="") if ledger.owner else ledger
     if resource.spec is None:
         return ledger
     if ledger.owner != resource.meta.uid:
@@ -32,7 +32,7 @@ def settled(observed: Observed, now: datetime) -> Ledger:
 
 
 def _taken_over(resource: Resource, observed: Observed, now: datetime) -> Ledger:
-    ledger = replace(observed.ledger, owner=resource.meta.uid)
+    ledger = updated(observed.ledger, owner=resource.meta.uid)
     if ledger.epoch and resource.epoch:
         return ledger
     if ledger.epoch and release_continuity.has_lived_on(observed):
@@ -50,8 +50,8 @@ def _taken_over(resource: Resource, observed: Observed, now: datetime) -> Ledger
             *(observed.record.last_ordinal if observed.record else ()),
         ]
     )
-    ledger = replace(ledger, epoch=resource.epoch or resource.meta.uid, last_ordinal=last_ordinal, current_ordinal=0)
-    ledger = replace(ledger, versions={}, created=False, tokens=(), attached="", release_uids={})
+    ledger = updated(ledger, epoch=resource.epoch or resource.meta.uid, last_ordinal=last_ordinal, current_ordinal=0)
+    ledger = updated(ledger, versions={}, created=False, tokens=(), attached="", release_uids={})
     ledger = remember_token(ledger, resource.spec.rerun if resource.spec else None)
     return rebuilt(ledger, resource, observed, now) if resource.epoch else ledger
 
@@ -61,7 +61,7 @@ def _with_adoptions(ledger: Ledger, resource: Resource, now: datetime) -> Ledger
         return ledger
     is_owed = resource.hash in ledger.adopted and result_of(ledger, resource.hash).answer != "succeeded"
     versions = {**ledger.versions, **dict.fromkeys(ledger.adopted, State.COMPLETED)}
-    ledger = replace(ledger, versions=versions, created=True, adopted=())
+    ledger = updated(ledger, versions=versions, created=True, adopted=())
     if not is_owed or (resource.spec and resource.spec.is_endless):
         return ledger
     # It is no revert, so `onRevert` has no say.

@@ -3,8 +3,6 @@
 A record only explains. Whether a run succeeded is always for its Job's condition to say.
 """
 
-from dataclasses import replace
-
 from jobledger.core.ansible import record
 from jobledger.core.ansible.progress import Progress
 from jobledger.core.engine.launching.run_resources import job_to_attach
@@ -34,7 +32,7 @@ def with_attachment(ledger: Ledger, observed: Observed) -> Ledger:
     wanted = observed.resource and job_to_attach(observed.resource, observed)
     progress = progress_of(ledger.last_launched, observed)
     is_found = progress and progress.job and str(progress.job.id) == wanted
-    return replace(ledger, attached=wanted) if wanted and is_found else ledger
+    return updated(ledger, attached=wanted) if wanted and is_found else ledger
 
 
 def progress_of(run: Run | None, observed: Observed) -> Progress | None:

@@ -1,6 +1,5 @@
 """Someone deleted the ledger. The status, the Jobs and the stand-in that are left know enough to run nothing again."""
 
-from dataclasses import replace
 from datetime import datetime
 
 from pydantic import ValidationError
@@ -95,13 +94,13 @@ def _as_told(verdict: Verdict, version: str) -> Status:
 
 def rebuilt(ledger: Ledger, resource: Resource, observed: Observed, now: datetime) -> Ledger:
     status = _last_known(resource, observed)
-    ledger = _with_runs(replace(ledger, created=bool(status.create_event_succeeded)), resource, status, observed, now)
+    ledger = _with_runs(updated(ledger, created=bool(status.create_event_succeeded)), resource, status, observed, now)
     ledger = _with_series(_past_creation(ledger, resource, now), status)
     # A Job that was launched after the status was written has the last word on its version.
     last = ledger.last_launched
     doubted = last.hash if last and last.state is not State.COMPLETED else ""
     completed = dict.fromkeys((each for each in status.completed_versions or () if each != doubted), State.COMPLETED)
-    return replace(ledger, versions={**ledger.versions, **completed})
+    return updated(ledger, versions={**ledger.versions, **completed})
 
 
 def _with_runs(ledger: Ledger, resource: Resource, status: Status, observed: Observed, now: datetime) -> Ledger:
@@ -112,7 +111,7 @@ def _with_runs(ledger: Ledger, resource: Resource, status: Status, observed: Obs
     launched = [job for job in own if job.ordinal]
     for job in sorted(launched, key=lambda job: job.ordinal):
         run = outcome(job, observed.pods_of(job), Run(state=State.PENDING, epoch=ledger.epoch, ordinal=job.ordinal))
-        ledger = replace(ledger, current_ordinal=job.ordinal).with_outcome(run.hash, State.PENDING)
+        ledger = updated(ledger, current_ordinal=job.ordinal).with_outcome(run.hash, State.PENDING)
         ledger = ledger.record(explained(run, observed))
     return _with_status(ledger, resource, status, launched, now) if status.hash and not status.schedule else ledger
 

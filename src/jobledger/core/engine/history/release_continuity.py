@@ -4,8 +4,6 @@ An uninstall takes the release's other objects too, and a reinstall gives them n
 UIDs of a few that the post-renderer names.
 """
 
-from dataclasses import replace
-
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Meta
 from jobledger.core.engine.actions import Read
@@ -13,6 +11,7 @@ from jobledger.core.engine.observed import Observed
 from jobledger.core.identity.hashing import digest
 from jobledger.core.identity.rendering import RELEASE_KINDS
 from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.models import updated
 from jobledger.core.resources.resource import Resource
 
 
@@ -34,7 +33,7 @@ def has_lived_on(observed: Observed) -> bool:
 def noted(ledger: Ledger, observed: Observed) -> Ledger:
     if observed.resource is None or not _to_look_at(observed):
         return ledger
-    return replace(ledger, release_uids=_uids(observed), release_noted=_occasion(observed.resource))
+    return updated(ledger, release_uids=_uids(observed), release_noted=_occasion(observed.resource))
 
 
 def _to_look_at(observed: Observed) -> dict[str, Read]:

@@ -1,6 +1,5 @@
 """Whose turn it is: taking up the version that the resource asks for, and deciding what becomes of it."""
 
-from dataclasses import replace
 from datetime import datetime
 
 from jobledger.core.engine.launching import protocol, schedules
@@ -66,13 +65,13 @@ def remember_token(ledger: Ledger, token: str | None) -> Ledger:
     """Tokens are remembered, so that rolling back to an old one forces nothing."""
     if not token or digest(token) in ledger.tokens:
         return ledger
-    return replace(ledger, tokens=(*ledger.tokens, digest(token))[-TOKENS_KEPT:])
+    return updated(ledger, tokens=(*ledger.tokens, digest(token))[-TOKENS_KEPT:])
 
 
 def _without_surplus(ledger: Ledger, spec: Spec, now: datetime) -> Ledger:
     run, previous = ledger.current, ledger.last_launched
     if run and previous and previous.hash == run.hash and repeats.is_surplus(run, spec):
-        return replace(withdrawn(ledger, "repeat no longer asks for it", now), current_ordinal=previous.ordinal)
+        return updated(withdrawn(ledger, "repeat no longer asks for it", now), current_ordinal=previous.ordinal)
     return ledger
 
 
@@ -89,7 +88,7 @@ def _version_enqueued(ledger: Ledger, resource: Resource, spec: Spec, now: datet
     if running := ledger.in_flight:
         ledger = ledger.record(updated(running, overtaken=running.hash != resource.hash))
         if not forced and running.hash == resource.hash:
-            return replace(ledger, current_ordinal=running.ordinal)
+            return updated(ledger, current_ordinal=running.ordinal)
     return ledger.enqueue(updated(Run.due(resource.hash, now), forced=forced, token=token if forced else ""))
 
 
