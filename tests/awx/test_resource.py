@@ -7,7 +7,7 @@ import pytest
 
 from jobledger.core import keys
 from jobledger.core.ansible.request import Request
-from jobledger.core.ansible.spec import AnsibleSpec
+from jobledger.core.resources.ansible_spec import AnsibleSpec
 from jobledger.core.resources.resource import Resource
 from jobledger.core.resources.spec import Policies
 from tests.awx.cluster import play

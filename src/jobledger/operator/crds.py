@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from jobledger.core import keys
 from jobledger.core.ansible.plays import PlayStatus
 from jobledger.core.ansible.progress import AwxStatus
-from jobledger.core.ansible.spec import AnsibleSpec
 from jobledger.core.identity.names import JOB_NAME_LIMIT
 from jobledger.core.manifest.tree import Tree
+from jobledger.core.resources.ansible_spec import AnsibleSpec
 from jobledger.core.resources.spec import Spec
 from jobledger.core.resources.status import Status
 

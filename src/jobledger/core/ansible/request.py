@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field, WithJsonSchema
 
+from jobledger.core.fields import Duration
 from jobledger.core.identity.hashing import digest
 from jobledger.core.models import Model
-from jobledger.core.resources.fields import Duration
 
 _Seconds = Annotated[float, Field(gt=0, le=3600), WithJsonSchema({"x-kubernetes-int-or-string": True})]
 

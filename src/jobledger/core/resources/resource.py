@@ -8,13 +8,13 @@ from typing import Literal, Self
 from pydantic import ValidationError
 
 from jobledger.core import keys
-from jobledger.core.ansible.spec import AnsibleSpec
 from jobledger.core.cluster.objects import LONG_AGO, Meta, moment
 from jobledger.core.identity.job_template import default_hash
 from jobledger.core.identity.rendering import Rendering, template_digest
 from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.manifest import patch
 from jobledger.core.manifest.tree import Tree, dig, dotted, mapping, sequence, text
+from jobledger.core.resources.ansible_spec import AnsibleSpec
 from jobledger.core.resources.spec import Spec
 from jobledger.core.resources.status import Status
 from jobledger.core.text.excerpts import one_line

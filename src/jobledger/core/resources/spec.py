@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from jobledger.core.fields import NAME, Duration, Name, checked_by, rules
 from jobledger.core.models import Model
 from jobledger.core.policy import cron, durations
-from jobledger.core.resources.fields import NAME, Duration, Name, checked_by, rules
 
 Hash = Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$", max_length=63)]
 _CRON_SHAPE = rules(

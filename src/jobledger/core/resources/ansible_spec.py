@@ -9,10 +9,10 @@ from pydantic.alias_generators import to_camel
 from jobledger.core import keys
 from jobledger.core.ansible import runner
 from jobledger.core.ansible.request import Request
+from jobledger.core.fields import Name, rules
 from jobledger.core.manifest import sidecar
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.models import Model
-from jobledger.core.resources.fields import Name, rules
 from jobledger.core.resources.spec import RECURRENCE, JobTemplate, OnChange, Policies, Spec
 
 # The API server allows a pod 256 KiB of annotations.
