@@ -12,9 +12,8 @@ if TYPE_CHECKING:
     from jobledger.api.reading import connect, history, status
     from jobledger.api.rendering import render
     from jobledger.core.errors import JobledgerError
-    from jobledger.core.ledger.runs import Run
-    from jobledger.core.ledger.states import State
-    from jobledger.core.resources.status import Status
+    from jobledger.core.ledger import Run, State
+    from jobledger.core.resources import Status
     from jobledger.core.views.entries import Entry
     from jobledger.kube.client import Client
     from jobledger.kube.errors import ClusterError

@@ -15,12 +15,10 @@ from jobledger.core.cluster.objects import CronJob, Job, Meta, Snapshot
 from jobledger.core.engine import actions
 from jobledger.core.engine.observed import Observed, Refusal
 from jobledger.core.identity import rendering
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.states import Reason
+from jobledger.core.ledger import Ledger, Reason
 from jobledger.core.manifest.patch import Operation
 from jobledger.core.manifest.tree import Tree, mapping, text
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.status import Status
+from jobledger.core.resources import Resource, Status
 from jobledger.core.text.excerpts import TAIL_LINES
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client

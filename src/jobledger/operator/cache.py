@@ -12,12 +12,10 @@ from jobledger.core.ansible.record import PodRecord
 from jobledger.core.cluster.objects import CronJob, Job, Meta, Pod, Snapshot, WarningEvent
 from jobledger.core.engine.observed import Observed, Refusal
 from jobledger.core.identity import names
-from jobledger.core.ledger import codec
+from jobledger.core.ledger import Ledger, Reason, codec
 from jobledger.core.ledger.codec import UnusableLedger
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.states import Reason
 from jobledger.core.manifest.tree import Tree, mapping, text
-from jobledger.core.resources.resource import Resource, by_claim
+from jobledger.core.resources import Resource, by_claim
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.reflector import Reflector

@@ -3,11 +3,10 @@
 from datetime import datetime
 
 from jobledger.core import keys
+from jobledger.core.ledger import State
 from jobledger.core.ledger.codec import timestamp
-from jobledger.core.ledger.states import State
 from jobledger.core.manifest.tree import Tree
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.status import Status
+from jobledger.core.resources import Resource, Status
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 

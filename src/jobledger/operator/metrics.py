@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import State
 
 RESOURCES = Gauge("jobledger_resources", "ManagedJobs by state, as the leader last saw them.", ["state"])
 OVERTAKEN_RUNS = Gauge(

@@ -15,8 +15,7 @@ from jobledger.core.cluster.objects import CronJob, Job, Pod
 from jobledger.core.engine.launching.schedules import cron_job_name
 from jobledger.core.engine.observed import Observed
 from jobledger.core.identity import names
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger import Ledger, Run
 from jobledger.core.manifest.tree import Tree, text
 from jobledger.kube import kinds
 from jobledger.kube.client import Client

@@ -16,7 +16,7 @@ from jobledger.core import keys
 from jobledger.core.ansible.plays import Play
 from jobledger.core.ansible.progress import Progress
 from jobledger.core.cluster.objects import Meta
-from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger import Run
 from jobledger.core.manifest.tree import Tree, mapping
 
 PLAY = "play.json"

@@ -6,10 +6,9 @@ from typing import NamedTuple
 from jobledger.core.ansible.record import PodRecord
 from jobledger.core.cluster.objects import CronJob, Job, Snapshot
 from jobledger.core.cluster.readiness import Reference
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger
 from jobledger.core.manifest.tree import Tree
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.status import Status
+from jobledger.core.resources import Resource, Status
 
 
 class ReadLog(NamedTuple):

@@ -12,10 +12,8 @@ from jobledger.core.engine.observed import Observed, Refusal
 from jobledger.core.engine.reporting import ansible_status, stand_ins
 from jobledger.core.engine.reporting.compute_status import status_of, troubled_status
 from jobledger.core.engine.scheduling import dependencies, queue
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.states import Reason
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.status import Status
+from jobledger.core.ledger import Ledger, Reason
+from jobledger.core.resources import Resource, Status
 
 
 def decide(observed: Observed, now: datetime) -> list[Step]:

@@ -9,11 +9,9 @@ from jobledger.core.ansible.record import PodRecord
 from jobledger.core.cluster.objects import CronJob, Job, Pod, Snapshot, WarningEvent
 from jobledger.core.cluster.readiness import Readiness, Reference
 from jobledger.core.engine.actions import Read, ReadLog
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.states import Reason
+from jobledger.core.ledger import Ledger, Reason
 from jobledger.core.manifest.tree import Tree
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.spec import Spec
+from jobledger.core.resources import Resource, Spec
 
 
 class Refusal(NamedTuple):

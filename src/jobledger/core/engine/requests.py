@@ -15,8 +15,8 @@ from jobledger.core.engine.actions import PatchJob, RestoreResource, Step, WakeA
 from jobledger.core.engine.observed import Observed
 from jobledger.core.identity import rendering
 from jobledger.core.identity.hashing import digest
-from jobledger.core.ledger.states import State
-from jobledger.core.resources.resource import Resource
+from jobledger.core.ledger import State
+from jobledger.core.resources import Resource
 
 # How long a deployer may take from the stand-in to the resource. In between it applies what the run may need.
 DEPLOY_TIME = timedelta(seconds=5)

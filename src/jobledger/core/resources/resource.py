@@ -11,7 +11,7 @@ from jobledger.core import keys
 from jobledger.core.cluster.objects import LONG_AGO, Meta, moment
 from jobledger.core.identity.job_template import default_hash
 from jobledger.core.identity.rendering import Rendering, template_digest
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger
 from jobledger.core.manifest import patch
 from jobledger.core.manifest.tree import Tree, dig, dotted, mapping, sequence, text
 from jobledger.core.resources.ansible_spec import AnsibleSpec

@@ -7,8 +7,7 @@ from pydantic import AwareDatetime, ConfigDict, Field
 from jobledger.core.ansible.plays import PlayStatus
 from jobledger.core.ansible.progress import AwxStatus, RunnerEnvironment
 from jobledger.core.cluster import readiness
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Run, State
 from jobledger.core.models import Model
 
 

@@ -11,12 +11,10 @@ from jobledger.core.engine.history import release_continuity
 from jobledger.core.engine.history.rebuild import rebuilt
 from jobledger.core.engine.observed import Observed
 from jobledger.core.engine.scheduling.queue import remember_token, withdrawn
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.results import result_of
-from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger import Ledger, Run, result_of
 from jobledger.core.ledger.states import Reason, State, has_come_to_nothing
 from jobledger.core.models import updated
-from jobledger.core.resources.resource import Resource
+from jobledger.core.resources import Resource
 
 
 def settled(observed: Observed, now: datetime) -> Ledger:

@@ -8,10 +8,8 @@ from jobledger.core.engine.actions import ReadLog
 from jobledger.core.engine.history.pod_reports import explained
 from jobledger.core.engine.launching import unstarted
 from jobledger.core.engine.observed import Observed
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Attempt, Ledger, Reason, Run
 from jobledger.core.ledger.outcome import lost, outcome
-from jobledger.core.ledger.runs import Attempt, Run
-from jobledger.core.ledger.states import Reason
 from jobledger.core.models import updated
 from jobledger.core.text.excerpts import tail
 

@@ -7,9 +7,7 @@ from jobledger.core.ansible import record
 from jobledger.core.ansible.progress import Progress
 from jobledger.core.engine.launching.run_resources import job_to_attach
 from jobledger.core.engine.observed import Observed
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Ledger, Run, State
 from jobledger.core.models import updated
 from jobledger.core.text.excerpts import one_line
 

@@ -11,14 +11,11 @@ from jobledger.core.engine.history.pod_reports import explained
 from jobledger.core.engine.observed import Observed, Refusal
 from jobledger.core.engine.requests import wanted_stand_ins
 from jobledger.core.identity.hashing import digest
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger, Reason, Run, State
 from jobledger.core.ledger.outcome import outcome
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason, State
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.models import updated
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.status import Status
+from jobledger.core.resources import Resource, Status
 
 _VERSIONS_IN_STATUS = 50
 _GIST = {

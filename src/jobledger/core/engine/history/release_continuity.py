@@ -10,9 +10,9 @@ from jobledger.core.engine.actions import Read
 from jobledger.core.engine.observed import Observed
 from jobledger.core.identity.hashing import digest
 from jobledger.core.identity.rendering import RELEASE_KINDS
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger
 from jobledger.core.models import updated
-from jobledger.core.resources.resource import Resource
+from jobledger.core.resources import Resource
 
 
 def reads(observed: Observed) -> list[Read]:

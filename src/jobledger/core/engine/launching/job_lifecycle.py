@@ -13,8 +13,7 @@ from jobledger.core.engine.actions import DeleteJob, PatchJob, PatchRecord, Step
 from jobledger.core.engine.launching import unstarted
 from jobledger.core.engine.launching.owners import owned_by, owned_by_ledger
 from jobledger.core.engine.observed import Observed
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Run, State
 from jobledger.core.manifest.tree import Tree
 
 

@@ -3,7 +3,7 @@
 from jobledger.core import keys
 from jobledger.core.engine.observed import Observed
 from jobledger.core.manifest.tree import Tree
-from jobledger.core.resources.resource import Resource
+from jobledger.core.resources import Resource
 
 
 def owned_by(resource: Resource) -> Tree:

@@ -14,13 +14,10 @@ from jobledger.core.engine.actions import CreateJob, Step, WakeAt
 from jobledger.core.engine.launching import run_resources, schedules, snapshots
 from jobledger.core.engine.launching.run_job import held_job
 from jobledger.core.engine.observed import Observed
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger, Reason, Run, State
 from jobledger.core.ledger.outcome import outcome
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason, State
 from jobledger.core.models import updated
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.spec import Spec
+from jobledger.core.resources import Resource, Spec
 
 _RETRY_SOONEST, _RETRY_LATEST = timedelta(seconds=2), timedelta(seconds=30)
 _LEFTOVER_POLL = timedelta(seconds=1)

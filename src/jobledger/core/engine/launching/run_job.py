@@ -11,13 +11,12 @@ from jobledger.core.engine.observed import Observed
 from jobledger.core.identity import names
 from jobledger.core.identity.hashing import digest
 from jobledger.core.identity.job_template import run_spec
-from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger import Run
 from jobledger.core.manifest import kueue, patch
 from jobledger.core.manifest.containers import POD, all_containers
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text
 from jobledger.core.models import updated
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.spec import Spec
+from jobledger.core.resources import Resource, Spec
 from jobledger.core.version import __version__
 
 # Whatever the template says, these are the operator's to set.

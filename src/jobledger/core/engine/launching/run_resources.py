@@ -15,8 +15,7 @@ from jobledger.core.identity.hashing import digest
 from jobledger.core.manifest import access, patch, sidecar
 from jobledger.core.manifest.containers import POD, all_containers
 from jobledger.core.manifest.tree import Tree, mapping, sequence
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.spec import Spec
+from jobledger.core.resources import Resource, Spec
 
 _VOLUME = "jobledger-record"
 

@@ -9,10 +9,9 @@ from jobledger.core.engine.launching.run_job import job_for
 from jobledger.core.engine.observed import Observed
 from jobledger.core.identity import names
 from jobledger.core.identity.hashing import digest
-from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger import Run
 from jobledger.core.manifest.tree import Tree
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.spec import Spec
+from jobledger.core.resources import Resource, Spec
 
 # Ends the digest in `keys.APPLIED` while it is the resource that suspends the schedule.
 _SUSPENDED = "-suspended"

@@ -14,13 +14,11 @@ from jobledger.core.engine.observed import Observed
 from jobledger.core.identity import names
 from jobledger.core.identity.hashing import digest
 from jobledger.core.identity.rendering import CONFIG_MAP_FIELDS, HashedInput
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason
+from jobledger.core.ledger import Ledger, Reason, Run
 from jobledger.core.manifest import patch
 from jobledger.core.manifest.containers import POD
 from jobledger.core.manifest.tree import Tree, mapping, text, walk
-from jobledger.core.resources.resource import Resource
+from jobledger.core.resources import Resource
 
 # How long a ConfigMap may lag behind the resource, as when a deployer applies it later.
 PATIENCE = timedelta(seconds=60)

@@ -11,8 +11,7 @@ from jobledger.core import keys
 from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.engine.actions import PatchJob, Step, WakeAt
 from jobledger.core.engine.observed import Observed
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason
+from jobledger.core.ledger import Reason, Run
 
 _NOT_ABOUT_TO_START = (
     *("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"),

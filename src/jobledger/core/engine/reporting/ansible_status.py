@@ -11,12 +11,10 @@ from jobledger.core.ansible.progress import ACTIVE, AnsibleJobResult, RunnerEnvi
 from jobledger.core.engine.actions import PatchResource, Step
 from jobledger.core.engine.history.pod_reports import progress_of
 from jobledger.core.engine.observed import Observed, Refusal
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason, State
+from jobledger.core.ledger import Ledger, Reason, Run, State
 from jobledger.core.manifest.tree import text
 from jobledger.core.models import updated
-from jobledger.core.resources.resource import Resource
+from jobledger.core.resources import Resource
 from jobledger.core.resources.status import K8sJob, Status
 
 

@@ -13,11 +13,9 @@ from jobledger.core.engine.reporting.messages import with_messages
 from jobledger.core.engine.reporting.version_status import VersionStatus, version_status
 from jobledger.core.engine.scheduling import dependencies
 from jobledger.core.engine.scheduling.repeats import Series
-from jobledger.core.ledger.results import Result, result_of
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason, State
+from jobledger.core.ledger import Reason, Result, Run, State, result_of
 from jobledger.core.models import updated
-from jobledger.core.resources.resource import Resource
+from jobledger.core.resources import Resource
 from jobledger.core.resources.status import Condition, DependencyStatus, K8sJob, OvertakenRun, ReconcileStatus, Status
 
 

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from jobledger.core.cluster.objects import Pod
 from jobledger.core.engine.observed import Observed
+from jobledger.core.ledger import Run, State
 from jobledger.core.ledger.outcome import obstacles
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
 from jobledger.core.models import updated
-from jobledger.core.resources.status import Status
+from jobledger.core.resources import Status
 
 _MOST = 10
 # How Kubernetes tells of a Secret, ConfigMap, key or account that does not exist.

@@ -20,10 +20,8 @@ from jobledger.core.engine.requests import (
     wanted_stand_ins,
     was_overwritten,
 )
+from jobledger.core.ledger import Reason, Result, Run, State, result_of
 from jobledger.core.ledger.codec import timestamp
-from jobledger.core.ledger.results import Result, result_of
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason, State
 from jobledger.core.manifest.tree import Tree
 
 # How long a stand-in waits for a resource to ask for its hash.

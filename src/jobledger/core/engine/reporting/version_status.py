@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 from jobledger.core.engine.observed import Observed
 from jobledger.core.engine.scheduling.repeats import Series, series
+from jobledger.core.ledger import Ledger, Reason, Run, State, result_of
 from jobledger.core.ledger.codec import timestamp
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.results import result_of
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason, State
 from jobledger.core.models import updated
 
 

@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from jobledger.core.cluster.readiness import Readiness, Reference
 from jobledger.core.engine.actions import LookUp
 from jobledger.core.engine.observed import Observed
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason
+from jobledger.core.ledger import Ledger, Reason, Run
 from jobledger.core.resources.spec import Dependency, Spec
 from jobledger.core.resources.status import DependencyStatus
 

@@ -1,8 +1,6 @@
 """The policies that settle a version without running it: `onChange: Ignore`, `onRevert` and `events`."""
 
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason, State
+from jobledger.core.ledger import Ledger, Reason, Run, State
 from jobledger.core.models import updated
 from jobledger.core.resources.spec import Event, Spec
 

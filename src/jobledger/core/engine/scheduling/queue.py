@@ -6,13 +6,10 @@ from jobledger.core.engine.launching import protocol, schedules
 from jobledger.core.engine.observed import Observed
 from jobledger.core.engine.scheduling import dependencies, policies, repeats
 from jobledger.core.identity.hashing import digest
+from jobledger.core.ledger import Ledger, Reason, Run, State
 from jobledger.core.ledger.codec import satisfied
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason, State
 from jobledger.core.models import updated
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.spec import Spec
+from jobledger.core.resources import Resource, Spec
 
 TOKENS_KEPT = 500
 

@@ -3,12 +3,10 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Ledger, Run, State
 from jobledger.core.models import updated
 from jobledger.core.policy.durations import parse_duration
-from jobledger.core.resources.spec import Spec
+from jobledger.core.resources import Spec
 
 
 class Series(NamedTuple):
