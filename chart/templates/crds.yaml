@@ -580,7 +580,7 @@ spec:
               creationTime:
                 format: date-time
                 type: string
-                description: When the current version was taken up.
+                description: When the current version was enqueued.
               lastRun:
                 format: date-time
                 type: string
@@ -1235,7 +1235,7 @@ spec:
               creationTime:
                 format: date-time
                 type: string
-                description: When the current version was taken up.
+                description: When the current version was enqueued.
               lastRun:
                 format: date-time
                 type: string

@@ -360,14 +360,14 @@ def test_what_waits_on_a_version(spec, before, after, gate, stand_in):
 @table(
     ("story", "answer", "why"),
     {
-        "no ledger": ("", "wait", "the operator has not taken it up yet"),
+        "no ledger": ("", "wait", "the operator has not enqueued it yet"),
         "a dependency": ("a:after", "wait", "waiting: missing: Service db"),
         "a failure": ("a fail", "fail", "failed: container main exited with code 1 (1 failed attempt)"),
         "a rerun mends it": ("a fail a+1 ok", "open", "completed"),
         "a pending rerun withdraws a completion": ("a ok a+1:after", "wait", "waiting: missing: Service db"),
         "the Job is gone": ("a ok delete-job", "open", "completed"),
         "the run has left the history": ("a fail" + " b fail c fail" * 10, "fail", "failed"),
-        "an uninstall": ("a ok uninstall", "wait", "the operator has not taken it up yet"),
+        "an uninstall": ("a ok uninstall", "wait", "the operator has not enqueued it yet"),
         "a reinstall": ("a ok uninstall a", "wait", "running"),
     },
 )

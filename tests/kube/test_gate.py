@@ -22,7 +22,7 @@ def stored(**versions: State) -> tuple[int, Any]:
 def test_it_gives_up_on_a_version_that_the_operator_never_saw(server: Server, client: Client) -> None:
     server.answers = [stored(newer=State.COMPLETED), *NO_CHANGE] * 2
     found = await_version(client, "migrate", "older", patience=0.5)
-    assert found == ("fail", "unknown after 0.5 s: the operator has not taken it up yet")
+    assert found == ("fail", "unknown after 0.5 s: the operator has not enqueued it yet")
 
 
 def test_it_outwaits_a_late_role_and_a_long_run(server: Server, client: Client) -> None:

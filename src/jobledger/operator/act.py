@@ -1,4 +1,4 @@
-"""Carrying out the engine's actions. Each one folds what it learnt back into the world."""
+"""Carrying out the engine's actions. Each one folds what it learnt back into what was observed."""
 
 # A new action fails mypy until it has a case in its group's method.
 # mypy: enable-error-code="exhaustive-match"

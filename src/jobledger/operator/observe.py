@@ -24,7 +24,7 @@ from jobledger.operator.queue import Key
 
 
 def observe(client: Client, cache: Cache, key: Key) -> tuple[Observed, Tree | None]:
-    """The world, and the ConfigMap that its ledger came from."""
+    """The stem, and the ConfigMap that its ledger came from."""
     stand_ins = _stand_ins(client, cache, key)
     config_map, resources = _ledger_and_resources(client, key)
     observed = cache.observed_with(key, resources, config_map)
@@ -32,18 +32,15 @@ def observe(client: Client, cache: Cache, key: Key) -> tuple[Observed, Tree | No
     if (name := _uncached_stand_in(observed)) and (job := get_job(client, key, name)):
         # It was made before the resource was patched. Unseen, it could not undo what that patch left behind.
         observed = with_job(observed, name, job)
-    if (
-        observed.cron_job
-        or (observed.spec and observed.spec.schedule)
-        or (observed.resource and observed.resource.status.schedule)
-    ):
+    resource, spec = observed.resource, observed.spec
+    if observed.cron_job or (spec and spec.schedule) or (resource and resource.status.schedule):
         observed = replace(observed, cron_job=_get_cron_job(client, key))
     for name in sorted(set(_jobs_to_refresh(observed))):
         observed = with_job(observed, name, get_job(client, key, name))
     for uid in sorted(set(_pods_to_refresh(observed))):
         pods = client.list(kinds.POD, key.namespace, f"{keys.JOB_UID}={uid}")
         observed = _with_pods(observed, uid, list(map(Pod.parse, pods)))
-    if observed.record or (observed.resource and observed.resource.reports):
+    if observed.record or (resource and resource.reports):
         # It is read last: a pod writes it before ending, so it is no older than any verdict above.
         found = client.get(kinds.CONFIG_MAP, key.namespace, names.record_name(key.stem))
         observed = replace(observed, record=PodRecord.parse(found))
@@ -130,7 +127,7 @@ def _has_unseen_exits(job: Job, observed: Observed) -> bool:
 
 
 def with_job(observed: Observed, name: str, job: Job | None) -> Observed:
-    """The world, given what now bears a name."""
+    """The stem, given what now bears a name."""
     uid = job.meta.uid if job else None
     stale = [old for old in observed.present_jobs if old.meta.name == name and old.meta.uid != uid]
     # A Job that vanished keeps a verdict that the watch saw. Without one, it is simply missing.

@@ -30,10 +30,8 @@ def decide(observed: Observed, now: datetime) -> list[Step]:
 
 def advance(observed: Observed, now: datetime) -> tuple[Ledger, list[Step]]:
     """The ledger as it should be, and what must be read before that is sure. `plan` takes this very step."""
-    ledger = pod_reports.with_attachment(
-        observe_jobs.with_observations(epochs.settled(observed, now), observed, now), observed
-    )
-    ledger = queue.enqueued(ledger, observed, now)
+    ledger = observe_jobs.with_observations(epochs.settled(observed, now), observed, now)
+    ledger = queue.enqueued(pod_reports.with_attachment(ledger, observed), observed, now)
     look_ups = dependencies.look_ups(ledger, observed)
     reads: list[Step] = [*observe_jobs.unread_logs(ledger, observed), *look_ups, *snapshots.reads(ledger, observed)]
     return ledger if look_ups else queue.advanced(ledger, observed, now), reads
@@ -53,12 +51,8 @@ def _remember(observed: Observed, now: datetime) -> list[Step]:
 
 
 def _tell(observed: Observed, now: datetime) -> list[Step]:
-    upkeep = [
-        *job_lifecycle.steps(observed, now),
-        *schedules.steps(observed),
-        *run_resources.surplus(observed),
-        *snapshots.surplus(observed),
-    ]
+    upkeep = [*job_lifecycle.steps(observed, now), *schedules.steps(observed)]
+    upkeep += [*run_resources.surplus(observed), *snapshots.surplus(observed)]
     report = list(_report(observed.resource, status_of(observed, now))) if observed.resource else []
     mirrors = list(stand_ins.steps(observed, now))
     if any(isinstance(step, WriteStatus) for step in report):
@@ -78,10 +72,8 @@ def _without_a_ledger(observed: Observed, trouble: Refusal, now: datetime) -> It
 
 
 def _decline(observed: Observed, now: datetime) -> Iterator[Step]:
-    if observed.resource and observed.namesake:
-        message = (
-            f"{observed.resource.kind} {observed.resource.meta.name} has this name and its ledger; rename one of them"
-        )
+    if (holder := observed.resource) and observed.namesake:
+        message = f"{holder.kind} {holder.meta.name} has this name and its ledger; rename one of them"
         refusal = Refusal(Reason.NAME_TAKEN, message, retryable=False)
         yield from _report(observed.namesake, troubled_status(observed.namesake, refusal, now))
 

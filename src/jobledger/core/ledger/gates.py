@@ -15,7 +15,7 @@ def passage(ledger: Ledger, version: str) -> Passage:
     answer, run = result_of(ledger, version)
     # A ledger outlives an uninstall, and what it says then is about another installation.
     if not ledger.owner or run is None:
-        return Passage("wait", "the operator has not taken it up yet")
+        return Passage("wait", "the operator has not enqueued it yet")
     if answer == "succeeded":
         return Passage("open", ledger.versions.get(version, run.state))
     why = run.state if run.message == run.state else f"{run.state}: {run.message}"

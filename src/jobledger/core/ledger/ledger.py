@@ -29,7 +29,7 @@ class Ledger(StoredModel):
     owner: str = ""
     """The resource's UID, which a restore changes. Empty once it is deleted."""
     last_ordinal: int = Field(default=0, validation_alias="turns", serialization_alias="turns")
-    """How many runs the operator has taken up, in all epochs."""
+    """How many runs the operator has enqueued, in all epochs."""
     current_ordinal: int = Field(default=0, validation_alias="currentTurn", serialization_alias="currentTurn")
     tokens: tuple[str, ...] = ()
     """Digests of the rerun tokens that have had their run."""

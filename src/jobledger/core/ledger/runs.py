@@ -50,9 +50,10 @@ class Run(StoredModel):
     facets: dict[str, str] = Field(default_factory=dict)
     """Enough of its template to tell how the next run's differs."""
 
-    # A version that the operator takes up is a run from then on, though it may never get a Job.
+    # A version that the operator enqueues is a run from then on, though it may never get a Job.
     epoch: str = ""
     ordinal: int = Field(default=0, validation_alias="turn", serialization_alias="turn")
+    """Its place among the runs that the operator has enqueued. Any other run has none."""
     forced: bool = False
     """Asked for by name, so no policy skips it."""
     token: str = ""
@@ -63,7 +64,7 @@ class Run(StoredModel):
     repeats: bool = False
     """It is one of a series, so it does not decide its version's outcome alone."""
     decides: bool = False
-    """Its success completes its series, even once another version has been taken up."""
+    """Its success completes its series, even once another version has been enqueued."""
     continues: bool = False
     """It is not the first of its series, so the policies have had their say."""
     earlier_successes: int = 0
@@ -86,7 +87,7 @@ class Run(StoredModel):
 
     @property
     def is_due(self) -> bool:
-        """Taken up, and neither launched, scheduled nor decided."""
+        """Enqueued, and neither launched, scheduled nor decided."""
         return not self.uid and not self.state.is_over and self.reason != Reason.SCHEDULED
 
     @property

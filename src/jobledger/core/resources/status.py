@@ -132,7 +132,7 @@ class Status(AwxStatus, PlayStatus):
     link_override: str | None = None
     """The Service that stands in for the run."""
     creation_time: AwareDatetime | None = None
-    """When the current version was taken up."""
+    """When the current version was enqueued."""
     last_run: AwareDatetime | None = None
     """When the latest run's first pod started."""
     completion_time: AwareDatetime | None = None

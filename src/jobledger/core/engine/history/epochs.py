@@ -39,7 +39,7 @@ def _taken_over(resource: Resource, observed: Observed, now: datetime) -> Ledger
             return ledger.enqueue(Run.due(run.hash, now))
         return ledger
     ledger = withdrawn(ledger, "the resource was installed anew", now)
-    # Jobs may outlast a ledger, and a turn that was used again would give a name that is taken.
+    # Jobs may outlast a ledger, and an ordinal that was used again would give a name that is taken.
     # So may a record, whose old outcome would then pass for the new run's.
     last_ordinal = max(
         [

@@ -88,7 +88,7 @@ def _cancel(run: Run, observed: Observed) -> list[Step] | None:
 
 
 def _can_never_be_claimed(job: Job, observed: Observed) -> bool:
-    """A turn beyond the ledger's means only that this view of the ledger is old."""
+    """An ordinal beyond the ledger's means only that this view of the ledger is old."""
     run = observed.ledger.run_at(job.ordinal)
     return job.ordinal <= observed.ledger.last_ordinal and (run is None or bool(run.uid) or run.state.is_over)
 

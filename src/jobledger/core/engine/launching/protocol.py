@@ -1,10 +1,10 @@
 """Launching a run exactly once.
 
-1. The Job is created suspended, under a name derived from its turn. Creating it twice is a conflict.
-2. Its UID is claimed in the ledger by compare-and-swap. Only one Job can win a turn.
-3. The claimed Job is let go (`care`). One that was never claimed never runs, and is deleted.
+1. The Job is created suspended, under a name derived from its ordinal. Creating it twice is a conflict.
+2. Its UID is claimed in the ledger by compare-and-swap. Only one Job can win an ordinal.
+3. The claimed Job is let go (`job_lifecycle`). One that was never claimed never runs, and is deleted.
 
-If someone else, such as Kueue, starts the Job before step 2, its turn claims it as it is (`records`).
+If someone else, such as Kueue, starts the Job before step 2, its run claims it as it is (`observe_jobs`).
 """
 
 from collections.abc import Iterator

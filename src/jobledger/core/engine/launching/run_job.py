@@ -24,7 +24,7 @@ _OURS = (keys.EPOCH, keys.ORDINAL, keys.HELD, keys.SEALED, keys.STOPPED, keys.GA
 
 
 def held_job(resource: Resource, spec: Spec, run: Run, observed: Observed) -> Tree:
-    """Suspended, under a name that only this turn has."""
+    """Suspended, under a name that only this run has."""
     prefix = text(spec.job_template.metadata, "generateName").rstrip("-.") or resource.meta.name
     name = names.run_name(prefix, digest([run.epoch, run.ordinal, run.hash])[1:9], spec.job_template.spec)
     job = job_for(resource, spec, run, name, observed)

@@ -1,6 +1,6 @@
 """A run reads the ConfigMaps that it was hashed with, from immutable copies.
 
-They are made as soon as a version is taken up, since the next deploy overwrites the originals. They stay while
+They are made as soon as a version is enqueued, since the next deploy overwrites the originals. They stay while
 the resource asks for that version, or any of its Jobs is unfinished.
 """
 

@@ -20,7 +20,7 @@ from jobledger.core.resources.status import Condition, DependencyStatus, K8sJob,
 
 
 def status_of(observed: Observed, now: datetime) -> Status:
-    """`world.ledger` must already hold what was observed."""
+    """`observed.ledger` must already hold what was observed."""
     resource = observed.resource
     if resource and resource.problem:
         return troubled_status(resource, Refusal(Reason.INVALID_SPEC, resource.problem, retryable=False), now)

@@ -17,7 +17,7 @@ def without_running(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
 
 
 def is_reopened(run: Run, ledger: Ledger, spec: Spec) -> bool:
-    """Whether a version that has had its turn needs another, since what settled it no longer holds."""
+    """Whether a version that has a run needs another, since what decided that one no longer holds."""
     if run.reason == Reason.SCHEDULED:
         return bool(spec.satisfied_by or not spec.schedule)
     if run.reason == Reason.SATISFIED:

@@ -1,4 +1,4 @@
-"""Whose turn it is: taking up the version that the resource asks for, and deciding what becomes of it."""
+"""Enqueuing the version that the resource asks for, and deciding what becomes of it."""
 
 from datetime import datetime
 
