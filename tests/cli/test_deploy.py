@@ -1,4 +1,4 @@
-"""What the deploying and mending commands hand to Helm, and what they refuse, with no cluster."""
+"""What the commands that change something hand to Helm, and what they refuse, with no cluster."""
 
 import json
 import os
@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from jobledger.api import mending
+from jobledger.api import prune
+from jobledger.api.commands import execute
 from jobledger.api.reading import connect
+from jobledger.core.engine.commands import Adopt, Rerun
 from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.views import entries
 from jobledger.kube.errors import Refused
@@ -67,9 +69,9 @@ def test_mistakes_are_one_line_and_deploy_nothing(jobledger, command, code, mess
 @pytest.mark.parametrize(
     "act",
     [
-        pytest.param(lambda client, entry: list(mending.litter(client, [entry])), id="prune"),
-        pytest.param(lambda client, entry: mending.rerun(client, entry), id="rerun"),
-        pytest.param(lambda client, entry: mending.adopt(client, "shop", "migrate", "h1", entry), id="adopt"),
+        pytest.param(lambda client, entry: list(prune.candidates(client, [entry])), id="prune"),
+        pytest.param(lambda client, entry: execute(client, entry, Rerun()), id="rerun"),
+        pytest.param(lambda client, entry: execute(client, entry, Adopt("migrate", "h1")), id="adopt"),
     ],
 )
 def test_a_resource_that_may_not_be_listed_does_not_pass_for_absent(act, tmp_path):

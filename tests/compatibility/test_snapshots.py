@@ -25,7 +25,7 @@ from jobledger.core.identity import names
 from jobledger.core.ledger import codec
 from jobledger.core.manifest.tree import Tree, mapping, text, walk
 from jobledger.core.resources.resource import Resource
-from jobledger.core.views import entries, mending
+from jobledger.core.views import entries, prune
 from jobledger.operator import crds
 from jobledger.operator.cache import Cache
 from jobledger.operator.queue import Key, Queue
@@ -206,7 +206,7 @@ def test_a_ledger_in_a_newer_format_is_left_alone(file):
 def test_prune_spares_a_ledger_in_a_newer_format(file):
     def is_pruned(config_map: Tree) -> bool:
         (entry,) = entries.entries(entries.Listing(ledgers=[config_map]), model.now)
-        return mending.is_orphaned(entry)
+        return prune.is_orphaned(entry)
 
     model = upgraded(file)
     assert is_pruned(model.config_map)

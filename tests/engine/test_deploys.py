@@ -7,6 +7,7 @@ import pytest
 
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job
+from jobledger.core.engine import commands
 from jobledger.core.engine.actions import CreateSnapshot, MirrorOutcome, PatchJob, RestoreResource, WriteStatus
 from jobledger.core.engine.launching import snapshots, unstarted
 from jobledger.core.identity import rendering
@@ -14,7 +15,6 @@ from jobledger.core.ledger import codec
 from jobledger.core.ledger.gates import passage
 from jobledger.core.ledger.states import State
 from jobledger.core.models import updated
-from jobledger.core.views import mending
 from tests.core.live_objects import RUNNING, waiting
 from tests.engine.helm import SETTINGS, HelmModel, chart
 from tests.engine.model import Conflict, Model
@@ -273,7 +273,7 @@ def test_a_version_whose_data_is_gone_is_superseded_until_it_is_rerun(helm):
     assert passage(helm.ledger, helm.status.hash).answer == "fail"
 
     helm.others[SETTINGS]["data"] = {"config": "1"}
-    store(helm, mending.with_rerun(helm.ledger, helm.ledger.current_ordinal, helm.now))
+    store(helm, commands.with_rerun(helm.ledger, helm.ledger.current_ordinal, helm.now))
     helm.settle()
     assert helm.given == ["a1"]
 
@@ -419,14 +419,14 @@ def test_a_wrongly_skipped_version_runs_when_it_is_gone_back_to():
 
 def test_a_wrongly_skipped_version_can_be_rerun():
     model = wrongly_skipped()
-    store(model, mending.with_rerun(model.ledger, model.ledger.current_ordinal, model.now))
+    store(model, commands.with_rerun(model.ledger, model.ledger.current_ordinal, model.now))
     assert (play("hour ok", model).ran, model.status.state) == (["a", "b", "a"], "completed")
 
 
 @pytest.mark.parametrize("make", [wrongly_skipped, lambda: play("b ok a ok delete-job delete-ledger&drop-status")])
 def test_adopting_settles_a_version_that_is_in_doubt(make):
     model = make()
-    store(model, mending.with_adoption(model.ledger, "a", model.now))
+    store(model, commands.with_adoption(model.ledger, "a", model.now))
     assert (len(play("hour", model).ran), model.status.reason, model.status.ready) == (2, "Adopted", True)
 
 

@@ -3,11 +3,12 @@
 import pytest
 
 from jobledger.core.deploys import forecast
+from jobledger.core.engine import commands
 from jobledger.core.engine.observed import Refusal
 from jobledger.core.ledger import codec
 from jobledger.core.ledger.states import Reason
 from jobledger.core.resources.resource import Resource
-from jobledger.core.views import entries, mending
+from jobledger.core.views import entries
 from tests.engine.model import Model, config_map
 
 THRICE = {"repeat": {"period": "10m", "iterations": 3}}
@@ -35,7 +36,7 @@ def store(model, ledger):
 
 
 def ask_for_rerun(model):
-    store(model, mending.with_rerun(model.ledger, model.ledger.current_ordinal, model.now))
+    store(model, commands.with_rerun(model.ledger, model.ledger.current_ordinal, model.now))
 
 
 def plan(model, version, **spec):
@@ -67,7 +68,7 @@ def test_a_token_that_a_service_answered_forces_nothing_later(model):
     ids=["defaults", "Rerun", "Ignore"],
 )
 def test_an_adopted_version_counts_as_run_under_any_policy(model, policy, after_a_change):
-    store(model, mending.with_adoption(model.ledger, "h1", model.now))
+    store(model, commands.with_adoption(model.ledger, "h1", model.now))
     assert plan(model, "h1", **policy).action == "skip"
     deploy(model, "h1", **policy)
     assert (model.ran, model.status.ready) == ([], True)

@@ -11,7 +11,6 @@ from jobledger.core.cluster.objects import LONG_AGO, Job, moment
 from jobledger.core.deploys import forecast
 from jobledger.core.deploys.forecast import Forecast
 from jobledger.core.deploys.predecessors import own_entry
-from jobledger.core.engine.actions import Read
 from jobledger.core.engine.history import release_continuity
 from jobledger.core.engine.launching.run_job import job_for
 from jobledger.core.engine.observed import Observed
@@ -28,7 +27,7 @@ from jobledger.core.views.entries import Entry, Listing
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
-from jobledger.kube.listing import survey
+from jobledger.kube.listing import check_complete, list_all
 from jobledger_postrender.inputs import Input, Inputs
 from jobledger_postrender.manifest import Manifest
 from jobledger_postrender.stream.split import Stream
@@ -54,7 +53,7 @@ class Planner:
         self._prunes = target in ("helm", "argocd")
         self._stream = Stream(manifests)
         self._inputs = Inputs(self._stream)
-        self._surveys: dict[str, tuple[Listing, dict[str, Entry]]] = {}
+        self._listings: dict[str, tuple[Listing, dict[str, Entry]]] = {}
 
     def manifests(self) -> list[Manifest]:
         found = self._stream.objects(lambda document: document.kind in ("Job", "ManagedJob"))
@@ -65,16 +64,17 @@ class Planner:
         """`events` are the hook events that the deploy will fire."""
         return [self._planned(manifest, events) for manifest in self.manifests()]
 
-    def entry(self, manifest: Manifest) -> Entry | None:
+    def entry(self, manifest: Manifest) -> Entry:
         """What is live of a manifest's stem, or of the name that it had before jobledger."""
-        by_ledger = self._surveyed(manifest)[1]
+        by_ledger = self._listed(manifest)[1]
         stems = (stem_of(manifest), text(manifest.annotations, keys.ORIGINAL_NAME))
         found = filter(None, (by_ledger.get(names.ledger_name(stem)) for stem in stems))
-        return next(filter(None, (own_entry(each, manifest.value, self._release) for each in found)), None)
+        own = filter(None, (own_entry(each, manifest.value, self._release) for each in found))
+        return next(own, None) or entries.blank(self._namespace(manifest), stems[0])
 
     def causes(self, manifest: Manifest, earlier: Job | None, *, same_references: bool = False) -> list[str]:
         """How a manifest differs from the live resource, else from an earlier Job, and which of its config does."""
-        listed, new = self._surveyed(manifest)[0], _job_spec(manifest.value)
+        listed, new = self._listed(manifest)[0], _job_spec(manifest.value)
         old = _named(listed.resources, manifest.name) if manifest.kind == "ManagedJob" else None
         if not (old := old or (_named(listed.jobs, earlier.meta.name) if earlier else None)):
             return []
@@ -95,8 +95,7 @@ class Planner:
         return ""
 
     def _planned(self, manifest: Manifest, events: Collection[str]) -> Planned:
-        entry, namespace, stem = self.entry(manifest), self._namespace(manifest), stem_of(manifest)
-        observed = entry.observed if entry else Observed(namespace=namespace, ledger_name=names.ledger_name(stem))
+        observed = self.entry(manifest).observed
         kind, version, causes = manifest.kind, text(manifest.annotations, keys.HASH), []
         if kind == "ManagedJob":
             wanted = Resource.parse(manifest.value)
@@ -105,36 +104,27 @@ class Planner:
                 causes = self.causes(manifest, newest_job(observed))
         elif is_hook(manifest.annotations, self._target):
             own = [e for key in (keys.HELM_HOOK, keys.ARGO_HOOK) for e in hook_events(manifest.annotations, key)]
-            fired = [event for event in own if event in events]
-            kind = "Hook"
-            expected = (
-                Forecast("run", f"at every {', '.join(fired)}")
-                if fired
-                else Forecast("skip", f"only at {', '.join(own)}")
-            )
+            kind, expected = "Hook", forecast.of_hook(own, events)
         else:
             expected, causes = self._of_plain_job(manifest, observed)
         if expected.why.startswith("changed") and not causes:
             causes = ["no field or ConfigMap differs: a rerun token, an option or a Secret has changed"]
-        return Planned(namespace, stem, kind, manifest.name, version, expected, causes)
+        return Planned(self._namespace(manifest), stem_of(manifest), kind, manifest.name, version, expected, causes)
 
     def _of_resource(self, wanted: Resource, observed: Observed) -> Forecast:
-        check_in_sight(self._client, observed)
+        check_complete(self._client, observed)
         try:
             ledgers.read(self._client, observed.namespace, names.ledger_name(wanted.meta.name))
         except UnusableLedger as error:
             return Forecast("fail", str(error))
         reads = [] if observed.resource else release_continuity.reads(forecast.as_deployed(wanted, observed))
-        objects = {each: self._read(each, observed.namespace) for each in reads}
+        objects = {each: self._client.get(kinds.BY_NAME[each.kind], observed.namespace, each.name) for each in reads}
         expected = forecast.of_resource(wanted, replace(observed, objects=objects), now())
         if expected.action not in ("skip", "fail") and (refusal := self._refusal(wanted, observed.namespace)):
             return Forecast("fail", refusal)
         if not observed.resource and (earlier := newest_job(observed)) and not earlier.epoch:
             return forecast.of_entering(expected, earlier, prunes=self._prunes)
         return expected
-
-    def _read(self, wanted: Read, namespace: str) -> Tree | None:
-        return self._client.get(kinds.BY_NAME[wanted.kind], namespace, wanted.name)
 
     def _refusal(self, wanted: Resource, namespace: str) -> str:
         """Why the API server would not take the operator's Job. Its own words would quote values."""
@@ -152,7 +142,7 @@ class Planner:
         return ""
 
     def _of_plain_job(self, manifest: Manifest, observed: Observed) -> tuple[Forecast, list[str]]:
-        if live := _named(self._surveyed(manifest)[0].jobs, text(manifest.value, "metadata", "name")):
+        if live := _named(self._listed(manifest)[0].jobs, text(manifest.value, "metadata", "name")):
             conflicts = self._conflicts(manifest, live)
             return forecast.of_existing_job(Job.parse(live), conflicts=bool(conflicts)), list(map(str, conflicts))
         earlier, version = newest_job(observed), text(manifest.annotations, keys.HASH)
@@ -190,22 +180,11 @@ class Planner:
     def _namespace(self, manifest: Manifest) -> str:
         return manifest.namespace or self._client.namespace
 
-    def _surveyed(self, manifest: Manifest) -> tuple[Listing, dict[str, Entry]]:
-        if (namespace := self._namespace(manifest)) not in self._surveys:
-            listed = survey(self._client, namespace)
-            self._surveys[namespace] = listed, {entry.ledger: entry for entry in entries.entries(listed, now())}
-        return self._surveys[namespace]
-
-
-def check_in_sight(client: Client, observed: Observed) -> None:
-    """A survey passes over resources that it may not list. Raises Refused if the ledger says that there is one."""
-    if observed.ledger.owner and not observed.resource:
-        try:
-            for kind in kinds.RESOURCES:
-                client.exists(kind, observed.namespace, "")
-        except Refused as error:
-            if error.code != 404:
-                raise
+    def _listed(self, manifest: Manifest) -> tuple[Listing, dict[str, Entry]]:
+        if (namespace := self._namespace(manifest)) not in self._listings:
+            listed = list_all(self._client, namespace)
+            self._listings[namespace] = listed, {entry.ledger: entry for entry in entries.entries(listed, now())}
+        return self._listings[namespace]
 
 
 def stem_of(manifest: Manifest) -> str:

@@ -49,7 +49,7 @@ def status(
     """One entry for each ManagedJob, Job, hook and CronJob, and for each ledger that has outlived its Job."""
     client = client or connect()
     scope = None if all_namespaces else namespace or client.namespace
-    found = entries.entries(listing.survey(client, scope), now())
+    found = entries.entries(listing.list_all(client, scope), now())
     if selector:
         places = listing.selected(client, scope, selector)
         found = [each for each in found if _is_selected(each, places.get((each.namespace, each.ledger)), selector)]
@@ -118,7 +118,7 @@ def _named(entries: list[Entry], name: str) -> list[Entry]:
         return found
     for entry in entries:
         run = next((run for run in reversed(entry.observed.ledger.runs) if run.job == name), None)
-        is_live = any(job.meta.name == name for job in entry.observed.jobs)
+        is_live = entry.observed.job_named(name) is not None
         if is_live and entry.others:
             return [replace(entry, run=run or entry.run)]
         if run or is_live:
@@ -140,7 +140,7 @@ def follow(
     yield (first := look())
     changes = None
     while (left := until - time.monotonic()) > 0:
-        changes = changes or listing.Changes(client, namespace, {e.kind for e in first if e.observed.resource})
+        changes = changes or listing.ChangeNotifier(client, namespace, {e.kind for e in first if e.observed.resource})
         changes.wait(min(seconds, left))
         time.sleep(_SETTLE_SECONDS)  # Changes come in bursts.
         try:
@@ -169,7 +169,7 @@ def explained(client: Client, entry: Entry) -> Entry:
 
 
 def with_logs(client: Client, observed: Observed) -> Observed:
-    """The world, with the last lines of the exited containers that its ledger has none for."""
+    """The same, with the last lines of the exited containers that its ledger has none for."""
     logs = dict(observed.logs)
     for source in observe_jobs.unread_logs(observed.ledger, observed, every_job=True):
         try:

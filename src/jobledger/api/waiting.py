@@ -79,7 +79,7 @@ def _run_of(entry: Entry, name: str, version: str | None) -> Run | None:
     if name != entry.stem:  # One Job was asked for, and no other's outcome will do.
         if entry.run and entry.run.job == name:
             return entry.run if version in (None, entry.run.hash) else None
-        version = version or next((job.hash for job in entry.observed.jobs if job.meta.name == name), "")
+        version = version or (job.hash if (job := entry.observed.job_named(name)) else "")
     if version in (None, status.hash):
         unlaunched = Run(state=State.PENDING, hash=status.hash or "", message=status.message or "")
         is_invalid = status.reason in (Reason.INVALID_SPEC, Reason.UNUSABLE_LEDGER)

@@ -4,15 +4,18 @@ import re
 
 import click
 
-from jobledger.api import mending, reading
+from jobledger.api import reading
+from jobledger.api.adopt import candidates
+from jobledger.api.commands import execute
 from jobledger.api.planning import Planner, newest_job
 from jobledger.cli import advice, options, sources
 from jobledger.cli.grammar import Flag, Line
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, note
 from jobledger.cli.passing import PassingOn
+from jobledger.core.engine.commands import Adopt, check_idle
 from jobledger.core.errors import JobledgerError, printable
-from jobledger.core.views.mending import check_idle
+from jobledger.core.views.entries import blank
 
 
 @click.command(cls=PassingOn, options_metavar="[OPTIONS] STEM | -f FILE | RELEASE CHART [HELM FLAGS]")
@@ -30,18 +33,16 @@ def adopt(cluster: Cluster, line: Line, version: str | None) -> int:
     if version:
         raise click.UsageError("--hash goes with one STEM; drop the other arguments")
     cluster, manifests = _managed(cluster, line._replace(flags=[*line.flags, Flag("--managed")]))
-    found = list(mending.candidates(Planner(cluster.client, manifests, "helm"), cluster.client.namespace))
-    found = [each for each in found if not (each.entry and each.entry.observed.resource)]
+    found = list(candidates(Planner(cluster.client, manifests, "helm")))
     for each in found:
-        if each.entry:
-            check_idle(each.entry, "adopt")
-    for each in found:
-        if each.doubt:
-            remedy = advice.command_line(cluster, "adopt", each.stem, "--hash", each.hash, "-n", each.namespace)
-            note(f"{each.stem} is not adopted: {each.doubt}. It will run, unless you say: {remedy}")
+        check_idle(each.entry, "adopt")
+    for entry, command, doubt in found:
+        if doubt:
+            words = command.stem, "--hash", command.version, "-n", entry.namespace
+            remedy = advice.command_line(cluster, "adopt", *words)
+            note(f"{command.stem} is not adopted: {doubt}. It will run, unless you say: {remedy}")
         else:
-            mending.adopt(cluster.client, each.namespace, each.stem, each.hash, each.entry)
-            click.echo(printable(f"adopted {each.stem} {each.hash}"))
+            click.echo(printable(execute(cluster.client, entry, command)))
     if not found:
         note("Nothing to adopt: no Job here is about to become managed.")
     return NO if any(each.doubt for each in found) else 0
@@ -73,5 +74,4 @@ def _adopt_stem(cluster: Cluster, stem: str, version: str | None) -> None:
         if entry.kind == "CronJob" or not (job and job.hash and job.verdict and job.verdict.succeeded):
             raise JobledgerError(f"{stem} has no completed Job with a hash; pass --hash, or RELEASE CHART")
         version = job.hash
-    mending.adopt(client, client.namespace, stem, version, entry)
-    click.echo(printable(f"adopted {stem} {version}"))
+    click.echo(printable(execute(client, entry or blank(client.namespace, stem), Adopt(stem, version))))

@@ -6,7 +6,8 @@ from functools import cache
 
 import click
 
-from jobledger.api import forcing, mending, reading
+from jobledger.api import forcing, reading
+from jobledger.api.commands import execute
 from jobledger.api.deploying import DeployWatcher
 from jobledger.api.planning import Planner
 from jobledger.api.stopping import Lookout
@@ -16,6 +17,7 @@ from jobledger.cli.output import coloured, explanation, indented, note
 from jobledger.cli.passing import PassingOn
 from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.deploys.stopping import Decision
+from jobledger.core.engine.commands import Rerun
 from jobledger.core.errors import JobledgerError, printable
 from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import State
@@ -67,7 +69,7 @@ def _retry_failed(client: Client, deploy: Deploy) -> None:
             entry = reading.find(reading.status(each.namespace, client=client), each.name, each.namespace)
             # Under `onChange: Ignore` a new version inherits the failure, and a rerun now would run the old one.
             if each.kind != "ManagedJob" or entry.status.hash == each.hash:
-                mending.rerun(client, entry, job=each.name)
+                execute(client, entry, Rerun(each.name))
                 note(f"jobledger: retrying {each.stem}")
 
 

@@ -5,8 +5,9 @@ import sys
 
 import click
 
-from jobledger.api import mending, reading
-from jobledger.api.mending import Litter
+from jobledger.api import prune as pruning
+from jobledger.api import reading
+from jobledger.api.prune import PruneCandidate
 from jobledger.cli import options, sources
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import emit, note, span, table
@@ -35,8 +36,8 @@ def prune(
     """Show, then remove, finished Jobs of other versions than the current and ledgers that are all that is left."""
     client = cluster.client
     entries = reading.status(all_namespaces=all_namespaces, release=release, selector=selector, client=client)
-    deployed = mending.deployed_jobs(sources.read_manifests(filename), client.namespace) if filename else set()
-    candidates = list(mending.litter(client, entries, deployed, os.environ.get("HELM_DRIVER", "")))
+    deployed = pruning.deployed_jobs(sources.read_manifests(filename), client.namespace) if filename else set()
+    candidates = list(pruning.candidates(client, entries, deployed, os.environ.get("HELM_DRIVER", "")))
     found = [each for each in candidates if not each.doubt]
     rows = [
         {"NAMESPACE": each.meta.namespace, "KIND": each.kind.kind, "NAME": each.meta.name}
@@ -47,7 +48,7 @@ def prune(
         emit([{key.lower(): value for key, value in row.items() if key != "AGE"} for row in rows], output)
     elif rows:
         click.echo(table(rows, without=["NAMESPACE"] * (not all_namespaces)))
-    if stems := sorted({entry.stem for entry in mending.undecided(entries, deployed)}):
+    if stems := sorted({entry.stem for entry in pruning.undecided(entries, deployed)}):
         note(f"Kept every version of {', '.join(stems)}: any may be current. Pass the rendered manifests with -f.")
     for each in candidates:
         if each.doubt:
@@ -60,8 +61,8 @@ def prune(
         _remove(client, found)
 
 
-def _remove(client: Client, found: list[Litter]) -> None:
-    skipped = [each for each in found if not mending.remove(client, each)]
+def _remove(client: Client, found: list[PruneCandidate]) -> None:
+    skipped = [each for each in found if not pruning.remove(client, each)]
     for each in skipped:
         note(f"Skipped {each.kind.kind} {each.meta.namespace}/{each.meta.name}: it has changed or gone meanwhile.")
     note(f"Removed {len(found) - len(skipped)}.")

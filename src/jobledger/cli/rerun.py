@@ -2,9 +2,10 @@
 
 import click
 
-from jobledger.api import mending
+from jobledger.api.commands import execute
 from jobledger.cli import options
 from jobledger.cli.options import Cluster
+from jobledger.core.engine.commands import Rerun
 from jobledger.core.errors import printable
 
 
@@ -18,4 +19,4 @@ def rerun(cluster: Cluster, stem: str, release: str | None, force: bool) -> None
 
     The operator runs a ManagedJob at once. Any other Job is recorded and deleted, so that the next deploy runs it.
     """
-    click.echo(printable(mending.rerun(cluster.client, cluster.entry(stem, release), job=stem, force=force)))
+    click.echo(printable(execute(cluster.client, cluster.entry(stem, release), Rerun(stem, force))))

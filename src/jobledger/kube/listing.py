@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from jobledger.core import keys
 from jobledger.core.cluster.objects import WarningEvent
+from jobledger.core.engine.observed import Observed
 from jobledger.core.manifest.tree import Tree, text
 from jobledger.core.views.entries import Listing, Place, place_of
 from jobledger.kube import kinds
@@ -15,7 +16,7 @@ from jobledger.kube.reflector import Reflector
 _WATCH_SECONDS = 40
 
 
-def survey(client: Client, namespace: str | None) -> Listing:
+def list_all(client: Client, namespace: str | None) -> Listing:
     return Listing(
         ledgers=client.list_at_once(kinds.CONFIG_MAP, namespace, keys.LEDGER),
         resources=[each for kind in kinds.RESOURCES for each in _if_allowed(client, kind, namespace)],
@@ -42,6 +43,17 @@ def selected(client: Client, namespace: str | None, labels: str) -> dict[Place, 
     return places
 
 
+def check_complete(client: Client, observed: Observed) -> None:
+    """A listing passes over resources that it may not list. Raises Refused if the ledger says that there is one."""
+    if observed.ledger.owner and not observed.resource:
+        try:
+            for kind in kinds.RESOURCES:
+                client.exists(kind, observed.namespace, "")
+        except Refused as error:
+            if error.code != 404:
+                raise
+
+
 def _if_allowed(
     client: Client, kind: kinds.Kind, namespace: str | None, labels: str = "", fields: str = ""
 ) -> Sequence[Tree]:
@@ -54,8 +66,8 @@ def _if_allowed(
         return ()
 
 
-class Changes:
-    """Tells that something in a survey may have changed."""
+class ChangeNotifier:
+    """Tells that something in a listing may have changed."""
 
     def __init__(self, client: Client, namespace: str | None, resources: Iterable[str]) -> None:
         self._changed = threading.Event()

@@ -1,5 +1,6 @@
 """What deploying a Job would do. For a ManagedJob, the engine itself is asked."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -84,6 +85,11 @@ def of_entering(expected: Forecast, earlier: Job, *, prunes: bool) -> Forecast:
     if expected.action == "run" and earlier.verdict and earlier.verdict.succeeded:
         return Forecast("run", f"{expected.why}, though Job {earlier.meta.name} completed; see jobledger adopt")
     return expected
+
+
+def of_hook(own_events: list[str], events: Collection[str]) -> Forecast:
+    fired = ", ".join(event for event in own_events if event in events)
+    return Forecast("run", f"at every {fired}") if fired else Forecast("skip", f"only at {', '.join(own_events)}")
 
 
 def of_existing_job(job: Job, *, conflicts: bool) -> Forecast:

@@ -19,6 +19,6 @@ def own_entry(entry: Entry, manifest: Tree, release: str) -> Entry | None:
 
 
 def _likely(sharers: Sequence[Entry], meta: Meta) -> list[Entry]:
-    namesakes = [each for each in sharers if any(job.meta.name == meta.name for job in each.observed.jobs)]
+    namesakes = [each for each in sharers if each.observed.job_named(meta.name)]
     labelled = [each for each in sharers if any(job.meta.release == meta.release for job in each.observed.jobs)]
     return namesakes or [each for each in sharers if each.release == meta.release] or labelled

@@ -63,6 +63,12 @@ class Observed:
     def stand_ins(self) -> list[Job]:
         return [job for job in self.present_jobs if job.is_stand_in and not job.meta.deleted]
 
+    def job_of(self, uid: str) -> Job | None:
+        return next((job for job in self.jobs if job.meta.uid == uid), None)
+
+    def job_named(self, name: str) -> Job | None:
+        return next((job for job in self.jobs if job.meta.name == name), None)
+
     def pods_of(self, job: Job) -> list[Pod]:
         return self._pods_by_job.get(job.meta.uid, [])
 

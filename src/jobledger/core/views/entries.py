@@ -81,32 +81,31 @@ class Entry:
 
     def is_foreseen(self, run: Run) -> bool:
         """Whether only the recorder says that the run has ended, and its Job may yet say otherwise."""
-        is_open = any(
-            job.meta.uid == run.uid and not job.verdict and not job.meta.deleted for job in self.observed.jobs
-        )
+        job = self.observed.job_of(run.uid)
+        is_open = job is not None and not job.verdict and not job.meta.deleted
         return is_open and run.state.is_over and not run.ordinal
 
     @property
     def can_be_rerun(self) -> bool:
         """Whether it has come to nothing, and no deploy would try it again."""
         has_failed = has_come_to_nothing(self.status.state, self.status.reason) and not self.status.next_run
-        is_left = self.run is not None and any(job.meta.uid == self.run.uid for job in self.observed.jobs)
+        is_left = self.run is not None and self.observed.job_of(self.run.uid) is not None
         return has_failed and (self.observed.resource is not None or (self.kind == "Job" and is_left))
 
 
-def entries(survey: Listing, now: datetime) -> list[Entry]:
+def entries(listing: Listing, now: datetime) -> list[Entry]:
     pods, warnings, jobs = defaultdict(list), defaultdict(list), defaultdict(list)
-    for pod in map(Pod.parse, survey.pods):
+    for pod in map(Pod.parse, listing.pods):
         pods[pod.meta.namespace, pod.job_uid].append(pod)
-    for warning in map(WarningEvent.parse, survey.warnings):
+    for warning in map(WarningEvent.parse, listing.warnings):
         warnings[warning.meta.namespace, warning.about.uid].append(warning)
-    for job in map(Job.parse, survey.jobs):
+    for job in map(Job.parse, listing.jobs):
         jobs[job.meta.namespace, job.ledger_name].append(job)
-    ledgers = {place_of("ConfigMap", tree): tree for tree in survey.ledgers}
+    ledgers = {place_of("ConfigMap", tree): tree for tree in listing.ledgers}
     resources = defaultdict(list)
-    for resource in map(Resource.parse, survey.resources):
+    for resource in map(Resource.parse, listing.resources):
         resources[resource.meta.namespace, names.ledger_name(resource.meta.name)].append(resource)
-    cron_jobs = {place_of("CronJob", tree): tree for tree in survey.cron_jobs}
+    cron_jobs = {place_of("CronJob", tree): tree for tree in listing.cron_jobs}
 
     def entries_at(place: Place) -> list[Entry]:
         own_pods = tuple(pod for job in jobs[place] for pod in pods[place[0], job.meta.uid])
@@ -123,6 +122,11 @@ def entries(survey: Listing, now: datetime) -> list[Entry]:
 
     found = (entry for place in {*ledgers, *resources, *cron_jobs, *jobs} for entry in entries_at(place))
     return sorted(found, key=lambda each: (each.namespace, each.stem, each.kind, each.release))
+
+
+def blank(namespace: str, stem: str) -> Entry:
+    """For a stem of which the cluster has nothing."""
+    return _entry(Observed(namespace=namespace, ledger_name=names.ledger_name(stem)), Status(), None, None)
 
 
 def place_of(kind: str, tree: Tree) -> Place:

@@ -5,13 +5,14 @@ import pytest
 from jobledger.core.cluster.objects import Job
 from jobledger.core.deploys import forecast
 from jobledger.core.deploys.forecast import Forecast
+from jobledger.core.engine.commands import with_rerun
 from jobledger.core.identity import differences
 from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import State
 from jobledger.core.models import updated
 from jobledger.core.views import entries
-from jobledger.core.views.mending import superseded_jobs, with_rerun
+from jobledger.core.views.prune import superseded_jobs
 from tests.core.live_objects import at, job
 
 FAILED = "BackoffLimitExceeded"

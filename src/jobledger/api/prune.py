@@ -1,0 +1,99 @@
+"""Finding and removing superseded Jobs and orphaned ledgers. A Job is recorded before it is deleted."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from jobledger.api.recording import record_before_deleting
+from jobledger.core.cluster.objects import Meta
+from jobledger.core.views import prune
+from jobledger.core.views.entries import Entry
+from jobledger.kube import kinds, listing
+from jobledger.kube.client import Client
+from jobledger.kube.errors import Refused
+from jobledger_postrender.stream.split import Stream
+
+# The values of HELM_DRIVER with which releases are kept in the cluster.
+_IN_CLUSTER_DRIVERS = ("", "secret", "secrets", "configmap", "configmaps")
+
+
+class PruneCandidate(NamedTuple):
+    kind: kinds.Kind
+    meta: Meta
+    why: str
+    entry: Entry
+    doubt: str = ""
+    """Why it may be in use after all, and so must stay."""
+
+
+def deployed_jobs(manifests: bytes, namespace: str) -> set[tuple[str, str]]:
+    """The namespace and name of each Job in a rendered stream, stand-ins included."""
+    found = Stream(manifests).objects(lambda document: document.kind == "Job")
+    return {(each.namespace or namespace, each.name) for each in found if each.is_a("batch", "Job")}
+
+
+def undecided(entries: list[Entry], deployed: Collection[tuple[str, str]] = ()) -> list[Entry]:
+    """Those with several versions, of which the manifests name none."""
+    return [entry for entry in entries if prune.is_undecided(entry, _beside(entry, deployed))]
+
+
+def _beside(entry: Entry, deployed: Collection[tuple[str, str]]) -> set[str]:
+    return {name for namespace, name in deployed if namespace == entry.namespace}
+
+
+def candidates(
+    client: Client, entries: list[Entry], deployed: Collection[tuple[str, str]] = (), driver: str = ""
+) -> Iterator[PruneCandidate]:
+    """`deployed` are the Jobs of the current manifests, if those are known. `driver` is Helm's, for its storage."""
+    ledgers_seen = set()
+    for entry in entries:
+        listing.check_complete(client, entry.observed)
+        current = _beside(entry, deployed)
+        is_known = any(job.meta.name in current for job in entry.observed.jobs)
+        for job in prune.superseded_jobs(entry, current):
+            # Helm leaves two versions only after a failed upgrade, and then either may be the current one.
+            if is_known or job.is_stand_in or not job.meta.helm_release:
+                yield PruneCandidate(kinds.JOB, job.meta, "superseded", entry)
+        if (entry.namespace, entry.ledger) not in ledgers_seen:
+            yield from _if_abandoned(client, entry, driver)
+        ledgers_seen.add((entry.namespace, entry.ledger))
+
+
+def remove(client: Client, item: PruneCandidate) -> bool:
+    """False if it has changed or gone meanwhile."""
+    if item.kind is kinds.JOB:
+        own = tuple(job for job in item.entry.observed.jobs if job.meta.uid == item.meta.uid)
+        record_before_deleting(client, item.entry, own)
+    # A ledger that was written to meanwhile is in use again.
+    return client.delete(item.kind, item.meta, if_unchanged=item.kind is kinds.CONFIG_MAP)
+
+
+def _if_abandoned(client: Client, entry: Entry, driver: str) -> Iterator[PruneCandidate]:
+    sharers = (entry, *entry.others)
+    if entry.stored and all(map(prune.is_orphaned, sharers)):
+        doubts = [_doubt_about(client, each, driver) for each in sharers]
+        if None not in doubts:
+            yield PruneCandidate(kinds.CONFIG_MAP, entry.stored, "orphaned", entry, next(filter(None, doubts), ""))
+
+
+def _doubt_about(client: Client, entry: Entry, driver: str) -> str | None:
+    """Why a ledger may belong to something that lives on. Empty if it cannot, and None if it surely does."""
+    try:
+        if entry.kind == "CronJob":  # A listing passes over CronJobs that it may not list.
+            client.exists(kinds.CRON_JOB, entry.namespace, "")
+            return ""
+        if driver not in _IN_CLUSTER_DRIVERS:
+            return f"with HELM_DRIVER={driver}, the cluster does not show whether its release is installed"
+        owners, are_all = prune.owners(entry)
+        if any(_is_installed(client, entry.namespace, name) for name in owners):
+            return None
+        if not are_all and _is_installed(client, entry.namespace):
+            return "it may belong to any Helm release there; if you know better, delete it with kubectl"
+        return ""
+    except Refused as error:
+        return str(error)
+
+
+def _is_installed(client: Client, namespace: str, release: str = "") -> bool:
+    """Whether that release is, or any. Whoever deployed it may have used another driver. Only names are fetched."""
+    labels = "owner=helm" + f",name={release}" * bool(release)
+    return any(client.exists(kind, namespace, labels) for kind in (kinds.CONFIG_MAP, kinds.SECRET))
