@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import streams
 from benchmarks.measure import Command, Row, compare, install
-from jobledger.api.streaming import safe_lines
+from jobledger.api.logs import safe_lines
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.engine.decide import decide

@@ -14,7 +14,7 @@ import click
 import pytest
 import yaml
 
-from jobledger.cli.status import as_text
+from jobledger.cli.commands.status import as_text
 from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.ledger.runs import Attempt, Run
 from jobledger.core.ledger.states import State

@@ -3,20 +3,20 @@
 import pytest
 
 from jobledger.core.cluster.objects import Job, Pod
-from jobledger.core.deploys.forcing import stand_ins_in_the_way
-from jobledger.core.deploys.stopping import Manner, Scene, Seen, decide, footprint
+from jobledger.core.deploys.early_stop import ReleaseObject, ReleaseState, WaitFlags, decide, helm_writes
+from jobledger.core.deploys.forced_upgrade import stand_ins_in_the_way
 from jobledger.core.errors import JobledgerError
 from tests.core import live_objects
 from tests.core.live_objects import RUNNING, exited, waiting
 
 HASH, FAILED = "h0123456789", "BackoffLimitExceeded"
-JOBS, BARE, WATCHER = Manner("legacy", for_jobs=True), Manner("legacy"), Manner("watcher")
+JOBS, BARE, WATCHER = WaitFlags("legacy", for_jobs=True), WaitFlags("legacy"), WaitFlags("watcher")
 ATOMIC = JOBS._replace(undoes=True)
 
 
 def seen(kind, tree, version="v1"):
     tree = {"apiVersion": version, "kind": kind} | tree
-    return Seen(tree, tree)
+    return ReleaseObject(tree, tree)
 
 
 def job(ended="", name=f"migrate-{HASH}", release="shop", **spec):
@@ -60,12 +60,14 @@ def seed_pod(main, init):
     return Pod.parse(tree)
 
 
-def scene(manner, *objects, fresh=(), **more):
-    return Scene(manner=manner, objects=objects, fresh_failures=[Job.parse(each.live) for each in fresh], **more)
+def scene(wait_flags, *objects, fresh=(), **more):
+    return ReleaseState(
+        wait_flags=wait_flags, objects=objects, fresh_failures=[Job.parse(each.live) for each in fresh], **more
+    )
 
 
-def behind(workload, manner=BARE, **more):
-    return scene(manner, stand_in(FAILED), resource("failed"), workload, **more)
+def behind(workload, wait_flags=BARE, **more):
+    return scene(wait_flags, stand_in(FAILED), resource("failed"), workload, **more)
 
 
 CONFIG = seen("ConfigMap", {"metadata": {"name": "settings"}})
@@ -103,7 +105,7 @@ SCENES = {
         "the rollback would let the wait pass": behind(gated(), BARE._replace(undoes=True), hooks=[LAST_HOOK]),
     },
     None: {
-        "no --wait": scene(Manner(for_jobs=True), job(FAILED)),
+        "no --wait": scene(WaitFlags(for_jobs=True), job(FAILED)),
         "no --wait-for-jobs": scene(BARE, job(FAILED)),
         "no completions to wait for": scene(JOBS, job(FAILED, parallelism=2)),
         "it has completed": scene(JOBS, job("Complete")),
@@ -138,27 +140,27 @@ def test_helm_is_interrupted_only_in_a_wait_that_cannot_pass(given, action):
 
 
 @pytest.mark.parametrize(
-    ("major", "flags", "manner"),
+    ("major", "flags", "wait_flags"),
     [
-        (3, {"--wait-for-jobs": "true"}, Manner(for_jobs=True)),
-        (3, {"--wait": "false"}, Manner()),
+        (3, {"--wait-for-jobs": "true"}, WaitFlags(for_jobs=True)),
+        (3, {"--wait": "false"}, WaitFlags()),
         (3, {"--wait": "true", "--wait-for-jobs": "True"}, JOBS),
-        (3, {"--atomic": "true", "--cleanup-on-fail": "1"}, Manner("legacy", undoes=True, cleans_up=True)),
+        (3, {"--atomic": "true", "--cleanup-on-fail": "1"}, WaitFlags("legacy", undoes=True, cleans_up=True)),
         (4, {"--wait": "true", "--atomic": "false"}, WATCHER),
         (4, {"--wait": "watcher"}, WATCHER),
         (4, {"--wait": "legacy"}, BARE),
-        (4, {"--wait": "hookOnly"}, Manner()),
-        (4, {"--wait": "hookOnly", "--rollback-on-failure": "true"}, Manner("watcher", undoes=True)),
+        (4, {"--wait": "hookOnly"}, WaitFlags()),
+        (4, {"--wait": "hookOnly", "--rollback-on-failure": "true"}, WaitFlags("watcher", undoes=True)),
     ],
 )
-def test_flags_are_read_as_helm_reads_them(major, flags, manner):
-    assert Manner.parse(flags, major) == manner
+def test_flags_are_read_as_helm_reads_them(major, flags, wait_flags):
+    assert WaitFlags.parse(flags, major) == wait_flags
 
 
 def test_only_helms_own_writes_show_that_it_is_still_applying():
     def written(**times):
         writes = [{"manager": manager, "time": time} for manager, time in times.items()]
-        return footprint(scene(JOBS, seen("Service", {"metadata": {"uid": "u", "managedFields": writes}})))
+        return helm_writes(scene(JOBS, seen("Service", {"metadata": {"uid": "u", "managedFields": writes}})))
 
     assert written(helm="1", kubelet="1") == written(helm="1", kubelet="2") != written(helm="2", kubelet="2")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from jobledger.cli import grammar
-from jobledger.cli.passing import RENDER_FLAGS, split_flags
+from jobledger.cli.helm import command_line
+from jobledger.cli.helm.pass_through import RENDER_FLAGS, split_flags
 from jobledger.core.resources.resource import Resource
 from jobledger_postrender.arguments import parse_arguments
 from tests.cli.flags import RENDERING
@@ -61,7 +61,7 @@ def test_the_readme_lists_every_page():
     "line", sorted({line for page in PAGES.values() for line in commands(page) if line.split()[0] in RENDERING})
 )
 def test_the_post_renderer_takes_the_values_of_its_flags(line):
-    given = grammar.read(shlex.split(line, comments=True), lambda flag: RENDER_FLAGS.get(flag, False)).flags
+    given = command_line.read(shlex.split(line, comments=True), lambda flag: RENDER_FLAGS.get(flag, False)).flags
     assert parse_arguments([str(flag) for flag in split_flags(given)[0]], "test")
 
 

@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from jobledger.api.planning import Planner
+from jobledger.api.plan import Planner
 from jobledger.api.reading import connect
-from jobledger.cli.helm import Deploy
+from jobledger.cli.helm.invocation import DryRun
 from jobledger.core.deploys.forecast import Forecast
 from tests.live.harness import Result, run, wait_for
 
@@ -32,7 +32,7 @@ def as_planned(helm: Callable[..., Result], namespace: str, *command: object, ch
         result = helm(*command, check=False)
         assert result.returncode, f"only the dry run failed: {dry_run.stderr}"
         return result
-    with coming_true(namespace, *Deploy.parse(dry_run.stdout)) as plan:
+    with coming_true(namespace, *DryRun.parse(dry_run.stdout)) as plan:
         result = helm(*command, check=check)
     if any(each.action == "fail" or each.stays_failed for each in plan):
         assert result.returncode, plan

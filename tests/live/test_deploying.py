@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from jobledger.api.planning import Planner
+from jobledger.api.plan import Planner
 from jobledger.api.reading import connect
 from jobledger.core.identity.differences import immutable_differences
 from tests.live.commands import jobledger, running

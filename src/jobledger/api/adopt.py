@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jobledger.api.planning import Planner, newest_job, stem_of
+from jobledger.api.plan import Planner, newest_job, stem_of
 from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.commands import Adopt
 from jobledger.core.manifest.tree import dig, text

@@ -3,7 +3,7 @@
 import os
 import shlex
 
-from jobledger.cli import plugin
+from jobledger.cli.helm import plugin
 from jobledger.cli.options import Cluster, helm_overrides
 
 

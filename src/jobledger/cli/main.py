@@ -6,48 +6,48 @@ from importlib import import_module
 
 import click
 
-from jobledger.cli import plugin
+from jobledger.cli.helm import plugin
 from jobledger.core.errors import JobledgerError
 from jobledger.core.version import __version__
 from jobledger.exits import fail
 
-# Each command's module, and its line in the help.
-_COMMANDS = {
-    "status": ("status", "Show every Job, hook, CronJob and ManagedJob, and why any is in trouble."),
-    "history": ("history", "Show the past runs of one, and what changed between them."),
-    "logs": ("logs", "Print its logs, or the recorded tail once the pod is gone."),
-    "wait": ("wait", "Wait until it has completed."),
-    "plan": ("plan", "Show which Jobs a deploy would run, skip or queue, and why."),
-    "check": ("check", "Find, offline, what would make a chart's Jobs hang or run needlessly."),
-    "render": ("render", "Rewrite the Jobs in the manifests on standard input."),
-    "install": ("deploy", "Run helm install, with the post-renderer, live logs and records."),
-    "upgrade": ("deploy", "Run helm upgrade, with the post-renderer, live logs and records."),
-    "rerun": ("rerun", "Run a failed Job again."),
-    "adopt": ("adopt", "Mark a version as done, before moving to --managed."),
-    "prune": ("prune", "Remove superseded Jobs and orphaned ledgers."),
-    "run": ("jobs", "Create a Job in place of its finished predecessor."),
-    "delete": ("jobs", "Delete a Job and its pods."),
-    "completion": ("completion", "Print the completion script for a shell."),
+# Each command's line in the help.
+COMMANDS = {
+    "status": "Show every Job, hook, CronJob and ManagedJob, and why any is in trouble.",
+    "history": "Show the past runs of one, and what changed between them.",
+    "logs": "Print its logs, or the recorded tail once the pod is gone.",
+    "wait": "Wait until it has completed.",
+    "plan": "Show which Jobs a deploy would run, skip or queue, and why.",
+    "check": "Find, offline, what would make a chart's Jobs hang or run needlessly.",
+    "render": "Rewrite the Jobs in the manifests on standard input.",
+    "install": "Run helm install, with the post-renderer, live logs and records.",
+    "upgrade": "Run helm upgrade, with the post-renderer, live logs and records.",
+    "rerun": "Run a failed Job again.",
+    "adopt": "Mark a version as done, before moving to --managed.",
+    "prune": "Remove superseded Jobs and orphaned ledgers.",
+    "run": "Create a Job in place of its finished predecessor.",
+    "delete": "Delete a Job and its pods.",
+    "completion": "Print the completion script for a shell.",
 }
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"jobledger.cli.{_COMMANDS[cmd_name][0]}"), cmd_name)
+        command: click.Command = getattr(import_module(f"jobledger.cli.commands.{cmd_name}"), cmd_name)
         return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in _COMMANDS and not ctx.resilient_parsing:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
             from jobledger_postrender.errors import suggestion
 
-            raise click.UsageError(f"{args[0][:60]} is not a command; {suggestion(args[0], _COMMANDS)}")
+            raise click.UsageError(f"{args[0][:60]} is not a command; {suggestion(args[0], COMMANDS)}")
         plugin.check_context(args)
         return super().resolve_command(ctx, args)
 
@@ -59,7 +59,7 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, line) for name, (_, line) in _COMMANDS.items()])
+            formatter.write_dl(list(COMMANDS.items()))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -2,11 +2,13 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 
 import click
 
+from jobledger.api.errors import JobFailed
 from jobledger.core.errors import printable
 from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import State
@@ -91,3 +93,13 @@ def span(start: datetime | None, end: datetime | None) -> str:
         if seconds >= 2 * size:
             return f"{seconds // size}{unit}"
     return f"{seconds}s"
+
+
+@contextmanager
+def last_words() -> Iterator[None]:
+    try:
+        yield
+    except JobFailed as failure:
+        if failure.log:
+            note(indented("Last log lines:", failure.log))
+        raise

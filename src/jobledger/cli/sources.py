@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import click
 
-from jobledger.cli.grammar import Flag, Line
-from jobledger.cli.helm import Helm
+from jobledger.cli.helm.command_line import CommandLine, Flag
+from jobledger.cli.helm.invocation import Helm
+from jobledger.cli.helm.pass_through import split_flags
 from jobledger.cli.options import Cluster
-from jobledger.cli.passing import split_flags
 from jobledger.core.errors import JobledgerError
 from jobledger_postrender.arguments import Arguments, parse_arguments
 from jobledger_postrender.explain import explain
@@ -42,11 +42,11 @@ def rendered(manifests: bytes, arguments: Arguments) -> bytes:
     return b"".join(stream.output())
 
 
-def helm_for(cluster: Cluster, line: Line, *, renders: bool = True) -> Helm:
+def helm_for(cluster: Cluster, line: CommandLine, *, renders: bool = True) -> Helm:
     """`helm upgrade` with these arguments, and with those of Helm's flags that the command has taken for its own."""
     where = {"--namespace": cluster.namespace, "--kube-context": cluster.context, "--kubeconfig": cluster.kubeconfig}
     flags = [*line.flags, *(Flag(name, value) for name, value in where.items() if value is not None)]
-    return Helm("upgrade", Line(flags, line.positional), renders=renders)
+    return Helm("upgrade", CommandLine(flags, line.positional), renders=renders)
 
 
 def split_source(flags: list[Flag]) -> tuple[str, list[Flag]]:
@@ -58,7 +58,7 @@ def split_source(flags: list[Flag]) -> tuple[str, list[Flag]]:
     return files[0] if files else "-", [*ours, *unknown]
 
 
-def has_chart(line: Line) -> bool:
+def has_chart(line: CommandLine) -> bool:
     """With one, `-f` is Helm's own flag for a values file."""
     if len(line.positional) == 1:
         raise click.UsageError(f"{line.positional[0][:60]} stands alone; give RELEASE CHART, or -f FILE")

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING
 
 import urllib3
 
-from jobledger.kube.credentials import Keeper, Source, Token, read
+from jobledger.kube.credentials import CredentialCache, Source, Token, read
 from jobledger.kube.errors import ClusterError
 from jobledger.kube.transport import Endpoint, Transport
 
 if TYPE_CHECKING:
-    from jobledger.kube.config.entries import Cluster, User
+    from jobledger.kube.config.schema import Cluster, User
 
 SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 
@@ -70,7 +70,7 @@ def connect(
     if not cluster.server:
         # With a user to act as, kubectl passes the pod's account over too, and tries localhost.
         if not own_server or user.as_user or user.as_groups:
-            raise ClusterError(choice.vacancy)
+            raise ClusterError(choice.no_server)
         cluster, user = _own_account(own_server, overrides)
     inherited = own_server and (os.environ.get("POD_NAMESPACE") or _own_namespace(SERVICE_ACCOUNT))
     namespace = choice.context.namespace or inherited or "default"
@@ -90,7 +90,7 @@ def _overridden(cluster: "Cluster", user: "User", given: Overrides) -> tuple["Cl
 
 
 def _own_account(server: str, given: Overrides) -> tuple["Cluster", "User"]:
-    from jobledger.kube.config.entries import Cluster, User
+    from jobledger.kube.config.schema import Cluster, User
 
     cluster = Cluster().changed(server=server, certificate_authority=given.ca_file or f"{SERVICE_ACCOUNT}/ca.crt")
     return cluster, User().changed(token=given.token, token_file="" if given.token else f"{SERVICE_ACCOUNT}/token")
@@ -111,6 +111,6 @@ def _own_namespace(credentials: str) -> str:
 
 
 def _connection(endpoint: Endpoint, source: Source, namespace: str) -> Connection:
-    transport = Transport(endpoint, keeper := Keeper(source))
+    transport = Transport(endpoint, cache := CredentialCache(source))
     proxy = endpoint.proxy.netloc if endpoint.proxy else ""
-    return Connection(endpoint.url, namespace, transport.pool, transport.authorize, keeper.renew, proxy=proxy or "")
+    return Connection(endpoint.url, namespace, transport.pool, transport.authorize, cache.renew, proxy=proxy or "")

@@ -22,7 +22,7 @@ class Credential:
 Source = Callable[[], Credential]
 
 
-class Keeper:
+class CredentialCache:
     """Asks its source again only when the credential has expired or was turned down, and from one thread at a time."""
 
     def __init__(self, source: Source) -> None:

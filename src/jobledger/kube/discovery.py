@@ -5,7 +5,7 @@ from jobledger.kube.client import Client
 from jobledger.kube.kinds import Kind
 
 
-class Finder:
+class Discovery:
     """It asks once for the kinds of each API version."""
 
     def __init__(self, client: Client) -> None:

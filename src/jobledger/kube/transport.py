@@ -10,7 +10,7 @@ import urllib3
 from urllib3.util import Url
 
 from jobledger.kube import tls
-from jobledger.kube.credentials import Keeper
+from jobledger.kube.credentials import CredentialCache
 
 _POOL_SIZE = 32
 
@@ -26,15 +26,15 @@ class Endpoint:
 
 
 class Transport:
-    def __init__(self, endpoint: Endpoint, keeper: Keeper) -> None:
-        self._endpoint, self._keeper, self._lock = endpoint, keeper, threading.Lock()
+    def __init__(self, endpoint: Endpoint, cache: CredentialCache) -> None:
+        self._endpoint, self._cache, self._lock = endpoint, cache, threading.Lock()
         self._loaded = (endpoint.authorities(), b"")
         self.pool = pool(endpoint)
 
     def authorize(self) -> str:
         """Bring the pool's certificates up to date, and give the header that goes with them."""
         with self._lock:
-            credential = self._keeper.current()
+            credential = self._cache.current()
             if (wanted := (self._endpoint.authorities(), credential.certificate)) != self._loaded:
                 self.pool.connection_pool_kw["ssl_context"] = tls.context(*wanted, verifies=self._endpoint.verifies)
                 self.pool.clear()

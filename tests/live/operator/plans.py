@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from jobledger.api.planning import Planned, Planner
+from jobledger.api.plan import Planned, Planner
 from jobledger.api.reading import connect
 from tests.live.foresight import LAUNCHING
 from tests.live.harness import Namespace, Object, Result

@@ -13,8 +13,8 @@ from urllib3.exceptions import LocationParseError
 from urllib3.util import parse_url
 
 from jobledger.kube import proxies
-from jobledger.kube.config import oidc, plugin
-from jobledger.kube.config.entries import Cluster, Named, User
+from jobledger.kube.config import exec_plugin, oidc
+from jobledger.kube.config.schema import Cluster, Named, User
 from jobledger.kube.credentials import Credential, Source, Token, read
 from jobledger.kube.errors import ClusterError
 from jobledger.kube.transport import Endpoint
@@ -53,7 +53,7 @@ def source(user: User, origin: Named, cluster: Cluster) -> Source:
     if header := _header(user, origin):
         return header
     if program := user.exec:
-        return lambda: plugin.run(program, cluster, _authorities(cluster))
+        return lambda: exec_plugin.run(program, cluster, _authorities(cluster))
     return Credential
 
 

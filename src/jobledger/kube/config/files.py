@@ -14,7 +14,7 @@ import yaml
 
 from jobledger.core.manifest.tree import Tree, text
 from jobledger.core.text.excerpts import one_line
-from jobledger.kube.config.entries import Cluster, Context, Named, User
+from jobledger.kube.config.schema import Cluster, Context, Named, User
 from jobledger.kube.errors import ClusterError
 
 _LOCK_SECONDS = 10
@@ -40,7 +40,7 @@ class Choice:
     cluster: Cluster
     user: User
     user_origin: Named
-    vacancy: str
+    no_server: str
     """What to say if it leads to no server."""
 
 
@@ -59,8 +59,8 @@ def choose(kubeconfig: str | None, context: str | None) -> Choice:
     chosen = contexts.get(name, Named()).parse(Context)
     user = users.get(chosen.user, Named())
     lack = f"has no server for context {one_line(name)}" if name else "has no current context"
-    vacancy = f"{spelling} {lack}; {_offer([each for each in contexts if each != name])}" if documents else missing
-    return Choice(chosen, clusters.get(chosen.cluster, Named()).parse(Cluster), user.parse(User), user, vacancy)
+    no_server = f"{spelling} {lack}; {_offer([each for each in contexts if each != name])}" if documents else missing
+    return Choice(chosen, clusters.get(chosen.cluster, Named()).parse(Cluster), user.parse(User), user, no_server)
 
 
 def load(file: str) -> Tree:

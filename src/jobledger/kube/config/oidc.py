@@ -18,7 +18,7 @@ from jobledger.core.manifest.tree import Tree, dig, mapping, text
 from jobledger.core.text.excerpts import one_line
 from jobledger.kube import proxies, transport
 from jobledger.kube.config import files
-from jobledger.kube.config.entries import Named, Oidc, User
+from jobledger.kube.config.schema import Named, Oidc, User
 from jobledger.kube.credentials import Credential, bearer, read
 from jobledger.kube.errors import ClusterError, Unreachable, cause_of
 

@@ -14,7 +14,7 @@ from jobledger.core.text.excerpts import one_line
 _HELP_LINE = r"(?m)^ +(?:(-\w), )?(--[\w-]+)(?: (\S+))?  "
 
 
-class Listed(NamedTuple):
+class HelpFlag(NamedTuple):
     """A flag in Helm's help."""
 
     name: str
@@ -22,7 +22,7 @@ class Listed(NamedTuple):
     is_global: bool
 
 
-class Program:
+class Binary:
     def __init__(self, verb: str) -> None:
         self.binary, self.verb = os.environ.get("HELM_BIN") or "helm", verb
 
@@ -31,11 +31,11 @@ class Program:
         return 3 if self.output(["version", "--short"]).startswith("v3") else 4
 
     @cached_property
-    def flags(self) -> dict[str, Listed]:
+    def flags(self) -> dict[str, HelpFlag]:
         """The verb's, under each of their names. One whose value is optional takes it only after `=`."""
         own, _, inherited = self.output([self.verb, "--help"]).partition("\nFlags:")[2].partition("\nGlobal Flags:")
         return {
-            spelling: Listed(name, bool(kind) and "[=" not in kind, is_global)
+            spelling: HelpFlag(name, bool(kind) and "[=" not in kind, is_global)
             for is_global, part in ((False, own), (True, inherited))
             for letter, name, kind in re.findall(_HELP_LINE, part)
             for spelling in filter(None, (letter, name))

@@ -3,16 +3,16 @@
 import click
 
 from jobledger.cli import options, sources
-from jobledger.cli.grammar import Line
+from jobledger.cli.helm.command_line import CommandLine
+from jobledger.cli.helm.pass_through import PassThrough
 from jobledger.cli.output import NO, emit, indented, note
-from jobledger.cli.passing import PassingOn
 from jobledger_postrender.checks import findings
 
 
-@click.command(cls=PassingOn, verb=None, options_metavar="[OPTIONS] [-f FILE] [POST-RENDERER FLAGS]")
+@click.command(cls=PassThrough, verb=None, options_metavar="[OPTIONS] [-f FILE] [POST-RENDERER FLAGS]")
 @options.output
 @click.option("--ignore", multiple=True, metavar="CHECK", help="Leave out the findings of this check; repeatable.")
-def check(line: Line, output: str, ignore: tuple[str, ...]) -> int:
+def check(line: CommandLine, output: str, ignore: tuple[str, ...]) -> int:
     """Find what would make a chart's Jobs hang, lose their logs or run needlessly. Exits 3 if there is any.
 
     Give it the output of helm template, with no post-renderer. It needs no cluster.

@@ -1,13 +1,14 @@
-"""`jobledger run` and `jobledger delete`."""
+"""`jobledger run`."""
 
 import click
 
-from jobledger.api.jobs import delete_job, run_replaceable_job, wait_for_job
-from jobledger.cli import options, plugin
+from jobledger.api.jobs import run_replaceable_job, wait_for_job
+from jobledger.cli import options
+from jobledger.cli.helm import plugin
 from jobledger.cli.options import Cluster
+from jobledger.cli.output import last_words
 from jobledger.cli.sources import read_manifests
-from jobledger.cli.wait import last_words
-from jobledger.core.errors import JobledgerError, printable
+from jobledger.core.errors import JobledgerError
 from jobledger_postrender.stream.split import Stream
 
 
@@ -35,15 +36,3 @@ def run(cluster: Cluster, filename: str, replace: bool, wait: bool, timeout: flo
             with last_words():
                 wait_for_job(job.name, job.namespace, timeout=timeout, uid=job.uid, client=client)
             click.echo(f"job/{job.name} completed")
-
-
-@click.command()
-@click.argument("name")
-@options.with_cluster
-@click.option("--wait", is_flag=True, help="Wait until it and its pods are gone. Exits 4 on a timeout.")
-@options.timeout
-def delete(cluster: Cluster, name: str, wait: bool, timeout: float | None) -> None:
-    """Delete the Job NAME after its pods. It is no error if there is none."""
-    name = name.removeprefix("job/")
-    existed = delete_job(name, wait=wait, timeout=timeout, client=cluster.client)
-    click.echo(printable(f"job/{name} {('deleted' if wait else 'is being deleted') if existed else 'does not exist'}"))

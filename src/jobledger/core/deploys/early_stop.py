@@ -26,7 +26,7 @@ _POD = ("spec", "template", "spec")
 _TRUE = ("1", "t", "true")
 
 
-class Manner(NamedTuple):
+class WaitFlags(NamedTuple):
     """How Helm was asked to wait, and what to do on a failure."""
 
     strategy: Literal["none", "legacy", "watcher"] = "none"
@@ -39,7 +39,7 @@ class Manner(NamedTuple):
         return self.strategy != "none"
 
     @classmethod
-    def parse(cls, flags: Mapping[str, str], major: int) -> "Manner":
+    def parse(cls, flags: Mapping[str, str], major: int) -> "WaitFlags":
         undoes, wait = is_on(flags, "--atomic", "--rollback-on-failure"), flags.get("--wait", "")
         rest = is_on(flags, "--wait-for-jobs"), undoes, is_on(flags, "--cleanup-on-fail")
         if not (undoes or is_on(flags, "--wait") or wait in ("watcher", "legacy")):
@@ -51,7 +51,7 @@ def is_on(flags: Mapping[str, str], *spellings: str) -> bool:
     return any(flags.get(name, "").lower() in _TRUE for name in spellings)
 
 
-class Seen(NamedTuple):
+class ReleaseObject(NamedTuple):
     """An object of the revision, as it was rendered and as it is now."""
 
     wanted: Tree
@@ -75,11 +75,11 @@ class Seen(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scene:
-    manner: Manner
+class ReleaseState:
+    wait_flags: WaitFlags
     is_install: bool = False
-    objects: Sequence[Seen] = ()
-    hooks: Sequence[Seen] = ()
+    objects: Sequence[ReleaseObject] = ()
+    hooks: Sequence[ReleaseObject] = ()
     """Those that this deploy fires."""
     fresh_failures: Sequence[Job] = ()
     """The release's Jobs that have failed since the deploy began, even if they are gone."""
@@ -93,74 +93,74 @@ class Decision(NamedTuple):
     """For `spare`, the work that must end first. For `leave`, the harm that an interruption would do."""
 
 
-def decide(scene: Scene) -> Decision | None:
+def decide(state: ReleaseState) -> Decision | None:
     """None while the deploy may pass, or Helm has yet to reach its wait."""
-    failures = [job for seen in scene.objects if (job := _failure(seen, scene)) and _is_awaited(job, seen, scene)]
-    if not scene.manner.waits or not failures or _is_busy(scene):
+    failures = [job for item in state.objects if (job := _failure(item, state)) and _is_awaited(job, item, state)]
+    if not state.wait_flags.waits or not failures or _is_busy(state):
         return None
-    if harm := _harm(scene):
+    if harm := _harm(state):
         return Decision("leave", failures[0], harm)
-    if scene.manner.undoes and (spared := next(_at_work(scene, failures), "")):
+    if state.wait_flags.undoes and (spared := next(_at_work(state, failures), "")):
         return Decision("spare", failures[0], spared)
     return Decision("interrupt", failures[0])
 
 
-def footprint(scene: Scene) -> tuple[object, ...]:
+def helm_writes(state: ReleaseState) -> tuple[object, ...]:
     """What Helm has written so far. It tells nobody that it has begun to wait, but then this stays the same."""
     return tuple(
         (
-            text(seen.live, "metadata", "uid"),
+            text(item.live, "metadata", "uid"),
             *(
                 text(write, "time")
-                for write in sequence(seen.live, "metadata", "managedFields")
+                for write in sequence(item.live, "metadata", "managedFields")
                 if text(write, "manager") == "helm"
             ),
         )
-        for seen in (*scene.objects, *scene.hooks)
+        for item in (*state.objects, *state.hooks)
     )
 
 
-def _failure(seen: Seen, scene: Scene) -> Job | None:
-    if not seen.is_job:
+def _failure(item: ReleaseObject, state: ReleaseState) -> Job | None:
+    if not item.is_job:
         return None
-    fresh = [job for job in scene.fresh_failures if job.meta.name == seen.name]
-    job = seen.job or next(iter(fresh), None)
+    fresh = [job for job in state.fresh_failures if job.meta.name == item.name]
+    job = item.job or next(iter(fresh), None)
     if job is None or job.verdict is None or job.verdict.succeeded:
         return None
     # A stand-in that an earlier deploy left says nothing of the run that this one may have asked for.
     is_outdated = job.is_stand_in and all(each.meta.uid != job.meta.uid for each in fresh)
-    return None if is_outdated and not _stays_failed(job, scene) else job
+    return None if is_outdated and not _stays_failed(job, state) else job
 
 
-def _stays_failed(stand_in: Job, scene: Scene) -> bool:
-    resources = (seen for seen in scene.objects if (seen.kind, seen.name) == ("ManagedJob", stand_in.stem))
-    found = (readiness(seen.kind, seen.live) for seen in resources)
+def _stays_failed(stand_in: Job, state: ReleaseState) -> bool:
+    resources = (item for item in state.objects if (item.kind, item.name) == ("ManagedJob", stand_in.stem))
+    found = (readiness(item.kind, item.live) for item in resources)
     return any((each.condition, each.hash) == ("Failed", stand_in.hash) for each in found)
 
 
-def _is_awaited(job: Job, seen: Seen, scene: Scene) -> bool:
-    if scene.manner.strategy == "watcher":  # It fails on any Job that fails before everything is ready.
+def _is_awaited(job: Job, item: ReleaseObject, state: ReleaseState) -> bool:
+    if state.wait_flags.strategy == "watcher":  # It fails on any Job that fails before everything is ready.
         return True
-    if scene.manner.for_jobs:  # The legacy wait takes a Job with no `completions` for ready at once.
-        spec = mapping(seen.live or seen.wanted, "spec")
+    if state.wait_flags.for_jobs:  # The legacy wait takes a Job with no `completions` for ready at once.
+        spec = mapping(item.live or item.wanted, "spec")
         return spec.get("completions") is not None or spec.get("parallelism") is None
-    return job.is_stand_in and _stays_failed(job, scene) and any(_is_gated(each, job) for each in scene.objects)
+    return job.is_stand_in and _stays_failed(job, state) and any(_is_gated(each, job) for each in state.objects)
 
 
-def _is_gated(seen: Seen, stand_in: Job) -> bool:
+def _is_gated(item: ReleaseObject, stand_in: Job) -> bool:
     """Whether the legacy wait needs a pod of this workload that the version's gate holds back."""
-    gates = (each for each in sequence(seen.live, *_POD, "initContainers") if each["name"] == sidecar.GATE)
+    gates = (each for each in sequence(item.live, *_POD, "initContainers") if each["name"] == sidecar.GATE)
     if not any(f"{stand_in.stem}={stand_in.hash}" in sequence(gate, "command") for gate in gates):
         return False
-    return _pods_needed(seen) > 0 and readiness(seen.kind, seen.live).condition != "Ready"
+    return _pods_needed(item) > 0 and readiness(item.kind, item.live).condition != "Ready"
 
 
-def _pods_needed(seen: Seen) -> int:
-    spec = mapping(seen.live, "spec")
+def _pods_needed(item: ReleaseObject) -> int:
+    spec = mapping(item.live, "spec")
     replicas: int = spec.get("replicas", 1)
-    if seen.kind == "StatefulSet" and text(spec, "updateStrategy", "type") != "OnDelete":
+    if item.kind == "StatefulSet" and text(spec, "updateStrategy", "type") != "OnDelete":
         return replicas - (dig(spec, "updateStrategy", "rollingUpdate", "partition") or 0)
-    if seen.kind != "Deployment" or spec.get("paused"):
+    if item.kind != "Deployment" or spec.get("paused"):
         return 0
     rolling = mapping(spec, "strategy", "rollingUpdate")
     allowed = rolling.get("maxUnavailable", 0)
@@ -168,45 +168,45 @@ def _pods_needed(seen: Seen) -> int:
     return replicas - max(unavailable, int(rolling.get("maxSurge") in (0, "0%")))
 
 
-def _is_busy(scene: Scene) -> bool:
+def _is_busy(state: ReleaseState) -> bool:
     """Whether Helm has an object to create, or a hook to wait for."""
-    gone = {job.meta.name for job in scene.fresh_failures}
-    is_missing = any(not seen.live and not (seen.is_job and seen.name in gone) for seen in scene.objects)
-    return is_missing or any(map(_is_unfinished, scene.hooks))
+    gone = {job.meta.name for job in state.fresh_failures}
+    is_missing = any(not item.live and not (item.is_job and item.name in gone) for item in state.objects)
+    return is_missing or any(map(_is_unfinished, state.hooks))
 
 
-def _is_unfinished(seen: Seen) -> bool:
-    if seen.live and seen.kind == "Pod":
-        return not Pod.parse(seen.live).has_stopped
-    return (job := seen.job) is not None and job.verdict is None
+def _is_unfinished(item: ReleaseObject) -> bool:
+    if item.live and item.kind == "Pod":
+        return not Pod.parse(item.live).has_stopped
+    return (job := item.job) is not None and job.verdict is None
 
 
-def _harm(scene: Scene) -> str:
-    manner = scene.manner
-    if scene.is_install:  # It never cleans up, and an uninstall lets no wait pass.
+def _harm(state: ReleaseState) -> str:
+    flags = state.wait_flags
+    if state.is_install:  # It never cleans up, and an uninstall lets no wait pass.
         return ""
-    if not manner.undoes:  # A rollback removes what is new all the same.
-        return "skip --cleanup-on-fail" * manner.cleans_up
+    if not flags.undoes:  # A rollback removes what is new all the same.
+        return "skip --cleanup-on-fail" * flags.cleans_up
     # A wait for workloads alone passes once the rollback has restored them.
-    events = (hook_events(mapping(each.wanted, "metadata", "annotations"), keys.HELM_HOOK) for each in scene.hooks)
-    if manner.strategy == "legacy" and not manner.for_jobs and any("post-upgrade" in each for each in events):
+    events = (hook_events(mapping(each.wanted, "metadata", "annotations"), keys.HELM_HOOK) for each in state.hooks)
+    if flags.strategy == "legacy" and not flags.for_jobs and any("post-upgrade" in each for each in events):
         return "let post-upgrade hooks start during the rollback; pass --wait-for-jobs"
     return ""
 
 
-def _at_work(scene: Scene, failures: Sequence[Job]) -> Iterator[str]:
+def _at_work(state: ReleaseState, failures: Sequence[Job]) -> Iterator[str]:
     """What a rollback or an uninstall could kill. A managed run outlives both, unless it asks to be replaced."""
-    for seen in scene.objects:
-        if (job := seen.job) and not (job.verdict or job.is_stand_in or job.suspended):
-            pods = [pod for pod in scene.pods if pod.job_uid == job.meta.uid and not pod.has_stopped]
-            if not pods or not all(_only_waits(pod, seen, failures) for pod in pods):
+    for item in state.objects:
+        if (job := item.job) and not (job.verdict or job.is_stand_in or job.suspended):
+            pods = [pod for pod in state.pods if pod.job_uid == job.meta.uid and not pod.has_stopped]
+            if not pods or not all(_only_waits(pod, item, failures) for pod in pods):
                 yield job.stem
-        is_replaced = seen.kind == "ManagedJob" and text(seen.live, "spec", "onChange") == "Replace"
-        if is_replaced and text(seen.live, "status", "state") in ("updating", "pending", "running", "failing"):
-            yield seen.name
+        is_replaced = item.kind == "ManagedJob" and text(item.live, "spec", "onChange") == "Replace"
+        if is_replaced and text(item.live, "status", "state") in ("updating", "pending", "running", "failing"):
+            yield item.name
 
 
-def _only_waits(pod: Pod, owner: Seen, failures: Sequence[Job]) -> bool:
+def _only_waits(pod: Pod, owner: ReleaseObject, failures: Sequence[Job]) -> bool:
     """Whether the pod has got no further than an init container that names a failed Job."""
     current = next((each for each in pod.workers if not (each.exit and each.exit.code == 0)), None)
     inits = sequence(owner.wanted, *_POD, "initContainers")

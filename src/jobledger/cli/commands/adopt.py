@@ -7,21 +7,21 @@ import click
 from jobledger.api import reading
 from jobledger.api.adopt import candidates
 from jobledger.api.commands import execute
-from jobledger.api.planning import Planner, newest_job
+from jobledger.api.plan import Planner, newest_job
 from jobledger.cli import advice, options, sources
-from jobledger.cli.grammar import Flag, Line
+from jobledger.cli.helm.command_line import CommandLine, Flag
+from jobledger.cli.helm.pass_through import PassThrough
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, note
-from jobledger.cli.passing import PassingOn
 from jobledger.core.engine.commands import Adopt, check_idle
 from jobledger.core.errors import JobledgerError, printable
 from jobledger.core.views.entries import blank
 
 
-@click.command(cls=PassingOn, options_metavar="[OPTIONS] STEM | -f FILE | RELEASE CHART [HELM FLAGS]")
+@click.command(cls=PassThrough, options_metavar="[OPTIONS] STEM | -f FILE | RELEASE CHART [HELM FLAGS]")
 @options.with_cluster
 @click.option("--hash", "version", metavar="HASH", help="With STEM: the version. Default: that of its completed Job.")
-def adopt(cluster: Cluster, line: Line, version: str | None) -> int:
+def adopt(cluster: Cluster, line: CommandLine, version: str | None) -> int:
     """Mark versions as done without running them, so that moving to --managed runs nothing.
 
     Given manifests or a chart, with any of the post-renderer's flags, it adopts each Job that has completed as they
@@ -48,7 +48,7 @@ def adopt(cluster: Cluster, line: Line, version: str | None) -> int:
     return NO if any(each.doubt for each in found) else 0
 
 
-def _managed(cluster: Cluster, line: Line) -> tuple[Cluster, bytes]:
+def _managed(cluster: Cluster, line: CommandLine) -> tuple[Cluster, bytes]:
     """The rendered manifests, and the cluster that they are for."""
     if sources.has_chart(line):
         helm = sources.helm_for(cluster, line)

@@ -1,15 +1,11 @@
 """`jobledger wait`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import click
 
-from jobledger.api.errors import JobFailed
-from jobledger.api.waiting import wait_for_stem
+from jobledger.api.wait import wait_for_stem
 from jobledger.cli import options
 from jobledger.cli.options import Cluster
-from jobledger.cli.output import indented, note
+from jobledger.cli.output import last_words
 from jobledger.core.errors import printable
 
 
@@ -26,13 +22,3 @@ def wait(cluster: Cluster, stem: str, release: str | None, version: str | None, 
     with last_words():
         run = wait_for_stem(cluster.client, stem, version, timeout, release)
     click.echo(printable(f"{stem} {run.state}"))
-
-
-@contextmanager
-def last_words() -> Iterator[None]:
-    try:
-        yield
-    except JobFailed as failure:
-        if failure.log:
-            note(indented("Last log lines:", failure.log))
-        raise

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from jobledger.cli import grammar
-from jobledger.cli.grammar import Flag, Line
-from jobledger.cli.program import Program
+from jobledger.cli.helm import command_line
+from jobledger.cli.helm.binary import Binary
+from jobledger.cli.helm.command_line import CommandLine, Flag
 from jobledger_postrender.options import DEFINITIONS, switch
 
 # Whether each takes a value.
@@ -16,7 +16,7 @@ RENDER_FLAGS |= dict.fromkeys(("--order", "--explain"), False)
 _ALSO_OURS = dict.fromkeys(("-f", "--filename", "--context"), True)
 
 
-class PassingOn(click.Command):
+class PassThrough(click.Command):
     """A command whose callback gets `line`: its arguments, and the flags that it does not declare.
 
     click cannot be left to find its own: it would take `-nshop` for a request for help, and Helm's values for flags.
@@ -33,11 +33,11 @@ class PassingOn(click.Command):
         options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
         own = {name: not each.is_flag for each in options for name in (*each.opts, *each.secondary_opts)}
         known = RENDER_FLAGS | _ALSO_OURS | own
-        ask = Program(self._verb).takes_value if self._verb else lambda _: False
-        flags, positional = grammar.read(args, lambda name: known[name] if name in known else ask(name))
+        ask = Binary(self._verb).takes_value if self._verb else lambda _: False
+        flags, positional = command_line.read(args, lambda name: known[name] if name in known else ask(name))
         words = [word for flag in flags if flag.name in own for word in _for_click(flag, own[flag.name])]
         left = super().parse_args(ctx, words)
-        ctx.params["line"] = Line([flag for flag in flags if flag.name not in own], positional)
+        ctx.params["line"] = CommandLine([flag for flag in flags if flag.name not in own], positional)
         return left
 
 

@@ -20,25 +20,25 @@ class Flag(NamedTuple):
         return self.name if self.value is None else f"{self.name}={self.value}"
 
 
-class Line(NamedTuple):
+class CommandLine(NamedTuple):
     flags: list[Flag]
     positional: list[str]
 
 
-def read(arguments: Iterable[str], takes_value: Callable[[str], bool]) -> Line:
-    line, words = Line([], []), iter(arguments)
+def read(arguments: Iterable[str], takes_value: Callable[[str], bool]) -> CommandLine:
+    line, words = CommandLine([], []), iter(arguments)
     for word in words:
         if word == "--":
             line.positional.extend(words)
         elif word == "-" or not word.startswith("-"):
             line.positional.append(word)
         else:
-            flags = [Flag.parse(word)] if word.startswith("--") else _cluster(word[1:], takes_value)
+            flags = [Flag.parse(word)] if word.startswith("--") else _shorthands(word[1:], takes_value)
             line.flags.extend(_completed(flag, words, takes_value) for flag in flags)
     return line
 
 
-def _cluster(letters: str, takes_value: Callable[[str], bool]) -> Iterator[Flag]:
+def _shorthands(letters: str, takes_value: Callable[[str], bool]) -> Iterator[Flag]:
     """`-in` is `-i -n`, and `-inshop` is `-i -n shop`."""
     for end, letter in enumerate(letters, 1):
         rest = letters[end:]

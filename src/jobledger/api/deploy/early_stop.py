@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple, Protocol
 
-from jobledger.api.deploying import DeployWatcher
+from jobledger.api.deploy.watcher import DeployWatcher
 from jobledger.core import keys
-from jobledger.core.deploys import stopping
-from jobledger.core.deploys.stopping import Decision, Manner, Scene, Seen
+from jobledger.core.deploys import early_stop
+from jobledger.core.deploys.early_stop import Decision, ReleaseObject, ReleaseState, WaitFlags
 from jobledger.core.manifest.deployers import hook_events
 from jobledger.core.manifest.tree import Tree, text
 from jobledger.kube.client import Client
-from jobledger.kube.discovery import Finder
+from jobledger.kube.discovery import Discovery
 from jobledger_postrender.stream.split import Stream
 
 _PAUSE_SECONDS = 1
@@ -41,11 +41,16 @@ class _Rendered:
     hooks: list[Tree]
 
 
-class Lookout:
+class EarlyStop:
     """Make it before Helm starts: a revision from before then is another deploy's."""
 
-    def __init__(self, client: Client, watcher: DeployWatcher, releases: Releases, manner: Manner) -> None:
-        self._finder, self._witness, self._releases, self._manner = Finder(client), watcher, releases, manner
+    def __init__(self, client: Client, watcher: DeployWatcher, releases: Releases, wait_flags: WaitFlags) -> None:
+        self._discovery, self._watcher, self._releases, self._wait_flags = (
+            Discovery(client),
+            watcher,
+            releases,
+            wait_flags,
+        )
         self._began = datetime.now(UTC)
         self._rendered: _Rendered | None = None
         self._next_look = self._quiet_since = 0.0
@@ -57,18 +62,18 @@ class Lookout:
             return None
         try:
             return self._look()
-        finally:  # It leaves most of the time to the witness, however large the release.
+        finally:  # It leaves most of the time to the watcher, however large the release.
             self._next_look = time.monotonic() + max(_PAUSE_SECONDS, time.monotonic() - began)
 
     def _look(self) -> Decision | None:
-        if not (failed := {job.meta.name for job in self._witness.failures()}):
+        if not (failed := {job.meta.name for job in self._watcher.failures()}):
             return None
         rendered = self._rendered = self._rendered or self._read()
         if not rendered or not any(text(each, "metadata", "name") in failed for each in rendered.objects):
             return None
-        began, scene = time.monotonic(), self._scene(rendered)
-        decision = stopping.decide(scene)
-        if (now := (decision and decision.action, stopping.footprint(scene))) != self._last:
+        began, state = time.monotonic(), self._state(rendered)
+        decision = early_stop.decide(state)
+        if (now := (decision and decision.action, early_stop.helm_writes(state))) != self._last:
             self._last, self._quiet_since = now, time.monotonic()
         if decision is None or began - self._quiet_since < _QUIET_SECONDS:
             return None
@@ -85,12 +90,12 @@ class Lookout:
         fired = [each.value for each in hooks if events.intersection(hook_events(each.annotations, keys.HELM_HOOK))]
         return _Rendered(latest, [each.value for each in objects], fired)
 
-    def _scene(self, rendered: _Rendered) -> Scene:
-        return Scene(
-            manner=self._manner,
+    def _state(self, rendered: _Rendered) -> ReleaseState:
+        return ReleaseState(
+            wait_flags=self._wait_flags,
             is_install=rendered.revision.status == "pending-install",
-            objects=[Seen(each, self._finder.live(each)) for each in rendered.objects],
-            hooks=[Seen(each, self._finder.live(each)) for each in rendered.hooks],
-            fresh_failures=[job for job in self._witness.failures() if self._witness.is_news(job)],
-            pods=self._witness.pods(),
+            objects=[ReleaseObject(each, self._discovery.live(each)) for each in rendered.objects],
+            hooks=[ReleaseObject(each, self._discovery.live(each)) for each in rendered.hooks],
+            fresh_failures=[job for job in self._watcher.failures() if self._watcher.is_news(job)],
+            pods=self._watcher.pods(),
         )

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from jobledger.core.cluster.objects import Job
-from jobledger.core.deploys.stopping import Seen
+from jobledger.core.deploys.early_stop import ReleaseObject
 from jobledger.core.errors import JobledgerError
 from jobledger.core.manifest.tree import dig
 
 
-def stand_ins_in_the_way(objects: Sequence[Seen], release: str, *, retries: bool) -> list[Job]:
+def stand_ins_in_the_way(objects: Sequence[ReleaseObject], release: str, *, retries: bool) -> list[Job]:
     """These may be deleted, since the deploy brings them back. Raises for a plain Job, which would run again.
 
     With `retries`, failed Jobs are about to be deleted on request.
     """
-    existing = [job for seen in objects if (job := seen.job) and not dig(seen.wanted, "spec", "manualSelector")]
+    existing = [job for item in objects if (job := item.job) and not dig(item.wanted, "spec", "manualSelector")]
     own = [job for job in existing if job.meta.helm_release == release]
     for job in own:
         has_failed = job.verdict is not None and not job.verdict.succeeded

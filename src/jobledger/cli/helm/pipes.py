@@ -14,7 +14,7 @@ from pathlib import Path
 
 import click
 
-from jobledger.cli.grammar import Flag
+from jobledger.cli.helm.command_line import Flag
 from jobledger.core.errors import JobledgerError
 
 Rename = Callable[[str], str | None]

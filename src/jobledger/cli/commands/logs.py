@@ -6,7 +6,7 @@ import signal
 import click
 
 from jobledger.api import reading
-from jobledger.api.streaming import LogStreams, safe_lines
+from jobledger.api.logs import LogStreams, safe_lines
 from jobledger.cli import options
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import note

@@ -15,13 +15,13 @@ from typing import NamedTuple
 
 import click
 
-from jobledger.api.stopping import Revision
-from jobledger.cli.grammar import Flag, Line
+from jobledger.api.deploy.early_stop import Revision
+from jobledger.cli.helm.binary import Binary
+from jobledger.cli.helm.command_line import CommandLine, Flag
+from jobledger.cli.helm.pass_through import split_flags
+from jobledger.cli.helm.pipes import Pipes, is_pipe
 from jobledger.cli.options import Cluster, helm_overrides
-from jobledger.cli.passing import split_flags
-from jobledger.cli.pipes import Pipes, is_pipe
-from jobledger.cli.program import Program
-from jobledger.core.deploys.stopping import Manner, is_on
+from jobledger.core.deploys.early_stop import WaitFlags, is_on
 from jobledger.core.errors import JobledgerError
 from jobledger.core.version import __version__
 from jobledger_postrender.arguments import parse_arguments
@@ -34,15 +34,15 @@ _SYNONYMS = {"--force": "--force-replace", "--atomic": "--rollback-on-failure"}
 _READ_OFTEN = ("--kubeconfig", "--kube-ca-file")
 
 
-class Deploy(NamedTuple):
+class DryRun(NamedTuple):
     """What a dry run would apply."""
 
     manifests: bytes
     events: tuple[str, ...]
 
     @classmethod
-    def parse(cls, printed: str, *, with_hooks: bool = True) -> "Deploy":
-        """From `--output=json`, which messages such as those of a pull may precede."""
+    def parse(cls, printed: str, *, with_hooks: bool = True) -> "DryRun":
+        """From `--output=json`, which messages such as those of a send may precede."""
         release = json.loads(printed[("\n" + printed).find("\n{") :])
         hooks = [hook["manifest"] for hook in release.get("hooks") or () if with_hooks]
         event = "install" if release["info"]["status"] == "pending-install" else "upgrade"
@@ -55,12 +55,12 @@ class Helm:
     Helm gets each flag as one word, under its long name, so it cannot read the line otherwise than we have.
     """
 
-    def __init__(self, verb: str, line: Line, *, renders: bool = True) -> None:
-        self._program, self._pipes, self._renders = Program(verb), Pipes(), renders
+    def __init__(self, verb: str, line: CommandLine, *, renders: bool = True) -> None:
+        self._binary, self._pipes, self._renders = Binary(verb), Pipes(), renders
         self._render_flags, rest = split_flags(line.flags)
         with self._pipes.refilled(self._render_flags) as flags:  # Helm would bury a mistake in its own message.
             self._explains = parse_arguments(list(map(str, flags)), f"jobledger {verb}").explain
-        names = {"--context": "--kube-context"} | {key: each.name for key, each in self._program.flags.items()}
+        names = {"--context": "--kube-context"} | {key: each.name for key, each in self._binary.flags.items()}
         given = [Flag(names.get(name, name), value) for name, value in rest]
         self._last = {_SYNONYMS.get(name, name): "true" if value is None else value for name, value in given}
         if "--post-renderer" in self._last:
@@ -99,8 +99,8 @@ class Helm:
         return is_on(self._last, "--force-replace")
 
     @property
-    def manner(self) -> Manner:
-        return Manner.parse(self._last, self._program.major)
+    def wait_flags(self) -> WaitFlags:
+        return WaitFlags.parse(self._last, self._binary.major)
 
     def latest(self) -> Revision | None:
         try:
@@ -119,26 +119,26 @@ class Helm:
     @contextmanager
     def running(self) -> Iterator["subprocess.Popen[bytes]"]:
         with self._command() as (arguments, environment):
-            yield self._program.start(arguments, environment)
+            yield self._binary.start(arguments, environment)
 
-    def dry_run(self) -> Deploy:
+    def dry_run(self) -> DryRun:
         """It goes through Helm and the cluster, so that lookups, revisions and Helm's own quirks are the real ones."""
-        install = ["--install"] * (self._program.verb == "upgrade")
+        install = ["--install"] * (self._binary.verb == "upgrade")
         with self._command(*install, "--dry-run=server", "--output=json") as (arguments, environment):
-            printed = self._program.output(arguments, environment)
-        return Deploy.parse(printed, with_hooks=not is_on(self._last, "--no-hooks"))
+            printed = self._binary.output(arguments, environment)
+        return DryRun.parse(printed, with_hooks=not is_on(self._last, "--no-hooks"))
 
     @property
     def _global_flags(self) -> list[str]:
-        listed = self._program.flags
+        listed = self._binary.flags
         return [str(flag) for flag in self._flags if flag.name in listed and listed[flag.name].is_global]
 
     @cached_property
     def _settings(self) -> dict[str, str]:
-        return self._program.settings(self._global_flags, os.environ)
+        return self._binary.settings(self._global_flags, os.environ)
 
     def _about_release(self, *command: str) -> str:
-        return self._program.output([*command, *self._global_flags, "--", self.release])
+        return self._binary.output([*command, *self._global_flags, "--", self.release])
 
     @contextmanager
     def _command(self, *added: str) -> Iterator[tuple[list[str], dict[str, str]]]:
@@ -146,7 +146,7 @@ class Helm:
         with ExitStack() as stack:
             flags = stack.enter_context(self._pipes.refilled(self._flags))
             renderer, variables = self._post_renderer(stack) if self._renders else ([], {})
-            arguments = [self._program.verb, *map(str, flags), *added, *renderer, "--", *self._positional]
+            arguments = [self._binary.verb, *map(str, flags), *added, *renderer, "--", *self._positional]
             yield arguments, {**os.environ, **variables}
 
     def _post_renderer(self, stack: ExitStack) -> tuple[list[str], dict[str, str]]:
@@ -154,7 +154,7 @@ class Helm:
         program, *arguments = _renderer(stack, speaks=self._explains)
         self._explains = False  # Once is enough.
         flags = list(map(str, stack.enter_context(self._pipes.refilled(self._render_flags))))
-        if self._program.major == 3:
+        if self._binary.major == 3:
             return _as_helm_flags(program, [*arguments, *flags]), {}
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="jobledger-"))
         _write_plugin(Path(folder, _PLUGIN), program, arguments)

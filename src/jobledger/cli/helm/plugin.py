@@ -32,9 +32,9 @@ def check_context(arguments: list[str]) -> None:
 
 
 def _default_namespace(*flags: str) -> str:
-    from jobledger.cli.program import Program  # Every command loads this module, and few get here.
+    from jobledger.cli.helm.binary import Binary  # Every command loads this module, and few get here.
 
-    return Program("upgrade").settings(flags, {**os.environ, "HELM_NAMESPACE": ""})["HELM_NAMESPACE"]
+    return Binary("upgrade").settings(flags, {**os.environ, "HELM_NAMESPACE": ""})["HELM_NAMESPACE"]
 
 
 def _context(arguments: list[str]) -> str:

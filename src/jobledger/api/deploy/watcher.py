@@ -6,9 +6,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from jobledger.api.logs import LogStreams
 from jobledger.api.reading import status, with_logs
 from jobledger.api.recording import record
-from jobledger.api.streaming import LogStreams
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job, Pod, WarningEvent
 from jobledger.core.engine.actions import ReadLog

@@ -4,24 +4,24 @@ from typing import get_args
 
 import click
 
-from jobledger.api.planning import DEPLOY_EVENTS, Planned, Planner
+from jobledger.api.plan import DEPLOY_EVENTS, Planned, Planner
 from jobledger.cli import advice, options, sources
-from jobledger.cli.grammar import Flag, Line
+from jobledger.cli.helm.command_line import CommandLine, Flag
+from jobledger.cli.helm.pass_through import PassThrough
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, emit, indented, note, table
-from jobledger.cli.passing import PassingOn
 from jobledger.core.manifest.deployers import Target
 
 _MOST_CAUSES = 8
 
 
-@click.command(cls=PassingOn, options_metavar="[OPTIONS] [-f FILE | RELEASE CHART [HELM FLAGS]]")
+@click.command(cls=PassThrough, options_metavar="[OPTIONS] [-f FILE | RELEASE CHART [HELM FLAGS]]")
 @options.with_cluster
 @options.output
 @click.option("--render/--no-render", default=None, help="Default: render a chart, and take manifests as they are.")
 @click.option("--target", type=click.Choice(get_args(Target)), default="helm", help="The deployer of the manifests.")
 @click.option("--exit-code", is_flag=True, help="Exit 3 if any plain or managed Job would run.")
-def plan(cluster: Cluster, line: Line, output: str, render: bool | None, target: Target, exit_code: bool) -> int:
+def plan(cluster: Cluster, line: CommandLine, output: str, render: bool | None, target: Target, exit_code: bool) -> int:
     """Show which Jobs a deploy would run, skip or queue, and why. Exits 3 if one would fail or stay failed.
 
     The post-renderer's flags, such as --managed and --rules, are taken too, and imply --render.

@@ -1,0 +1,1 @@
+"""Passing a command line on to Helm, and running as its plugin."""
