@@ -17,6 +17,7 @@ from jobledger.kube import ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.connection import in_cluster
 from jobledger.kube.kinds import CONFIG_MAP
+from jobledger.kube.reflector import ListWatch
 
 _WATCH_SECONDS = 30
 _SHORTEST_ROUND = 1.0
@@ -49,15 +50,12 @@ def await_version(client: Client, stem: str, version: str, patience: float) -> P
 
 
 def _await_change(client: Client, stored: ledgers.Stored) -> None:
-    selector = {"fieldSelector": f"metadata.name={stored.name}"}
+    source = ListWatch(client, CONFIG_MAP, client.namespace, {"fieldSelector": f"metadata.name={stored.name}"})
     # Only a list gives a version that is sure to be watchable. The ledger's own may be too old, and a watch from
     # none is refused by an API server whose etcd cannot report progress.
-    listing = next(client.pages(CONFIG_MAP, client.namespace, selector))
-    if _version(next(iter(listing["items"] or ()), None)) != _version(stored.config_map):
-        return
-    for event in client.watch(CONFIG_MAP, client.namespace, selector, _version(listing), _WATCH_SECONDS):
-        if event["type"] != "BOOKMARK":
-            return
+    listed = list(source.list())
+    if _version(listed[0] if listed else None) == _version(stored.config_map):
+        next(source.watch(_WATCH_SECONDS), None)
 
 
 def _version(tree: Tree | None) -> str:

@@ -69,7 +69,7 @@ def test_mistakes_are_one_line_and_deploy_nothing(jobledger, command, code, mess
 @pytest.mark.parametrize(
     "act",
     [
-        pytest.param(lambda client, entry: list(prune.candidates(client, [entry])), id="prune"),
+        pytest.param(lambda client, entry: list(prune.candidates(client, [entry], {})), id="prune"),
         pytest.param(lambda client, entry: execute(client, entry, Rerun()), id="rerun"),
         pytest.param(lambda client, entry: execute(client, entry, Adopt("migrate", "h1")), id="adopt"),
     ],

@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from jobledger.core.manifest.tree import Tree
+from jobledger.core.models import updated
 from tests.cli.helms import echoing_helm
 from tests.cli.scripted import Terminal, terminal
 from tests.cli.test_releases import live, ran, stored
@@ -83,7 +84,7 @@ def test_a_deletion_that_is_skipped_is_not_counted(cli: Terminal, code: int) -> 
 
 
 def test_a_job_with_another_label_is_recorded_before_the_deploy(cli: Terminal, tmp_path: Path) -> None:
-    (ledger,) = stored("app", ran(1, "running", "web").but(final=False))
+    (ledger,) = stored("app", updated(ran(1, "running", "web"), final=False))
     ledger["kind"] = "ConfigMap"
     cli.holds(configmaps=[ledger], jobs=[live(1, "Complete", "web", "app")], **{"jobledger.migrate": (200, ledger)})
     cli.patch.setenv("HELM_BIN", echoing_helm(tmp_path))

@@ -47,14 +47,7 @@ class Controller:
         if objections := list(prompts.objections(wanted, offer, survey)):
             raise AwxError(f"{template} was not launched, since {'; and '.join(objections)}")
         variables = [*mapping(wanted, "extra_vars"), *survey]
-        # What it does not ask for is its default already, and a workflow would refuse even that.
-        wanted = {
-            name: value for name, value in wanted.items() if name == "extra_vars" or prompts.asks_for(offer, name)
-        }
-        if prompts.asks_for(offer, "extra_vars"):
-            wanted["extra_vars"] = mapping(wanted, "extra_vars") | {prompts.MARKER: marker}
-        else:
-            wanted["extra_vars"] = {k: v for k, v in mapping(wanted, "extra_vars").items() if k in survey}
+        wanted = prompts.to_send(wanted, offer, survey, marker)
         newest = [
             dig(self._http.get(where, query | {"order_by": "-id", "page_size": 1}), "results", 0, "id") or 0
             for where, query in self._lists(template, found["id"])

@@ -18,9 +18,17 @@ def payload(launch: Launch, inventory: int | None, labels: list[int]) -> Tree:
     return {name: value for name, value in (fields | {"inventory": inventory, "labels": labels}).items() if value}
 
 
-def asks_for(offer: Tree, field: str) -> bool:
+def _asks_for(offer: Tree, field: str) -> bool:
     """`offer` is the answer to a GET of the template's launch address."""
     return bool(offer.get(f"ask_{_PROMPTS.get(field, field)}_on_launch"))
+
+
+def to_send(wanted: Tree, offer: Tree, survey: Collection[str], marker: str) -> Tree:
+    """What it does not ask for is its default already, and a workflow would refuse even that."""
+    variables, asked = mapping(wanted, "extra_vars"), {k: v for k, v in wanted.items() if _asks_for(offer, k)}
+    if _asks_for(offer, "extra_vars"):
+        return asked | {"extra_vars": variables | {MARKER: marker}}
+    return asked | {"extra_vars": {name: value for name, value in variables.items() if name in survey}}
 
 
 def objections(wanted: Tree, offer: Tree, survey: Collection[str]) -> Iterator[str]:
@@ -30,11 +38,10 @@ def objections(wanted: Tree, offer: Tree, survey: Collection[str]) -> Iterator[s
     """
     variables, defaults = mapping(wanted, "extra_vars"), mapping(offer, "defaults")
     for field, value in wanted.items():
-        if asks_for(offer, field):
+        if _asks_for(offer, field):
             continue
         if field == "extra_vars":
-            own = _variables(defaults.get(field))
-            if lost := [name for name in value if name not in survey and (name not in own or own[name] != value[name])]:
+            if lost := [name for name in _overridden(value, defaults.get(field)) if name not in survey]:
                 yield f"it would ignore the extra_vars {', '.join(lost)} (turn on Prompt on launch for Variables)"
         elif not _is_default(field, value, defaults):
             yield f"it would ignore {field} (turn on Prompt on launch for that, or remove it)"
@@ -52,9 +59,10 @@ def _is_default(field: str, value: object, defaults: Tree) -> bool:
     return bool(value == (dig(defaults, field, "id") if field == "inventory" else defaults.get(field)))
 
 
-def _variables(stored: object) -> Tree:
-    """A template keeps its own as YAML or JSON text."""
+def _overridden(variables: Tree, stored: object) -> list[str]:
+    """Those that differ from the template's own, which it keeps as YAML or JSON text."""
     try:
-        return mapping(yaml.safe_load(stored) if isinstance(stored, str) else stored)
+        own = mapping(yaml.safe_load(stored) if isinstance(stored, str) else stored)
     except (yaml.YAMLError, ValueError):
-        return {}
+        own = {}
+    return [name for name, value in variables.items() if name not in own or own[name] != value]

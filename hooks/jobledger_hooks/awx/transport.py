@@ -3,7 +3,8 @@
 import json
 import re
 import ssl
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlencode, urljoin
 
@@ -45,7 +46,7 @@ class Denied(AwxError):
 class Transport:
     def __init__(self, folder: Path, request: Request) -> None:
         """`folder` holds the Secret's keys, and perhaps a CA bundle."""
-        self._read: Callable[[str], str] = lambda name: _content(folder / name)
+        self._folder = folder
         address = self._host()
         self.url, self.origin = address.url.rstrip("/"), _origin(address)
         proxy = self._read(runner.PROXY) or request.proxy
@@ -83,6 +84,10 @@ class Transport:
         """Another AWX has other jobs under the same ids, and its token is not for this one."""
         if (now := _origin(self._host())) != origin:
             raise AwxError(f"the Secret's host has changed from {origin} to {now} during the run")
+
+    def _read(self, key: str) -> str:
+        file = self._folder / key
+        return file.read_text(encoding="utf-8-sig", errors="replace").strip() if file.exists() else ""
 
     def _host(self) -> urllib3.util.Url:
         host = self._read(runner.HOST)
@@ -151,10 +156,8 @@ class Transport:
             value = json.loads(content or "{}")
         except (ValueError, RecursionError):
             value = None
-        if code >= 500 or code == 408:
-            raise NoAnswer(f"{action} met HTTP {code} at {self.url}")
-        if code == 429:
-            raise NoAnswer(f"{action} met HTTP {code} at {self.url}", was_sent=False)
+        if code >= 500 or code in (408, 429):
+            raise NoAnswer(f"{action} met HTTP {code} at {self.url}", was_sent=code != 429)
         if code >= 300:
             detail = self.scrubbed(text(value, "detail"))
             remedy = {401: "; put a valid token in the Secret", 403: "; check the token's scope and its user's roles"}
@@ -171,16 +174,10 @@ def _spellings(secret: str) -> Iterator[str]:
     return filter(None, (secret, *(each[1:-1] for each in quoted)))
 
 
-def _content(file: Path) -> str:
-    return file.read_text(encoding="utf-8-sig", errors="replace").strip() if file.exists() else ""
-
-
 def _parsed(url: str, what: str) -> urllib3.util.Url:
-    try:
+    with suppress(LocationParseError):
         if (address := urllib3.util.parse_url(url)).scheme in ("http", "https") and address.host:
             return address
-    except LocationParseError:
-        pass
     raise AwxError(f"the {what} is not an http or https address; write it like https://awx.example.com")
 
 

@@ -13,7 +13,6 @@ from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.engine.observed import Observed
 from jobledger.core.errors import JobledgerError
 from jobledger.core.identity.hashing import job_hash
-from jobledger.core.ledger import codec
 from jobledger.core.ledger.codec import UnusableLedger
 from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.ledger.outcome import lost, outcome
@@ -21,9 +20,10 @@ from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import State
 from jobledger.core.manifest.tree import Tree, mapping, text
 from jobledger.core.version import __version__
-from jobledger.kube import kinds
+from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, Refused
+from jobledger.kube.reflector import ListWatch
 
 _WATCH_SECONDS = 30
 _PAUSE_SECONDS = 0.25
@@ -80,7 +80,7 @@ def wait_for_job(
     client = client or connect()
     namespace, last = namespace or client.namespace, None
     label = f"Job {namespace}/{name}"
-    for job in _sightings(client, namespace, name, timeout, "has not finished"):
+    for job in _states(client, namespace, name, timeout, "has not finished"):
         if job is None and not uid:
             raise NotFound(f"{label} does not exist; check the name and the namespace")
         if job is None or (uid and job.meta.uid != uid) or (job.meta.deleted and not job.verdict):
@@ -90,7 +90,7 @@ def wait_for_job(
             return outcome(job, ())
         if job.verdict:
             raise JobFailed(label, _explained(client, job))
-    raise AssertionError("the sightings end only in a Timeout")
+    raise AssertionError("the states end only in a Timeout")
 
 
 def delete_job(
@@ -165,25 +165,29 @@ def _earlier(client: Client, metadata: Tree) -> list[Job]:
 
 
 def _await_gone(client: Client, job: Job, timeout: float | None) -> None:
-    for seen in _sightings(client, job.meta.namespace, job.meta.name, timeout, "is not gone"):
+    for seen in _states(client, job.meta.namespace, job.meta.name, timeout, "is not gone"):
         if seen is None or seen.meta.uid != job.meta.uid:
             return
 
 
-def _sightings(client: Client, namespace: str, name: str, timeout: float | None, lack: str) -> Iterator[Job | None]:
+def _states(client: Client, namespace: str, name: str, timeout: float | None, lack: str) -> Iterator[Job | None]:
     """Each state of whatever has a name, and None when nothing has. It ends only by raising."""
     deadline = math.inf if timeout is None else time.monotonic() + timeout
-    version = trouble = ""
+    source, trouble = ListWatch(client, kinds.JOB, namespace, {"fieldSelector": f"metadata.name={name}"}), ""
     while True:
         began = time.monotonic()
         try:
+            if not source.version:
+                found, trouble = [*map(Job.parse, source.list())], ""
+                yield found[0] if found else None
             # Going on from the last version, it sees even a Job that finished and went while the line was down.
-            for seen, states in _changes(client, namespace, name, version, deadline):
-                version, trouble = seen, ""
-                yield from states
+            if (left := deadline - time.monotonic()) > 0:
+                for tree, is_deleted in source.watch(math.ceil(min(left, _WATCH_SECONDS))):
+                    yield from [Job.parse(tree), None] if is_deleted else [Job.parse(tree)]
+                trouble = ""
         except ClusterError as error:
-            if isinstance(error, Refused) and error.code in (410, 504):
-                version = ""
+            if isinstance(error, Refused) and error.is_version_lost:
+                source.version = ""
             elif is_lasting(error):
                 raise
             trouble = f" (last: {error})"
@@ -193,21 +197,6 @@ def _sightings(client: Client, namespace: str, name: str, timeout: float | None,
         time.sleep(max(began + _PAUSE_SECONDS - time.monotonic(), 0))
 
 
-def _changes(
-    client: Client, namespace: str, name: str, version: str, deadline: float
-) -> Iterator[tuple[str, list[Job | None]]]:
-    """One watch, after a list if there is no `version`. Each new version comes with the states that it brings."""
-    selector = {"fieldSelector": f"metadata.name={name}"}
-    if not version:
-        page = next(client.pages(kinds.JOB, namespace, selector))
-        version = text(page, "metadata", "resourceVersion")
-        yield version, [Job.parse(page["items"][0]) if page["items"] else None]
-    if (left := deadline - time.monotonic()) > 0:
-        for event in client.watch(kinds.JOB, namespace, selector, version, math.ceil(min(left, _WATCH_SECONDS))):
-            job = Job.parse(event["object"])
-            yield job.meta.version, {"BOOKMARK": [], "DELETED": [job, None]}.get(event["type"], [job])
-
-
 def _explained(client: Client, job: Job) -> Run:
     try:
         pods = tuple(map(Pod.parse, client.list(kinds.POD, job.meta.namespace, f"{keys.JOB_UID}={job.meta.uid}")))
@@ -215,15 +204,13 @@ def _explained(client: Client, job: Job) -> Run:
         return outcome(job, (), _recorded(client, job), sight="none")
     if not pods:  # As with `restartPolicy: OnFailure`. Whoever keeps its ledger may have seen them.
         return outcome(job, (), _recorded(client, job))
-    observed = Observed(
-        namespace=job.meta.namespace, jobs=(job,), pods=pods, ledger=Ledger().record(outcome(job, pods))
-    )
+    ledger = Ledger().record(outcome(job, pods))
+    observed = Observed(namespace=job.meta.namespace, jobs=(job,), pods=pods, ledger=ledger)
     return with_logs(client, observed).ledger.runs[-1]
 
 
 def _recorded(client: Client, job: Job) -> Run | None:
     try:
-        stored = client.get(kinds.CONFIG_MAP, job.meta.namespace, job.ledger_name)
-        return codec.parse(stored).run_of(job.meta.uid) if stored else None
+        return ledgers.read(client, job.meta.namespace, job.ledger_name).ledger.run_of(job.meta.uid)
     except (ClusterError, UnusableLedger):
         return None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from jobledger.api.reading import now
@@ -53,7 +54,7 @@ class Planner:
         self._prunes = target in ("helm", "argocd")
         self._stream = Stream(manifests)
         self._inputs = Inputs(self._stream)
-        self._listings: dict[str, tuple[Listing, dict[str, Entry]]] = {}
+        self._listed = cache(self._list)
 
     def manifests(self) -> list[Manifest]:
         found = self._stream.objects(lambda document: document.kind in ("Job", "ManagedJob"))
@@ -66,7 +67,7 @@ class Planner:
 
     def entry(self, manifest: Manifest) -> Entry:
         """What is live of a manifest's stem, or of the name that it had before jobledger."""
-        by_ledger = self._listed(manifest)[1]
+        by_ledger = self._listed(self._namespace(manifest))[1]
         stems = (stem_of(manifest), text(manifest.annotations, keys.ORIGINAL_NAME))
         found = filter(None, (by_ledger.get(names.ledger_name(stem)) for stem in stems))
         own = filter(None, (own_entry(each, manifest.value, self._release) for each in found))
@@ -74,7 +75,7 @@ class Planner:
 
     def causes(self, manifest: Manifest, earlier: Job | None, *, same_references: bool = False) -> list[str]:
         """How a manifest differs from the live resource, else from an earlier Job, and which of its config does."""
-        listed, new = self._listed(manifest)[0], _job_spec(manifest.value)
+        listed, new = self._listed(self._namespace(manifest))[0], _job_spec(manifest.value)
         old = _named(listed.resources, manifest.name) if manifest.kind == "ManagedJob" else None
         if not (old := old or (_named(listed.jobs, earlier.meta.name) if earlier else None)):
             return []
@@ -142,7 +143,7 @@ class Planner:
         return ""
 
     def _of_plain_job(self, manifest: Manifest, observed: Observed) -> tuple[Forecast, list[str]]:
-        if live := _named(self._listed(manifest)[0].jobs, text(manifest.value, "metadata", "name")):
+        if live := _named(self._listed(observed.namespace)[0].jobs, text(manifest.value, "metadata", "name")):
             conflicts = self._conflicts(manifest, live)
             return forecast.of_existing_job(Job.parse(live), conflicts=bool(conflicts)), list(map(str, conflicts))
         earlier, version = newest_job(observed), text(manifest.annotations, keys.HASH)
@@ -180,11 +181,13 @@ class Planner:
     def _namespace(self, manifest: Manifest) -> str:
         return manifest.namespace or self._client.namespace
 
-    def _listed(self, manifest: Manifest) -> tuple[Listing, dict[str, Entry]]:
-        if (namespace := self._namespace(manifest)) not in self._listings:
-            listed = list_all(self._client, namespace)
-            self._listings[namespace] = listed, {entry.ledger: entry for entry in entries.entries(listed, now())}
-        return self._listings[namespace]
+    def _list(self, namespace: str) -> tuple[Listing, dict[str, Entry]]:
+        listed = list_all(self._client, namespace)
+        return listed, {entry.ledger: entry for entry in entries.entries(listed, now())}
+
+
+def jobs_in(manifests: bytes) -> list[Manifest]:
+    return [each for each in Stream(manifests).objects(lambda d: d.kind == "Job") if each.is_a("batch", "Job")]
 
 
 def stem_of(manifest: Manifest) -> str:

@@ -1,8 +1,9 @@
 """Finding and removing superseded Jobs and orphaned ledgers. A Job is recorded before it is deleted."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from jobledger.api.plan import jobs_in
 from jobledger.api.recording import record_before_deleting
 from jobledger.core.cluster.objects import Meta
 from jobledger.core.views import prune
@@ -10,7 +11,6 @@ from jobledger.core.views.entries import Entry
 from jobledger.kube import kinds, listing
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
-from jobledger_postrender.stream.split import Stream
 
 # The values of HELM_DRIVER with which releases are kept in the cluster.
 _IN_CLUSTER_DRIVERS = ("", "secret", "secrets", "configmap", "configmaps")
@@ -24,30 +24,26 @@ class PruneCandidate(NamedTuple):
     doubt: str = ""
     """Why it may be in use after all, and so must stay."""
 
-
-def deployed_jobs(manifests: bytes, namespace: str) -> set[tuple[str, str]]:
-    """The namespace and name of each Job in a rendered stream, stand-ins included."""
-    found = Stream(manifests).objects(lambda document: document.kind == "Job")
-    return {(each.namespace or namespace, each.name) for each in found if each.is_a("batch", "Job")}
+    def __str__(self) -> str:
+        return f"{self.kind.kind} {self.meta.namespace}/{self.meta.name}"
 
 
-def undecided(entries: list[Entry], deployed: Collection[tuple[str, str]] = ()) -> list[Entry]:
-    """Those with several versions, of which the manifests name none."""
-    return [entry for entry in entries if prune.is_undecided(entry, _beside(entry, deployed))]
-
-
-def _beside(entry: Entry, deployed: Collection[tuple[str, str]]) -> set[str]:
-    return {name for namespace, name in deployed if namespace == entry.namespace}
+def deployed_jobs(manifests: bytes, namespace: str) -> dict[str, set[str]]:
+    """The names of the Jobs in a rendered stream, stand-ins included, by namespace."""
+    names: dict[str, set[str]] = {}
+    for job in jobs_in(manifests):
+        names.setdefault(job.namespace or namespace, set()).add(job.name)
+    return names
 
 
 def candidates(
-    client: Client, entries: list[Entry], deployed: Collection[tuple[str, str]] = (), driver: str = ""
+    client: Client, entries: list[Entry], deployed: Mapping[str, set[str]], driver: str = ""
 ) -> Iterator[PruneCandidate]:
     """`deployed` are the Jobs of the current manifests, if those are known. `driver` is Helm's, for its storage."""
     ledgers_seen = set()
     for entry in entries:
         listing.check_complete(client, entry.observed)
-        current = _beside(entry, deployed)
+        current = deployed.get(entry.namespace, ())
         is_known = any(job.meta.name in current for job in entry.observed.jobs)
         for job in prune.superseded_jobs(entry, current):
             # Helm leaves two versions only after a failed upgrade, and then either may be the current one.

@@ -53,11 +53,7 @@ def status(
     if selector:
         places = listing.selected(client, scope, selector)
         found = [each for each in found if _is_selected(each, places.get((each.namespace, each.ledger)), selector)]
-    return narrowed(found, release)
-
-
-def narrowed(entries: list[Entry], release: str | None) -> list[Entry]:
-    return [entry for entry in entries if entry.is_of(release)]
+    return [entry for entry in found if entry.is_of(release)]
 
 
 def _is_selected(entry: Entry, uids: set[str] | None, selector: str) -> bool:
@@ -75,8 +71,11 @@ def history(
     stem: str, namespace: str | None = None, *, release: str | None = None, client: Client | None = None
 ) -> list[Run]:
     """The runs of one stem, oldest first. Raises NotFound, or Ambiguous if several releases have it."""
-    client = client or connect()
-    return runs_of(find(status(namespace, client=client), stem, namespace or client.namespace, release))
+    return runs_of(look_up(client or connect(), stem, namespace, release))
+
+
+def look_up(client: Client, name: str, namespace: str | None = None, release: str | None = None) -> Entry:
+    return find(status(namespace, client=client), name, namespace or client.namespace, release)
 
 
 def runs_of(entry: Entry) -> list[Run]:
@@ -94,7 +93,7 @@ def find(entries: list[Entry], name: str, namespace: str, release: str | None = 
     if kind.lower() in ("cronjob", "cronjobs", "cj"):
         entries = [entry for entry in entries if entry.kind == "CronJob" or entry.observed.cron_job]
     ranked = sorted(entries, key=lambda entry: entry.kind == "CronJob")
-    if found := _named(narrowed(ranked, release), stem):
+    if found := _named([entry for entry in ranked if entry.is_of(release)], stem):
         return _only(found, name, namespace)
     if elsewhere := _named(ranked, stem):
         owners = ", ".join(sorted({entry.release or "no known release" for entry in elsewhere}))

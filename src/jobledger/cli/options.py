@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property, wraps
+from dataclasses import dataclass, fields
+from functools import cached_property, reduce, wraps
 from typing import Any
 
 import click
 
-from jobledger.api.reading import connect, find, status
+from jobledger.api.reading import connect, status
 from jobledger.core.errors import JobledgerError
 from jobledger.core.policy.durations import parse_duration
 from jobledger.core.views.entries import Entry
@@ -16,6 +16,7 @@ from jobledger.kube.client import Client
 from jobledger.kube.connection import Overrides
 
 Command = Callable[..., int | None]
+Decorator = Callable[[Command], Command]
 
 _TRUE_IN_GO = ("1", "t", "T", "true", "True", "TRUE")
 
@@ -38,8 +39,18 @@ class Cluster:
         namespace = self.namespace or os.environ.get("HELM_NAMESPACE")
         return connect(self.kubeconfig, context, namespace, overrides=helm_overrides(os.environ))
 
-    def entry(self, stem: str, release: str | None = None) -> Entry:
-        return find(status(client=self.client), stem, self.client.namespace, release)
+
+@dataclass(frozen=True)
+class Selection(Cluster):
+    """Which of a cluster's entries a command is about."""
+
+    all_namespaces: bool = False
+    release: str | None = None
+    selector: str | None = None
+
+    def entries(self) -> list[Entry]:
+        everywhere = self.all_namespaces
+        return status(all_namespaces=everywhere, release=self.release, selector=self.selector, client=self.client)
 
 
 def helm_overrides(variables: Mapping[str, str]) -> Overrides:
@@ -53,17 +64,6 @@ def helm_overrides(variables: Mapping[str, str]) -> Overrides:
         insecure_skip_tls_verify=variables.get("HELM_KUBEINSECURE_SKIP_TLS_VERIFY") in _TRUE_IN_GO,
         tls_server_name=variables.get("HELM_KUBETLS_SERVER_NAME", ""),
     )
-
-
-def with_cluster(command: Command) -> Command:
-    @click.option("-n", "--namespace", help="Default: that of the kube context.")
-    @click.option("--context", "--kube-context", help="The kube context to use.")
-    @click.option("--kubeconfig", metavar="FILE", help="The kubeconfig file to use.")
-    @wraps(command)
-    def wrapper(namespace: str | None, context: str | None, kubeconfig: str | None, **rest: Any) -> int | None:
-        return command(Cluster(namespace, context, kubeconfig), **rest)
-
-    return wrapper
 
 
 def _stems(ctx: click.Context, _: click.Parameter, start: str) -> list[str]:
@@ -82,12 +82,40 @@ def _seconds(_: click.Context, __: click.Parameter, spelling: str) -> float | No
         raise click.UsageError(f"--timeout {error}") from None
 
 
-stem = click.argument("stem", shell_complete=_stems)
+def _together(kind: type[Cluster], *options: Decorator) -> Decorator:
+    """Several options as one. Those that are fields of `kind` reach the command in its first argument."""
+
+    def decorate(command: Command) -> Command:
+        def wrapper(**given: Any) -> int | None:
+            own = {each.name: given.pop(each.name) for each in fields(kind) if each.name in given}
+            return command(kind(**own), **given)
+
+        decorated: Command = wraps(command)(wrapper)
+        return reduce(lambda inner, option: option(inner), reversed(options), decorated)
+
+    return decorate
+
+
+_CLUSTER: list[Decorator] = [
+    click.option("-n", "--namespace", help="Default: that of the kube context."),
+    click.option("--context", "--kube-context", help="The kube context to use."),
+    click.option("--kubeconfig", metavar="FILE", help="The kubeconfig file to use."),
+]
+with_cluster = _together(Cluster, *_CLUSTER)
+with_stem = _together(
+    Cluster,
+    click.argument("stem", shell_complete=_stems),
+    *_CLUSTER,
+    click.option("--release", help="The Helm release whose STEM is meant, where several have one."),
+)
+with_selection = _together(
+    Selection,
+    *_CLUSTER,
+    click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace."),
+    click.option("--release", help="Only those of this Helm release."),
+    click.option("-l", "--selector", help="Only those with an object that has these labels."),
+)
 output = click.option(
     "-o", "--output", type=click.Choice(["table", "json", "yaml"]), default="table", show_default=True
 )
-all_namespaces = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
-selector = click.option("-l", "--selector", help="Only those with an object that has these labels.")
-release = click.option("--release", help="Only those of this Helm release.")
-whose = click.option("--release", help="The Helm release whose STEM is meant, where several have one.")
 timeout = click.option("--timeout", default="5m", show_default=True, callback=_seconds, help="0 for no limit.")

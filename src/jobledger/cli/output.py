@@ -2,9 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from typing import TypeVar
 
 import click
 
@@ -13,6 +14,8 @@ from jobledger.core.errors import printable
 from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import State
 from jobledger_postrender.stream.writer import dump
+
+T = TypeVar("T")
 
 # The exit status of a command whose answer is no: a Job failed, a check found something, a plan would fail.
 NO = 3
@@ -52,6 +55,15 @@ def emit(value: object, output: str) -> None:
     click.echo(json.dumps(value, indent=2) if output == "json" else printable(dump(value).rstrip("\n")))
 
 
+def show(output: str, items: list[T], as_json: Callable[[T], object], as_text: Callable[[], str], if_none: str) -> None:
+    if output != "table":
+        emit(list(map(as_json, items)), output)
+    elif items:
+        click.echo(as_text())
+    elif if_none:
+        note(if_none)
+
+
 def note(message: str) -> None:
     click.echo(printable(message), err=True)
 
@@ -62,6 +74,11 @@ def indented(title: str, text: str) -> str:
 
 def explanation(reason: str, message: str) -> str:
     return message if reason in _OBVIOUS_REASONS else f"{reason}: {message}"
+
+
+def message(run: Run) -> str:
+    """What its state does not say already."""
+    return "" if run.message == run.state else explanation(run.reason, run.message)
 
 
 def run_as_json(run: Run) -> dict[str, object]:

@@ -7,9 +7,9 @@ asks for a pause.
 import json
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 import urllib3
@@ -26,13 +26,24 @@ FIELD_MANAGER = "jobledger"
 _PAGE_SIZE = 500
 _CHUNK = 1 << 16
 _WATCH_GRACE = 5
+_JSON = "application/json"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _LONGEST_SILENCE = 24 * 3600
 _ATTEMPTS = 11
 _PATIENCE = 3
 """How many timeouts the pauses of one request may add up to."""
 _Query = Mapping[str, str | int]
-_Sender = Callable[[], urllib3.BaseHTTPResponse]
+
+
+class _Request(NamedTuple):
+    action: str
+    """What it does, for an error's message."""
+    path: str
+    query: _Query
+    method: str = "GET"
+    body: Tree | Sequence[Tree] | None = None
+    media: str = ""
+    """The type of the body, or without one, of the answer that is wanted."""
 
 
 class Client:
@@ -43,7 +54,7 @@ class Client:
 
     def get(self, kind: Kind, namespace: str, name: str) -> Tree | None:
         try:
-            return self._call(f"get {kind.kind} {namespace}/{name}", "GET", kind.path(namespace, name))
+            return self._call(_Request(f"get {kind.kind} {namespace}/{name}", kind.path(namespace, name), {}))
         except NotFound:
             return None
 
@@ -53,21 +64,17 @@ class Client:
 
     def list_at_once(self, kind: Kind, namespace: str | None, labels: str = "", fields: str = "") -> Sequence[Tree]:
         """In one request, however many there are."""
-        query = {"labelSelector": labels, "fieldSelector": fields}
-        action = f"list {kind.plural} in {namespace or 'all namespaces'}"
-        return self._call(action, "GET", kind.path(namespace), query)["items"] or ()
+        return self._call(_listing(kind, namespace, {"labelSelector": labels, "fieldSelector": fields}))["items"] or ()
 
     def exists(self, kind: Kind, namespace: str, labels: str) -> bool:
         """Whether any object has these labels. No object's content is fetched."""
-        query: _Query = {"labelSelector": labels, "limit": 1}
-        action = f"list {kind.plural} in {namespace}"
-        return bool(self._call(action, "GET", kind.path(namespace), query, media=_METADATA_ONLY)["items"])
+        request = _listing(kind, namespace, {"labelSelector": labels, "limit": 1})
+        return bool(self._call(request._replace(media=_METADATA_ONLY))["items"])
 
     def pages(self, kind: Kind, namespace: str | None, selectors: _Query) -> Iterator[Tree]:
-        action, token = f"list {kind.plural} in {namespace or 'all namespaces'}", ""
+        token = ""
         while True:
-            query = {**selectors, "limit": _PAGE_SIZE, "continue": token}
-            yield (page := self._call(action, "GET", kind.path(namespace), query))
+            yield (page := self._call(_listing(kind, namespace, {**selectors, "limit": _PAGE_SIZE, "continue": token})))
             if not (token := text(page, "metadata", "continue")):
                 return
 
@@ -85,7 +92,7 @@ class Client:
 
     def replace(self, kind: Kind, body: Tree, subresource: str = "") -> Tree:
         """Conflicts unless the body's `resourceVersion` is the object's."""
-        return self._write("update", "PUT", kind, body, subresource=subresource)
+        return self._write("update", "PUT", kind, body, part=subresource)
 
     def patch(self, kind: Kind, seen: Meta, patch: Tree, subresource: str = "") -> Tree:
         """A merge patch, which conflicts unless the object is still as it was seen."""
@@ -97,7 +104,9 @@ class Client:
         """The same as a JSON Patch, whose fields go to that field manager."""
         body = [{"op": "replace", "path": "/metadata/resourceVersion", "value": seen.version}, *operations]
         action, path = f"patch {kind.kind} {seen.namespace}/{seen.name}", kind.path(seen.namespace, seen.name)
-        return self._call(action, "PATCH", path, {"fieldManager": manager}, body, "application/json-patch+json")
+        return self._call(
+            _Request(action, path, {"fieldManager": manager}, "PATCH", body, "application/json-patch+json")
+        )
 
     def delete(self, kind: Kind, seen: Meta, *, foreground: bool = False, if_unchanged: bool = False) -> bool:
         """Delete that very object, after its dependents if `foreground`. False if it has gone or changed already."""
@@ -105,22 +114,20 @@ class Client:
         options = {"preconditions": preconditions, "propagationPolicy": "Foreground" if foreground else "Background"}
         action, path = f"delete {kind.kind} {seen.namespace}/{seen.name}", kind.path(seen.namespace, seen.name)
         with suppress(NotFound, Conflict):
-            self._call(action, "DELETE", path, None, options, "application/json")
+            self._call(_Request(action, path, {}, "DELETE", options, _JSON))
             return True
         return False
 
     def log_tail(self, namespace: str, pod: str, container: str, *, previous: bool, lines: int, timeout: float) -> str:
-        query: _Query = {"container": container, "previous": str(previous).lower(), "tailLines": lines}
-        action, end = f"read the log of pod {namespace}/{pod}", b""
-        with self._open(action, "GET", POD.path(namespace, pod, "log"), query, None, "", timeout) as response:
+        request, end = _log(namespace, pod, container=container, previous=str(previous).lower(), tailLines=lines), b""
+        with self._open(request, timeout) as response:
             for chunk in response.stream(_CHUNK):  # A line has no bound, and the API can cut only the end off.
                 end = (end + chunk)[-_CHUNK:]
         return end.decode(errors="replace")
 
     def log_lines(self, namespace: str, pod: str, container: str, *, follow: bool) -> Iterator[str]:
-        query = {"container": container, "follow": str(follow).lower()}
-        action, timeout = f"read the log of pod {namespace}/{pod}", _LONGEST_SILENCE if follow else self._timeout
-        with self._open(action, "GET", POD.path(namespace, pod, "log"), query, None, "", timeout) as response:
+        request = _log(namespace, pod, container=container, follow=str(follow).lower())
+        with self._open(request, _LONGEST_SILENCE if follow else self._timeout) as response:
             pending = b""
             while chunk := response.read1(_CHUNK):
                 *lines, pending = (pending + chunk).split(b"\n")
@@ -132,81 +139,43 @@ class Client:
 
     def watch(self, kind: Kind, namespace: str | None, selectors: _Query, version: str, seconds: int) -> Iterator[Tree]:
         """The events after `version`, for about `seconds`. A watch that outstays that in silence is Unreachable."""
-        action = f"watch {kind.plural} in {namespace or 'all namespaces'}"
-        query = {
-            **selectors,
-            "watch": 1,
-            "allowWatchBookmarks": 1,
-            "resourceVersion": version,
-            "timeoutSeconds": seconds,
-        }
-        with self._open(action, "GET", kind.path(namespace), query, None, "", seconds + _WATCH_GRACE) as response:
-            pending = b""
+        since: _Query = {"watch": 1, "allowWatchBookmarks": 1, "resourceVersion": version, "timeoutSeconds": seconds}
+        request, pending = _listing(kind, namespace, {**selectors, **since}, "watch"), b""
+        with self._open(request, seconds + _WATCH_GRACE) as response:
             while chunk := response.read1(_CHUNK):
                 *lines, pending = (pending + chunk).split(b"\n")
-                for event in map(_parsed, filter(None, lines)):
+                for event in map(json_object, filter(None, lines)):
                     if event.get("type") in ("ERROR", None):
-                        raise refusal(action, dig(event, "object", "code") or 500, mapping(event, "object"))
+                        raise refusal(request.action, dig(event, "object", "code") or 500, mapping(event, "object"))
                     yield event
 
     def _write(
-        self,
-        verb: str,
-        method: str,
-        kind: Kind,
-        body: Tree,
-        media: str = "application/json",
-        subresource: str = "",
-        dry_run: bool = False,
+        self, verb: str, method: str, kind: Kind, body: Tree, media: str = _JSON, part: str = "", dry_run: bool = False
     ) -> Tree:
         namespace, name = body["metadata"]["namespace"], text(body, "metadata", "name")
         body = {"apiVersion": kind.api_version, "kind": kind.kind} | body
-        path = kind.path(namespace) if method == "POST" else kind.path(namespace, name, subresource)
+        path = kind.path(namespace) if method == "POST" else kind.path(namespace, name, part)
         action = f"{verb} {kind.kind} {namespace}/{name}"
         # A misspelt `command` that is dropped in silence could make a Job succeed without doing its work.
         is_strict = kind in (JOB, CRON_JOB) and method != "PATCH"
         query = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict" * is_strict, "dryRun": "All" * dry_run}
-        return self._call(action, method, path, query, body, media)
+        return self._call(_Request(action, path, query, method, body, media))
 
-    def _call(
-        self,
-        action: str,
-        method: str,
-        path: str,
-        query: _Query | None = None,
-        body: Tree | Sequence[Tree] | None = None,
-        media: str = "",
-    ) -> Tree:
-        with self._open(action, method, path, query or {}, body, media, self._timeout) as response:
-            if "kind" not in (result := _parsed(response.read())):
-                raise Unreachable(f"cannot {action}: {self._connection.url} is not a Kubernetes API; check the context")
+    def _call(self, request: _Request) -> Tree:
+        with self._open(request, self._timeout) as response:
+            if "kind" not in (result := json_object(response.read())):
+                url = self._connection.url
+                raise Unreachable(f"cannot {request.action}: {url} is not a Kubernetes API; check the context")
             return result
 
     @contextmanager
-    def _open(
-        self,
-        action: str,
-        method: str,
-        path: str,
-        query: _Query,
-        body: Tree | Sequence[Tree] | None,
-        media: str,
-        timeout: float,
-    ) -> Iterator[urllib3.BaseHTTPResponse]:
-        connection = self._connection
-        url = f"{connection.url}{path}?{urlencode({key: value for key, value in query.items() if value != ''})}"
-        headers = urllib3.HTTPHeaderDict(connection.impersonation)
-        headers["Accept"] = media if media and body is None else "application/json, */*"
-        headers["User-Agent"] = f"jobledger/{__version__}"
-        if body is not None and media:
-            headers["Content-Type"] = media
-        content = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
-        patience = _PATIENCE * min(timeout, self._timeout) if self._patient else 0
+    def _open(self, request: _Request, timeout: float) -> Iterator[urllib3.BaseHTTPResponse]:
+        action, connection = request.action, self._connection
         try:
-            response = self._insist(method, partial(self._send, method, url, headers, content, timeout), patience)
+            response = self._insist(request, timeout)
             try:
                 if response.status >= 300:
-                    raise refusal(action, response.status, _parsed(response.read()))
+                    raise refusal(action, response.status, json_object(response.read()))
                 yield response
             finally:
                 response.close()  # Closes the socket only if the body was left unread.
@@ -218,12 +187,12 @@ class Client:
             remedy = "check the network and the kube context"
             raise Unreachable(f"cannot {action}: no answer from {where} ({cause_of(error)}); {remedy}") from None
 
-    def _insist(self, method: str, send: _Sender, patience: float) -> urllib3.BaseHTTPResponse:
+    def _insist(self, request: _Request, timeout: float) -> urllib3.BaseHTTPResponse:
         """The first answer that sending the same again would not improve."""
-        may_renew = True
+        may_renew, patience = True, _PATIENCE * min(timeout, self._timeout) if self._patient else 0
         for attempts_left in reversed(range(_ATTEMPTS)):
-            response = send()
-            pause = _pause_asked(method, response)
+            response = self._send(request, timeout)
+            pause = _pause_asked(request.method, response)
             if attempts_left and response.status == 401 and may_renew and self._connection.renew():
                 pause, may_renew = 0, False
             if not attempts_left or pause > patience:
@@ -233,19 +202,31 @@ class Client:
             patience -= pause
         return response
 
-    def _send(
-        self, method: str, url: str, headers: urllib3.HTTPHeaderDict, content: bytes | None, timeout: float
-    ) -> urllib3.BaseHTTPResponse:
-        authorization = self._connection.authorization()
-        return self._connection.pool.request(
+    def _send(self, request: _Request, timeout: float) -> urllib3.BaseHTTPResponse:
+        connection, (_, path, query, method, body, media) = self._connection, request
+        headers = urllib3.HTTPHeaderDict(connection.impersonation)
+        headers.update({"Accept": "application/json, */*", "User-Agent": f"jobledger/{__version__}"})
+        if media:
+            headers["Accept" if body is None else "Content-Type"] = media
+        if authorization := connection.authorization():
+            headers["Authorization"] = authorization
+        return connection.pool.request(
             method,
-            url,
-            body=content,
-            headers=headers | ({"Authorization": authorization} if authorization else {}),
+            f"{connection.url}{path}?{urlencode({key: value for key, value in query.items() if value != ''})}",
+            body=None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace"),
+            headers=headers,
             timeout=urllib3.Timeout(connect=min(timeout, 10), read=timeout),
             retries=False,
             preload_content=False,
         )
+
+
+def _listing(kind: Kind, namespace: str | None, query: _Query, verb: str = "list") -> _Request:
+    return _Request(f"{verb} {kind.plural} in {namespace or 'all namespaces'}", kind.path(namespace), query)
+
+
+def _log(namespace: str, pod: str, **query: str | int) -> _Request:
+    return _Request(f"read the log of pod {namespace}/{pod}", POD.path(namespace, pod, "log"), query)
 
 
 def _pause_asked(method: str, response: urllib3.BaseHTTPResponse) -> float:
@@ -255,9 +236,7 @@ def _pause_asked(method: str, response: urllib3.BaseHTTPResponse) -> float:
     return float(seconds) if is_repeatable and seconds.isdecimal() else math.inf
 
 
-def _parsed(body: bytes) -> Tree:
-    try:
-        value = json.loads(body)
-    except ValueError:
-        return {}
-    return value if isinstance(value, dict) else {}
+def json_object(body: bytes) -> Tree:
+    with suppress(ValueError):
+        return mapping(json.loads(body))
+    return {}

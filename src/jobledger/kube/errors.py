@@ -33,6 +33,11 @@ class Refused(ClusterError):
         """Whether it speaks of the server's state, and not of the request."""
         return self.code in (401, 408, 429) or self.code >= 500
 
+    @property
+    def is_version_lost(self) -> bool:
+        """Whether a watch's version is too old (410), or too new (504), as after a restore of etcd."""
+        return self.code in (410, 504)
+
     def faults(self) -> str:
         """Each invalid field and what is wrong with it, without the dump of its value."""
         problems = (f"{text(cause, 'field')}: {_VALUE_DUMP.sub('', text(cause, 'message'))}" for cause in self.causes)

@@ -17,17 +17,14 @@ _WATCH_SECONDS = 40
 
 
 def list_all(client: Client, namespace: str | None) -> Listing:
+    warnings = [f"reason={why}" for why in WarningEvent.REASONS]
     return Listing(
         ledgers=client.list_at_once(kinds.CONFIG_MAP, namespace, keys.LEDGER),
         resources=[each for kind in kinds.RESOURCES for each in _if_allowed(client, kind, namespace)],
         cron_jobs=_if_allowed(client, kinds.CRON_JOB, namespace),
         jobs=client.list_at_once(kinds.JOB, namespace),
         pods=client.list_at_once(kinds.POD, namespace, keys.JOB_NAME),
-        warnings=[
-            e
-            for why in WarningEvent.REASONS
-            for e in _if_allowed(client, kinds.EVENT, namespace, fields=f"reason={why}")
-        ],
+        warnings=[each for fields in warnings for each in _if_allowed(client, kinds.EVENT, namespace, fields=fields)],
     )
 
 

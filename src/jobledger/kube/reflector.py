@@ -25,37 +25,55 @@ class Sink(Protocol):
         """Called between watches, so it comes round even when nothing changes."""
 
 
+class ListWatch:
+    """Each watch goes on from the last list or event, so it misses nothing. Without a `version`, list first."""
+
+    def __init__(self, client: Client, kind: Kind, namespace: str | None, selectors: Mapping[str, str]) -> None:
+        self._client, self._collection, self.version = client, (kind, namespace, selectors), ""
+
+    def list(self) -> Iterator[Tree]:
+        for page in self._client.pages(*self._collection):
+            yield from page["items"] or ()
+        self.version = text(page, "metadata", "resourceVersion")
+
+    def watch(self, seconds: int) -> Iterator[tuple[Tree, bool]]:
+        """Each object that changes, and whether it was deleted."""
+        for event in self._client.watch(*self._collection, self.version, seconds):
+            if event["type"] != "BOOKMARK":
+                yield event["object"], event["type"] == "DELETED"
+            self.version = text(event, "object", "metadata", "resourceVersion")
+
+
 class Reflector:
     def __init__(
         self, client: Client, kind: Kind, namespace: str | None, selectors: Mapping[str, str], sink: Sink, seconds: int
     ) -> None:
-        self._client, self._kind, self._namespace, self._selectors = client, kind, namespace, selectors
-        self._sink, self._seconds = sink, seconds
-        self._version = ""
-        self._must_list = True
+        self._source = ListWatch(client, kind, namespace, selectors)
+        self._kind, self._sink, self._seconds = kind, sink, seconds
 
     def start(self) -> None:
         threading.Thread(target=self._run, name=f"watch-{self._kind.plural}", daemon=True).start()
 
     def _run(self) -> None:
-        pause = _SHORTEST_PAUSE
+        source, sink, pause, must_list = self._source, self._sink, _SHORTEST_PAUSE, True
         while True:
             began = time.monotonic()
             try:
-                if self._must_list:
-                    self._sink.replace(self._list())
-                self._sink.tidy()
-                self._watch()
+                if must_list:
+                    sink.replace(source.list())
+                    must_list = False
+                sink.tidy()
+                for tree, is_deleted in source.watch(round(self._seconds * random.uniform(0.75, 1))):
+                    (sink.remove if is_deleted else sink.put)(tree)
             except ClusterError as error:
-                # 410: the version is too old. 504: too new, as after a restore of etcd.
-                if isinstance(error, Refused) and (error.code in (410, 504) or not self._version):
+                if isinstance(error, Refused) and (error.is_version_lost or not source.version):
                     # Events get no bookmarks, so their watch expires whenever all is quiet. One from no version
                     # begins with those that exist, and spares an idle process the list.
-                    self._must_list = not (self._kind is EVENT and self._version)
-                    self._version = ""
+                    must_list = not (self._kind is EVENT and source.version)
+                    source.version = ""
                 log.log(logging.INFO if getattr(error, "code", 0) == 410 else logging.WARNING, "%s", error)
             except Exception:
-                self._must_list = True
+                must_list = True
                 log.exception("the watch of %s failed", self._kind.plural)
             # Whatever ends quickly, with or without an error, must not be repeated quickly.
             if time.monotonic() - began > _LONGEST_PAUSE:
@@ -63,19 +81,3 @@ class Reflector:
             else:
                 time.sleep(pause * random.uniform(0.5, 1))
                 pause = min(pause * 2, _LONGEST_PAUSE)
-
-    def _list(self) -> Iterator[Tree]:
-        version = ""
-        for page in self._client.pages(self._kind, self._namespace, self._selectors):
-            version = text(page, "metadata", "resourceVersion")
-            yield from page["items"] or ()
-        self._version, self._must_list = version, False
-
-    def _watch(self) -> None:
-        seconds = round(self._seconds * random.uniform(0.75, 1))
-        for event in self._client.watch(self._kind, self._namespace, self._selectors, self._version, seconds):
-            if event["type"] == "DELETED":
-                self._sink.remove(event["object"])
-            elif event["type"] != "BOOKMARK":
-                self._sink.put(event["object"])
-            self._version = text(event, "object", "metadata", "resourceVersion")

@@ -1,12 +1,9 @@
 """TLS that accepts what Go's does, whatever the version of Python."""
 
-import os
 import ssl
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from jobledger.kube.errors import ClusterError
+from jobledger.pipes import piped
 
 
 def context(authorities: bytes, certificate: bytes = b"", *, verifies: bool = True) -> ssl.SSLContext:
@@ -34,26 +31,10 @@ def _trust(made: ssl.SSLContext, authorities: bytes) -> None:
 
 
 def _present(made: ssl.SSLContext, certificate: bytes) -> None:
-    with _piped(certificate) as chain, _piped(certificate) as key:
+    # Python loads a key only from a path, and a pipe keeps it off the disk.
+    with piped(certificate) as chain, piped(certificate) as key:
         try:
             made.load_cert_chain(chain, key, password="")
         except OSError:  # Not always an SSLError: OpenSSL's attempt to rewind the pipe leaves its mark.
             problem = "the client certificate and its key are not a pair in PEM, or the key is encrypted"
             raise ClusterError(f"{problem}; log in again") from None
-
-
-@contextmanager
-def _piped(content: bytes) -> Iterator[str]:
-    """Python loads a key only from a path. This one can be read once, and keeps the key off the disk."""
-    reading, writing = os.pipe()
-
-    def feed() -> None:
-        with open(writing, "wb") as pipe:
-            pipe.write(content)
-
-    threading.Thread(target=feed, daemon=True).start()
-    with open(reading, "rb") as rest:
-        try:
-            yield f"/dev/fd/{reading}"
-        finally:
-            rest.read()

@@ -1,7 +1,6 @@
 """Looking out for the moment at which a deploy can only time out. It reads nothing until a Job has failed."""
 
 import time
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple, Protocol
 
@@ -34,8 +33,7 @@ class Releases(Protocol):
     def stored(self, part: str, revision: int) -> bytes: ...
 
 
-@dataclass(frozen=True)
-class _Rendered:
+class _Rendered(NamedTuple):
     revision: Revision
     objects: list[Tree]
     hooks: list[Tree]

@@ -2,16 +2,15 @@
 
 from collections.abc import Collection, Iterator
 
-from jobledger.api import reading
 from jobledger.api.commands import execute
-from jobledger.api.plan import Planner
+from jobledger.api.plan import Planner, jobs_in
+from jobledger.api.reading import look_up
 from jobledger.core import keys
 from jobledger.core.deploys.early_stop import ReleaseObject
 from jobledger.core.deploys.forced_upgrade import stand_ins_in_the_way
 from jobledger.core.engine.commands import Rerun
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
-from jobledger_postrender.stream.split import Stream
 
 
 def prepare(
@@ -21,7 +20,7 @@ def prepare(
     stand_ins = stand_ins_in_the_way(_jobs(client, manifests), release, retries=retries) if forced else []
     for each in Planner(client, manifests, "helm").plan(events) if retries else ():
         if each.forecast.stays_failed:
-            entry = reading.find(reading.status(each.namespace, client=client), each.name, each.namespace)
+            entry = look_up(client, each.name, each.namespace)
             # Under `onChange: Ignore` a new version inherits the failure, and a rerun now would run the old one.
             if each.kind != "ManagedJob" or entry.status.hash == each.hash:
                 execute(client, entry, Rerun(each.name))
@@ -31,6 +30,5 @@ def prepare(
 
 
 def _jobs(client: Client, manifests: bytes) -> list[ReleaseObject]:
-    found = Stream(manifests).objects(lambda document: document.kind == "Job")
-    jobs = [each for each in found if each.is_a("batch", "Job") and keys.HELM_HOOK not in each.annotations]
+    jobs = [each for each in jobs_in(manifests) if keys.HELM_HOOK not in each.annotations]
     return [ReleaseObject(j.value, client.get(kinds.JOB, j.namespace or client.namespace, j.name)) for j in jobs]

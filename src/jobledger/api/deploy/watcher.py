@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ from jobledger.core.manifest.tree import Tree
 from jobledger.core.text.excerpts import TAIL_LINES
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
-from jobledger.kube.reflector import Reflector
+from jobledger.kube.reflector import Reflector, Sink
 from jobledger.kube.store import Store
 
 _WATCH_SECONDS = 40
@@ -45,16 +45,19 @@ class DeployWatcher:
         self._streams = LogStreams(client, self._hear, warn)
         self._heard: dict[tuple[str, str], deque[str]] = {}
         self._changed = threading.Event()
-        ring = self._changed.set
-        self._jobs = Store(_parse_job, lambda job: "", lambda _: ring(), ring, remembers=True)
-        self._pods = Store(Pod.parse, lambda pod: pod.job_uid, lambda _: ring(), ring, remembers=True)
-        self._notices = [
-            Store(WarningEvent.parse, lambda each: each.about.uid, lambda _: ring(), ring) for _ in WarningEvent.REASONS
-        ]
+
+        def changed(*_: object) -> None:
+            self._changed.set()
+
+        self._jobs = Store(_parse_job, lambda job: "", changed, changed, remembers=True)
+        self._pods = Store(Pod.parse, lambda pod: pod.job_uid, changed, changed, remembers=True)
+        self._warnings = {
+            why: Store(WarningEvent.parse, lambda e: e.about.uid, changed, changed) for why in WarningEvent.REASONS
+        }
         self._before: set[str] = set()
         self._logs: Mapping[ReadLog, str] = {}
         self._runs: dict[str, Run] = {}
-        self._looks: defaultdict[str, object] = defaultdict(object)
+        self._last_observed: dict[str, Observed] = {}
 
     def start(self) -> None:
         """Returns once it knows what was there before. Raises if it may not look."""
@@ -65,14 +68,13 @@ class DeployWatcher:
             self._look_back()
         except JobledgerError as error:
             self._warn(f"some Jobs may not be shown or recorded: {error}")
-        Reflector(self._client, kinds.JOB, namespace, {}, self._jobs, _WATCH_SECONDS).start()
-        Reflector(
-            self._client, kinds.POD, namespace, {"labelSelector": keys.JOB_NAME}, self._pods, _WATCH_SECONDS
-        ).start()
-        for reason, store in zip(WarningEvent.REASONS, self._notices, strict=True):
-            Reflector(
-                self._client, kinds.EVENT, namespace, {"fieldSelector": f"reason={reason}"}, store, _WATCH_SECONDS
-            ).start()
+        watches: list[tuple[kinds.Kind, dict[str, str], Sink]] = [
+            (kinds.JOB, {}, self._jobs),
+            (kinds.POD, {"labelSelector": keys.JOB_NAME}, self._pods),
+            *((kinds.EVENT, {"fieldSelector": f"reason={why}"}, store) for why, store in self._warnings.items()),
+        ]
+        for kind, selectors, store in watches:
+            Reflector(self._client, kind, namespace, selectors, store, _WATCH_SECONDS).start()
         deadline = time.monotonic() + _SYNC_SECONDS
         while not self._jobs.is_synced and time.monotonic() < deadline:
             self._changed.wait(0.05)
@@ -151,23 +153,22 @@ class DeployWatcher:
     def _look(self) -> None:
         self._changed.clear()
         for job in self._followed():
-            self._look_at(job)
+            observed = self._observe(job)
+            if self._last_observed.get(job.meta.uid) != observed and (job.verdict or not job.is_stand_in):
+                self._last_observed[job.meta.uid] = observed
+                self._look_at(job, observed)
 
-    def _look_at(self, job: Job) -> None:
-        pods = self._pods.group(job.meta.uid)
+    def _observe(self, job: Job) -> Observed:
+        namespace, pods = job.meta.namespace, self._pods.group(job.meta.uid)
         uids = (job.meta.uid, *(pod.meta.uid for pod in pods))
-        warnings = tuple(warning for store in self._notices for uid in uids for warning in store.group(uid))
-        if self._looks[job.meta.uid] == (job, pods, warnings) or (job.is_stand_in and not job.verdict):
-            return
-        self._looks[job.meta.uid] = job, pods, warnings
-        gone = frozenset(pod.meta.uid for pod in pods if not self._pods.exists(pod.meta.uid))
+        warnings = tuple(warning for store in self._warnings.values() for uid in uids for warning in store.group(uid))
+        return Observed(namespace=namespace, ledger_name=job.ledger_name, jobs=(job,), pods=pods, warnings=warnings)
+
+    def _look_at(self, job: Job, observed: Observed) -> None:
         if job.keeps_log:  # A log that is unfit for a ledger is unfit for a CI log.
-            self._streams.follow(pod for pod in pods if pod.meta.uid not in gone)
+            self._streams.follow(pod for pod in observed.pods if self._pods.exists(pod.meta.uid))
         before = self._runs.get(job.meta.uid)
-        run = outcome(job, pods, before, warnings)
-        observed = Observed(
-            namespace=job.meta.namespace, ledger_name=job.ledger_name, jobs=(job,), pods=pods, warnings=warnings
-        )
+        run = outcome(job, observed.pods, before, observed.warnings)
         observed = self._with_logs(replace(observed, ledger=Ledger().record(run), logs=self._logs))
         self._logs = observed.logs
         run = self._runs[job.meta.uid] = observed.ledger.runs[-1]

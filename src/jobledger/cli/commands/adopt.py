@@ -32,7 +32,7 @@ def adopt(cluster: Cluster, line: CommandLine, version: str | None) -> int:
         return 0
     if version:
         raise click.UsageError("--hash goes with one STEM; drop the other arguments")
-    cluster, manifests = _managed(cluster, line._replace(flags=[*line.flags, Flag("--managed")]))
+    cluster, manifests, *_ = sources.load(cluster, line._replace(flags=[*line.flags, Flag("--managed")]), "adopt")
     found = list(candidates(Planner(cluster.client, manifests, "helm")))
     for each in found:
         check_idle(each.entry, "adopt")
@@ -46,16 +46,6 @@ def adopt(cluster: Cluster, line: CommandLine, version: str | None) -> int:
     if not found:
         note("Nothing to adopt: no Job here is about to become managed.")
     return NO if any(each.doubt for each in found) else 0
-
-
-def _managed(cluster: Cluster, line: CommandLine) -> tuple[Cluster, bytes]:
-    """The rendered manifests, and the cluster that they are for."""
-    if sources.has_chart(line):
-        helm = sources.helm_for(cluster, line)
-        return helm.cluster, helm.dry_run().manifests
-    filename, flags = sources.split_source(line.flags)
-    arguments = sources.arguments_for(flags, "adopt")
-    return cluster, sources.rendered(sources.read_manifests(filename), arguments)
 
 
 def _adopt_stem(cluster: Cluster, stem: str, version: str | None) -> None:

@@ -5,7 +5,7 @@ import click
 from jobledger.cli import options, sources
 from jobledger.cli.helm.command_line import CommandLine
 from jobledger.cli.helm.pass_through import PassThrough
-from jobledger.cli.output import NO, emit, indented, note
+from jobledger.cli.output import NO, indented, show
 from jobledger_postrender.checks import findings
 
 
@@ -17,17 +17,12 @@ def check(line: CommandLine, output: str, ignore: tuple[str, ...]) -> int:
 
     Give it the output of helm template, with no post-renderer. It needs no cluster.
     """
-    filename, flags = sources.split_source(line.flags)
-    arguments = sources.arguments_for(flags, "check")
+    filename, arguments = sources.file_and_arguments(line.flags, "check")
     if line.positional:
         raise click.UsageError(f"{line.positional[0][:60]} is not a flag; pipe the manifests in, or pass -f FILE")
     found = findings(manifests := sources.read_manifests(filename), arguments.settings, ignore)
     if arguments.explain:
         sources.rendered(manifests, arguments)
-    if output != "table":
-        emit([finding._asdict() for finding in found], output)
-    elif found:
-        click.echo("\n\n".join(indented(f"{f.object}: {f.check}", f"{f.problem}\nRemedy: {f.remedy}") for f in found))
-    else:
-        note("No findings.")
+    paragraphs = (indented(f"{f.object}: {f.check}", f"{f.problem}\nRemedy: {f.remedy}") for f in found)
+    show(output, found, lambda finding: finding._asdict(), lambda: "\n\n".join(paragraphs), "No findings.")
     return NO if found else 0

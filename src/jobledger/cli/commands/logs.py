@@ -19,15 +19,13 @@ from jobledger.kube.errors import Refused
 
 
 @click.command()
-@options.stem
-@options.with_cluster
-@options.whose
+@options.with_stem
 @click.option(
     "-f", "--follow", is_flag=True, help="Wait for it to start, and go on through its attempts until it ends."
 )
 def logs(cluster: Cluster, stem: str, release: str | None, follow: bool) -> None:
     """Print the logs of STEM's latest run, or the tail that its ledger kept once the pod is gone."""
-    entry = cluster.entry(stem, release)
+    entry = reading.look_up(cluster.client, stem, release=release)
     if follow and not _has_ended(entry):
         _follow(cluster.client, stem, release)
         return

@@ -4,12 +4,12 @@ from typing import get_args
 
 import click
 
-from jobledger.api.plan import DEPLOY_EVENTS, Planned, Planner
+from jobledger.api.plan import Planned, Planner
 from jobledger.cli import advice, options, sources
 from jobledger.cli.helm.command_line import CommandLine, Flag
 from jobledger.cli.helm.pass_through import PassThrough
 from jobledger.cli.options import Cluster
-from jobledger.cli.output import NO, emit, indented, note, table
+from jobledger.cli.output import NO, indented, show, table
 from jobledger.core.manifest.deployers import Target
 
 _MOST_CAUSES = 8
@@ -27,22 +27,10 @@ def plan(cluster: Cluster, line: CommandLine, output: str, render: bool | None, 
     The post-renderer's flags, such as --managed and --rules, are taken too, and imply --render.
     """
     aim = Flag("--target", target)
-    if sources.has_chart(line):
-        helm = sources.helm_for(cluster, line._replace(flags=[aim, *line.flags]), renders=render is not False)
-        (manifests, events), release, cluster = helm.dry_run(), helm.release, helm.cluster
-    else:
-        filename, flags = sources.split_source(line.flags)
-        arguments = sources.arguments_for([*flags, aim], "plan")
-        manifests, events, release = sources.read_manifests(filename), DEPLOY_EVENTS, ""
-        if render or flags:
-            manifests = sources.rendered(manifests, arguments)
+    line = line._replace(flags=[aim, *line.flags] if line.positional else [*line.flags, aim])
+    cluster, manifests, events, release = sources.load(cluster, line, "plan", render=render)
     planned = Planner(cluster.client, manifests, target, release).plan(events)
-    if output != "table":
-        emit(list(map(_as_json, planned)), output)
-    elif planned:
-        click.echo(as_text(planned, cluster))
-    else:
-        note("These manifests hold no Job.")
+    show(output, planned, _as_json, lambda: as_text(planned, cluster), "These manifests hold no Job.")
     would_run = any(each.forecast.action in ("run", "queue", "replace") and each.kind != "Hook" for each in planned)
     would_fail = any(each.forecast.action == "fail" or each.forecast.stays_failed for each in planned)
     return NO if would_fail or (exit_code and would_run) else 0

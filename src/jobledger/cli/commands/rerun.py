@@ -3,6 +3,7 @@
 import click
 
 from jobledger.api.commands import execute
+from jobledger.api.reading import look_up
 from jobledger.cli import options
 from jobledger.cli.options import Cluster
 from jobledger.core.engine.commands import Rerun
@@ -10,13 +11,12 @@ from jobledger.core.errors import printable
 
 
 @click.command()
-@options.stem
-@options.with_cluster
-@options.whose
+@options.with_stem
 @click.option("--force", is_flag=True, help="Even if it completed or was skipped.")
 def rerun(cluster: Cluster, stem: str, release: str | None, force: bool) -> None:
     """Run a failed Job again, keeping its earlier attempts and changing no manifest.
 
     The operator runs a ManagedJob at once. Any other Job is recorded and deleted, so that the next deploy runs it.
     """
-    click.echo(printable(execute(cluster.client, cluster.entry(stem, release), Rerun(stem, force))))
+    entry = look_up(cluster.client, stem, release=release)
+    click.echo(printable(execute(cluster.client, entry, Rerun(stem, force))))

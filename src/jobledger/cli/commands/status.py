@@ -2,14 +2,26 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from datetime import datetime
 
 import click
 
 from jobledger.api import reading
 from jobledger.cli import advice, options
-from jobledger.cli.options import Cluster
-from jobledger.cli.output import attempts, duration, emit, explanation, indented, note, run_as_json, span, table
+from jobledger.cli.options import Cluster, Selection
+from jobledger.cli.output import (
+    attempts,
+    duration,
+    emit,
+    indented,
+    message,
+    note,
+    run_as_json,
+    show,
+    span,
+    table,
+)
 from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import State
 from jobledger.core.models import updated
@@ -22,28 +34,26 @@ _UNNAMED = Cluster()
 
 
 @click.command()
-@options.with_cluster
-@options.all_namespaces
-@options.release
-@options.selector
+@options.with_selection
 @options.output
 @click.option("-w", "--watch", is_flag=True, help="Keep it up to date until interrupted.")
-def status(
-    cluster: Cluster, all_namespaces: bool, release: str | None, selector: str | None, output: str, watch: bool
-) -> None:
+def status(selection: Selection, output: str, watch: bool) -> None:
     """Show every Job, hook, CronJob and ManagedJob, with the last log lines of those that failed."""
-    client = cluster.client
-    if watch:
-        _watch(cluster, None if all_namespaces else client.namespace, release, selector, output)
-        return
-    found = reading.status(all_namespaces=all_namespaces, release=release, selector=selector, client=client)
-    entries = _with_logs(client, found)
-    if output != "table":
-        emit(list(map(as_json, entries)), output)
-    elif entries:
-        click.echo(as_text(entries, reading.now(), with_namespace=all_namespaces, cluster=cluster))
+    client, everywhere = selection.client, selection.all_namespaces
+
+    def text(entries: list[Entry]) -> str:
+        return as_text(entries, reading.now(), with_namespace=everywhere, cluster=selection)
+
+    if not watch:
+        found, where = _with_logs(client, selection.entries()), f"namespace {client.namespace}"
+        nothing = f"No Jobs or ledgers found in {'any namespace' if everywhere else where}."
+        show(output, found, as_json, lambda: text(found), nothing)
+    elif output == "table" and sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
+        for screen in (text(entries) if entries else "Nothing yet." for entries in _updates(selection, 2)):
+            click.clear()
+            click.echo(screen)
     else:
-        note(f"No Jobs or ledgers found in {'any namespace' if all_namespaces else f'namespace {client.namespace}'}.")
+        _print_changes(selection, output)
 
 
 def _with_logs(client: Client, entries: list[Entry]) -> list[Entry]:
@@ -52,23 +62,22 @@ def _with_logs(client: Client, entries: list[Entry]) -> list[Entry]:
     return [explained.get(id(entry), entry) for entry in entries]
 
 
-def _watch(cluster: Cluster, scope: str | None, release: str | None, selector: str | None, output: str) -> None:
-    """On a terminal the table is redrawn. Elsewhere each change is printed once."""
-    redraws = output == "table" and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-    shown: dict[tuple[str, ...], object] = {}
-    hidden, is_cut_off = None, False
-    widths = {"KIND": len("ManagedJob"), "STATE": max(map(len, State))}
-    for found in reading.follow(cluster.client, scope, 2 if redraws else 30, selector=selector):
-        if found is None and not is_cut_off:
+def _updates(selection: Selection, seconds: float) -> Iterator[list[Entry]]:
+    client, is_cut_off = selection.client, False
+    scope = None if selection.all_namespaces else client.namespace
+    for found in reading.follow(client, scope, seconds, selector=selection.selector):
+        if found is not None:
+            yield [entry for entry in found if entry.is_of(selection.release)]
+        elif not is_cut_off:
             note("The cluster does not answer, so this may be out of date. Still trying.")
-        if is_cut_off := found is None:
-            continue
-        entries, now = reading.narrowed(found or [], release), reading.now()
-        if redraws:
-            text = as_text(entries, now, with_namespace=not scope, cluster=cluster) if entries else "Nothing yet."
-            click.clear()
-            click.echo(text)
-            continue
+        is_cut_off = found is None
+
+
+def _print_changes(selection: Selection, output: str) -> None:
+    """Where the table cannot be redrawn, each change is printed once."""
+    shown: dict[tuple[str, ...], object] = {}
+    hidden, widths = None, {"KIND": len("ManagedJob"), "STATE": max(map(len, State))}
+    for entries in _updates(selection, 30):
         news = [entry for entry in entries if shown.get(_key(entry)) != _gist(entry)]
         shown = {_key(entry): _gist(entry) for entry in entries}
         if output != "table":
@@ -76,8 +85,8 @@ def _watch(cluster: Cluster, scope: str | None, release: str | None, selector: s
                 click.echo("---\n" * (output == "yaml"), nl=False)
                 emit(as_json(entry), output)
         elif news:
-            unused = _unused(entries, with_namespace=not scope)
-            text = table([_row(entry, now) for entry in news], without=unused, kept=widths)
+            unused = _unused(entries, with_namespace=selection.all_namespaces)
+            text = table([_row(entry, reading.now()) for entry in news], without=unused, kept=widths)
             click.echo(text.partition("\n")[2] if unused == hidden else text)  # Other columns need a new heading.
             hidden = unused
 
@@ -136,5 +145,5 @@ def _row(entry: Entry, now: datetime) -> dict[str, str]:
         "DURATION": duration(run, now),
         "AGE": span(run.created_at, now),
         "NEXT": span(now, entry.status.next_run),
-        "MESSAGE": "" if run.message == run.state else explanation(run.reason, run.message),
+        "MESSAGE": message(run),
     }

@@ -10,9 +10,7 @@ from jobledger.core.errors import printable
 
 
 @click.command()
-@options.stem
-@options.with_cluster
-@options.whose
+@options.with_stem
 @click.option("--hash", "version", metavar="HASH", help="Wait for this version, which need not be deployed yet.")
 @options.timeout
 def wait(cluster: Cluster, stem: str, release: str | None, version: str | None, timeout: float | None) -> None:

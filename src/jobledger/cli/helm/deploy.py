@@ -9,7 +9,7 @@ import click
 from jobledger.api.deploy.early_stop import EarlyStop
 from jobledger.api.deploy.watcher import DeployWatcher
 from jobledger.cli.helm.invocation import Helm
-from jobledger.cli.output import coloured, explanation, indented, note
+from jobledger.cli.output import coloured, explanation, indented, message, note
 from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.deploys.early_stop import Decision
 from jobledger.core.errors import JobledgerError, printable
@@ -81,7 +81,7 @@ def _watcher(helm: Helm) -> DeployWatcher | None:
         # A stand-in has news of its own only where there was no Job.
         if run.state is State.PENDING or (job.is_stand_in and run.message.startswith(("Job ", "completed"))):
             return
-        why = "" if run.message == run.state else f": {explanation(run.reason, run.message)}"
+        why = "" if run.message == run.state else f": {message(run)}"
         click.echo(f"jobledger: {printable(job.stem)} {coloured(run.state)}{printable(why)}", err=True)
         if run.state is State.FAILED and run.log and not watcher.has_shown(run):
             note(indented(f"Last log lines of {job.stem}:", run.log))

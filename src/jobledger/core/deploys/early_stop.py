@@ -107,17 +107,12 @@ def decide(state: ReleaseState) -> Decision | None:
 
 def helm_writes(state: ReleaseState) -> tuple[object, ...]:
     """What Helm has written so far. It tells nobody that it has begun to wait, but then this stays the same."""
-    return tuple(
-        (
-            text(item.live, "metadata", "uid"),
-            *(
-                text(write, "time")
-                for write in sequence(item.live, "metadata", "managedFields")
-                if text(write, "manager") == "helm"
-            ),
-        )
-        for item in (*state.objects, *state.hooks)
-    )
+    return tuple(tuple(_writes(item.live)) for item in (*state.objects, *state.hooks))
+
+
+def _writes(live: Tree | None) -> Iterator[str]:
+    yield text(live, "metadata", "uid")
+    yield from (text(e, "time") for e in sequence(live, "metadata", "managedFields") if text(e, "manager") == "helm")
 
 
 def _failure(item: ReleaseObject, state: ReleaseState) -> Job | None:

@@ -49,9 +49,15 @@ def choose(kubeconfig: str | None, context: str | None) -> Choice:
     spelling = kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
     listed = [spelling] if kubeconfig and os.path.exists(spelling) else spelling.split(os.pathsep)
     documents = {file: load(file) for file in dict.fromkeys(listed) if os.path.exists(file)}
-    missing = _absence(spelling)
-    if not documents and (kubeconfig or context):
-        raise ClusterError(missing)
+    if not documents:
+        missing = _absence(spelling)
+        if kubeconfig or context:
+            raise ClusterError(missing)
+        return Choice(Context(), Cluster(), User(), Named(), missing)
+    return _choice(documents, context, spelling)
+
+
+def _choice(documents: dict[str, Tree], context: str | None, spelling: str) -> Choice:
     contexts, clusters, users = (_merged(documents, kind) for kind in ("context", "cluster", "user"))
     name = context or next(filter(None, (text(each, "current-context") for each in documents.values())), "")
     if name and name not in contexts:
@@ -59,7 +65,7 @@ def choose(kubeconfig: str | None, context: str | None) -> Choice:
     chosen = contexts.get(name, Named()).parse(Context)
     user = users.get(chosen.user, Named())
     lack = f"has no server for context {one_line(name)}" if name else "has no current context"
-    no_server = f"{spelling} {lack}; {_offer([each for each in contexts if each != name])}" if documents else missing
+    no_server = f"{spelling} {lack}; {_offer([each for each in contexts if each != name])}"
     return Choice(chosen, clusters.get(chosen.cluster, Named()).parse(Cluster), user.parse(User), user, no_server)
 
 

@@ -17,6 +17,7 @@ import urllib3
 from jobledger.core.manifest.tree import Tree, dig, mapping, text
 from jobledger.core.text.excerpts import one_line
 from jobledger.kube import proxies, transport
+from jobledger.kube.client import json_object
 from jobledger.kube.config import files
 from jobledger.kube.config.schema import Named, Oidc, User
 from jobledger.kube.credentials import Credential, bearer, read
@@ -91,6 +92,4 @@ def _ask(settings: Oidc, method: str, url: str, **options: Any) -> tuple[int, Tr
     except (urllib3.exceptions.HTTPError, OSError) as error:
         problem = f"no answer from {one_line(url)} ({cause_of(error)})"
         raise Unreachable(f"cannot refresh the id-token: {problem}; check the network and idp-issuer-url") from None
-    with suppress(ValueError):
-        return response.status, mapping(json.loads(response.data))
-    return response.status, {}
+    return response.status, json_object(response.data)

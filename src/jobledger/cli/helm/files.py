@@ -6,9 +6,8 @@ gets it through a new pipe, so it never reaches a disk or a command line.
 
 import os
 import re
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +15,7 @@ import click
 
 from jobledger.cli.helm.command_line import Flag
 from jobledger.core.errors import JobledgerError
+from jobledger.pipes import piped
 
 Rename = Callable[[str], str | None]
 """The name to give in place of a file's, or None to leave it as it is spelt."""
@@ -37,9 +37,11 @@ class Pipes:
             def rename(name: str) -> str | None:
                 scheme, mark, path = name.rpartition("://")  # As a downloader plugin takes it.
                 path = "-" if path.strip() == "-" else path
-                if path not in self._held and _is_read_once(path):
-                    self._held[path] = _read(path)
-                return scheme + mark + stack.enter_context(_pipe(self._held[path])) if path in self._held else None
+                if path not in self._held:
+                    if not _is_read_once(path):
+                        return None
+                    self._held[path] = read_file(path)
+                return scheme + mark + stack.enter_context(piped(self._held[path], inheritable=True))
 
             yield [
                 Flag(name, _FILES_IN[name](value, rename) if value and name in _FILES_IN else value)
@@ -56,28 +58,13 @@ def _is_read_once(path: str) -> bool:
     return is_pipe(path) or path in ("-", "/dev/stdin") or path.startswith("/dev/fd/")
 
 
-def _read(path: str) -> bytes:
+def read_file(path: str, limit: int = -1) -> bytes:
     try:
         with click.open_file(path, "rb") as file:
-            data: bytes = file.read()
+            data: bytes = file.read(limit)
     except OSError as error:
         raise JobledgerError(f"cannot read {path}: {error.strerror}; check the path") from None
     return data
-
-
-@contextmanager
-def _pipe(data: bytes) -> Iterator[str]:
-    def fill() -> None:
-        with suppress(BrokenPipeError), open(inlet, "wb") as file:
-            file.write(data)
-
-    outlet, inlet = os.pipe()
-    os.set_inheritable(outlet, True)
-    threading.Thread(target=fill, daemon=True).start()
-    try:
-        yield f"/dev/fd/{outlet}"
-    finally:
-        os.close(outlet)
 
 
 def _one(value: str, rename: Rename) -> str:
