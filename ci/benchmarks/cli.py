@@ -17,8 +17,7 @@ import jobledger
 from benchmarks.measure import Command, Row, compare, install
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job, Pod
-from jobledger.core.ledger import codec
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger, codec
 from jobledger.core.ledger.outcome import outcome
 from jobledger.core.manifest.tree import Tree
 from jobledger.kube import connection, kinds

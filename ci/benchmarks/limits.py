@@ -18,10 +18,7 @@ from jobledger.core import keys
 from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.engine.decide import decide
 from jobledger.core.engine.observed import Observed
-from jobledger.core.ledger import codec
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Ledger, Run, State, codec
 from jobledger.core.models import updated
 from jobledger.core.text.excerpts import TAIL_LINES, tail
 from jobledger.kube.client import Client

@@ -10,13 +10,11 @@ from jobledger.core.engine.launching import protocol
 from jobledger.core.engine.observed import Observed
 from jobledger.core.engine.reporting.compute_status import status_of
 from jobledger.core.identity import names
+from jobledger.core.ledger import Ledger, Run, State
 from jobledger.core.ledger.codec import timestamp
-from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.ledger.outcome import outcome
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
 from jobledger.core.manifest.tree import Tree
-from jobledger.core.resources.resource import Resource
+from jobledger.core.resources import Resource
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 

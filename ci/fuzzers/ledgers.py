@@ -8,10 +8,9 @@ from collections import Counter
 from random import Random
 
 from fuzzers.trees import ODD_VALUES, damaged
-from jobledger.core.ledger import codec
+from jobledger.core.ledger import State, codec
 from jobledger.core.ledger.codec import MEMORY, RUNS, UnusableLedger
 from jobledger.core.ledger.gates import passage
-from jobledger.core.ledger.states import State
 from jobledger.core.views import entries
 from tests.engine.model import Model
 

@@ -17,7 +17,7 @@ from datetime import UTC, datetime
 from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.errors import JobledgerError
 from jobledger.core.identity import names
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger
 from jobledger.core.ledger.outcome import foreseen_outcome
 from jobledger.core.manifest import sidecar
 from jobledger.core.manifest.tree import Tree

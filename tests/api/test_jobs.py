@@ -9,7 +9,7 @@ import pytest
 
 import jobledger
 from jobledger.core.cluster.objects import Job, Pod
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger
 from jobledger.core.ledger.outcome import outcome
 from jobledger.core.manifest.tree import Tree
 from tests.core.live_objects import config_map, exited, job, pod

@@ -7,8 +7,8 @@ import pytest
 
 from jobledger.core import keys
 from jobledger.core.ansible.request import Request
+from jobledger.core.resources import Resource
 from jobledger.core.resources.ansible_spec import AnsibleSpec
-from jobledger.core.resources.resource import Resource
 from jobledger.core.resources.spec import Policies
 from tests.awx.cluster import play
 from tests.awx.rig import VALUE

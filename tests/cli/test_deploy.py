@@ -12,7 +12,7 @@ from jobledger.api import prune
 from jobledger.api.commands import execute
 from jobledger.api.reading import connect
 from jobledger.core.engine.commands import Adopt, Rerun
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger
 from jobledger.core.views import entries
 from jobledger.kube.errors import Refused
 from tests.cli.helms import echoing_helm

@@ -11,9 +11,8 @@ import pytest
 import jobledger
 from jobledger.api.reading import find
 from jobledger.core.deploys.predecessors import own_entry
+from jobledger.core.ledger import Run, State
 from jobledger.core.ledger.ledger import RUNS_KEPT, Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.views.entries import Listing, entries
 from tests.cli.scripted import Terminal, managed, terminal

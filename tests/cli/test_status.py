@@ -15,9 +15,7 @@ import pytest
 import yaml
 
 from jobledger.cli.commands.status import as_text
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Attempt, Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Attempt, Ledger, Run, State
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.models import updated
 from jobledger.core.views.entries import Listing, entries

@@ -24,7 +24,7 @@ from jobledger.core.engine.launching import run_job
 from jobledger.core.identity import names
 from jobledger.core.ledger import codec
 from jobledger.core.manifest.tree import Tree, mapping, text, walk
-from jobledger.core.resources.resource import Resource
+from jobledger.core.resources import Resource
 from jobledger.core.views import entries, prune
 from jobledger.operator import crds
 from jobledger.operator.cache import Cache

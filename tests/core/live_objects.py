@@ -3,8 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from jobledger.core.ledger import codec
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger, codec
 from jobledger.core.manifest.tree import Tree
 
 START = datetime(2030, 1, 1, tzinfo=UTC)

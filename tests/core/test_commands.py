@@ -7,9 +7,7 @@ from jobledger.core.deploys import forecast
 from jobledger.core.deploys.forecast import Forecast
 from jobledger.core.engine.commands import with_rerun
 from jobledger.core.identity import differences
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Ledger, Run, State
 from jobledger.core.models import updated
 from jobledger.core.views import entries
 from jobledger.core.views.prune import superseded_jobs

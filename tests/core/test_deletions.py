@@ -3,7 +3,7 @@
 import pytest
 
 from jobledger.cli.output import attempts
-from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger import Run
 from jobledger.core.manifest.tree import Tree
 from tests.core.live_objects import RUNNING, at, exited, job, pod, restarted, waiting
 from tests.core.test_outcome import BACKOFF, UNSCHEDULABLE, foreseen, seen

@@ -6,11 +6,8 @@ from typing import Any
 import pytest
 
 from jobledger.core.cluster.objects import Job, Pod
-from jobledger.core.ledger import codec
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger, Run, State, codec
 from jobledger.core.ledger.outcome import outcome
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
 from jobledger.core.models import updated
 from tests.core.live_objects import at, exited, job, pod
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from jobledger.core.ledger import Ledger
 from jobledger.core.ledger.codec import UnusableLedger, data_of, parse
-from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.manifest.tree import Tree
 from tests.core.live_objects import at, config_map
 

@@ -3,8 +3,8 @@
 import pytest
 
 from jobledger.core.cluster.objects import Job, Pod
+from jobledger.core.ledger import Run
 from jobledger.core.ledger.outcome import foreseen_outcome, outcome
-from jobledger.core.ledger.runs import Run
 from jobledger.core.manifest.tree import Tree
 from tests.core.live_objects import RUNNING, at, exited, job, pod, restarted, waiting
 

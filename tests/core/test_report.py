@@ -2,9 +2,7 @@
 
 import pytest
 
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Ledger, Run, State
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.views.entries import Listing, entries
 from tests.core.live_objects import RUNNING, at, config_map, job, pod

@@ -3,9 +3,7 @@
 import pytest
 
 from jobledger.core.ansible.progress import AwxJob, Intent, Progress
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Attempt, Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Attempt, Ledger, Run, State
 from jobledger.core.models import updated
 
 KEYS = {

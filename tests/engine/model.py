@@ -38,12 +38,9 @@ from jobledger.core.engine.actions import (
 from jobledger.core.engine.decide import decide
 from jobledger.core.engine.observed import Observed, Refusal
 from jobledger.core.identity import rendering
-from jobledger.core.ledger import codec
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.states import Reason
+from jobledger.core.ledger import Ledger, Reason, codec
 from jobledger.core.manifest.tree import Tree, text
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.status import Status
+from jobledger.core.resources import Resource, Status
 from tests.core.live_objects import RUNNING, START, config_map, exited
 
 STEM = "migrate"

@@ -8,8 +8,8 @@ import pytest
 
 from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.actions import Action, ApplyCronJob, DeleteJob, PatchJob, WakeAt
+from jobledger.core.ledger import State
 from jobledger.core.ledger.gates import passage
-from jobledger.core.ledger.states import State
 from tests.engine.model import Conflict, Model, View
 from tests.engine.test_decide import FIELDS
 

@@ -10,7 +10,7 @@ from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.actions import CreateJob, DeleteJob, PatchJob, WakeAt, WriteLedger, WriteStatus
 from jobledger.core.engine.decide import decide
 from jobledger.core.engine.observed import Refusal
-from jobledger.core.ledger.states import Reason, State
+from jobledger.core.ledger import Reason, State
 from jobledger.core.manifest.tree import walk
 from tests.core.live_objects import waiting
 from tests.engine.model import Model

@@ -11,9 +11,8 @@ from jobledger.core.engine import commands
 from jobledger.core.engine.actions import CreateSnapshot, MirrorOutcome, PatchJob, RestoreResource, WriteStatus
 from jobledger.core.engine.launching import snapshots, unstarted
 from jobledger.core.identity import rendering
-from jobledger.core.ledger import codec
+from jobledger.core.ledger import State, codec
 from jobledger.core.ledger.gates import passage
-from jobledger.core.ledger.states import State
 from jobledger.core.models import updated
 from tests.core.live_objects import RUNNING, waiting
 from tests.engine.helm import SETTINGS, HelmModel, chart

@@ -5,9 +5,8 @@ import pytest
 from jobledger.core.deploys import forecast
 from jobledger.core.engine import commands
 from jobledger.core.engine.observed import Refusal
-from jobledger.core.ledger import codec
-from jobledger.core.ledger.states import Reason
-from jobledger.core.resources.resource import Resource
+from jobledger.core.ledger import Reason, codec
+from jobledger.core.resources import Resource
 from jobledger.core.views import entries
 from tests.engine.model import Model, config_map
 

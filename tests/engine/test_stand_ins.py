@@ -7,7 +7,7 @@ from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.actions import WakeAt
 from jobledger.core.engine.observed import Refusal
 from jobledger.core.engine.reporting.stand_ins import PATIENCE
-from jobledger.core.ledger.states import Reason
+from jobledger.core.ledger import Reason
 from tests.engine.model import Model
 from tests.engine.test_decide import RERUN, play
 

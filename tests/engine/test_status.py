@@ -9,9 +9,8 @@ from jobledger.core.cluster.objects import CronJob, Job, Pod
 from jobledger.core.engine.history.observe_jobs import with_observations
 from jobledger.core.engine.observed import Observed
 from jobledger.core.engine.reporting.compute_status import status_of
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.states import State
-from jobledger.core.resources.status import Status
+from jobledger.core.ledger import Ledger, State
+from jobledger.core.resources import Status
 from tests.core.live_objects import RUNNING, at, exited, job, pod, waiting
 from tests.engine.model import Model
 from tests.engine.test_decide import REPLACE, play

@@ -7,10 +7,8 @@ from typing import Any
 
 import pytest
 
+from jobledger.core.ledger import Ledger, Run, State
 from jobledger.core.ledger.codec import UnusableLedger
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
 from jobledger.core.text.excerpts import tail
 from jobledger.kube import ledgers
 from jobledger.kube.client import Client

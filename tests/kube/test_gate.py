@@ -3,9 +3,7 @@
 from typing import Any
 
 from jobledger.core import keys
-from jobledger.core.ledger import codec
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Ledger, State, codec
 from jobledger.kube.client import Client
 from jobledger_hooks.gate import await_version
 from tests.kube.server import Server, listing, refusal

@@ -9,9 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Ledger, Run, State
 from jobledger.kube import ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.connection import connect

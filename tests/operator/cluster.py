@@ -7,11 +7,10 @@ from unittest.mock import patch
 
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job, Meta, Pod
+from jobledger.core.ledger import Ledger
 from jobledger.core.ledger.codec import parse, timestamp
-from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.manifest.tree import Tree
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.status import Status
+from jobledger.core.resources import Resource, Status
 from jobledger.kube.client import Client
 from jobledger.kube.kinds import CONFIG_MAP, CRON_JOB, EVENT, JOB, MANAGED_JOB, POD, RESOURCES, Kind
 from jobledger.operator import reconciler

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jobledger.core.resources.resource import Resource
+from jobledger.core.resources import Resource
 from jobledger_postrender.arguments import parse_arguments
 from jobledger_postrender.errors import UsageError
 from tests.render.support import (

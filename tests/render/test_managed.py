@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from jobledger.core.resources.resource import Resource
+from jobledger.core.resources import Resource
 from tests.render.support import (
     HOOK,
     TARGETS,

@@ -6,7 +6,7 @@ import pytest
 
 from jobledger.core import keys
 from jobledger.core.identity import rendering
-from jobledger.core.resources.resource import Resource
+from jobledger.core.resources import Resource
 from tests.render.support import HOOK, container, deployment, job, options, rendered, resource, table
 
 SETTINGS = resource("ConfigMap", "settings", "v1", data={"a": "1", "b": "2"})

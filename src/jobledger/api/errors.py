@@ -1,7 +1,7 @@
 """How an operation on a Job can end badly."""
 
 from jobledger.core.errors import JobledgerError
-from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger import Run
 
 
 class NotFound(JobledgerError):

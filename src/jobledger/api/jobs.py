@@ -13,11 +13,9 @@ from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.engine.observed import Observed
 from jobledger.core.errors import JobledgerError
 from jobledger.core.identity.hashing import job_hash
+from jobledger.core.ledger import Ledger, Run, State
 from jobledger.core.ledger.codec import UnusableLedger
-from jobledger.core.ledger.ledger import Ledger
 from jobledger.core.ledger.outcome import lost, outcome
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
 from jobledger.core.manifest.tree import Tree, mapping, text
 from jobledger.core.version import __version__
 from jobledger.kube import kinds, ledgers

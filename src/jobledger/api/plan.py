@@ -16,13 +16,12 @@ from jobledger.core.engine.history import release_continuity
 from jobledger.core.engine.launching.run_job import job_for
 from jobledger.core.engine.observed import Observed
 from jobledger.core.identity import differences, names
+from jobledger.core.ledger import Run, State
 from jobledger.core.ledger.codec import UnusableLedger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
 from jobledger.core.manifest.containers import POD
 from jobledger.core.manifest.deployers import Target, hook_events, is_hook
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text
-from jobledger.core.resources.resource import Resource
+from jobledger.core.resources import Resource
 from jobledger.core.views import entries
 from jobledger.core.views.entries import Entry, Listing
 from jobledger.kube import kinds, ledgers

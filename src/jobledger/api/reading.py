@@ -12,8 +12,7 @@ from jobledger.core import keys
 from jobledger.core.engine.history import observe_jobs
 from jobledger.core.engine.observed import Observed
 from jobledger.core.errors import JobledgerError
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason
+from jobledger.core.ledger import Reason, Run
 from jobledger.core.models import updated
 from jobledger.core.text.excerpts import TAIL_LINES
 from jobledger.core.views import entries

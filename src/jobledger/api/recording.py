@@ -6,7 +6,7 @@ from jobledger.api.reading import now, with_logs
 from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.history.observe_jobs import with_observations
 from jobledger.core.engine.observed import Observed
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger
 from jobledger.core.models import updated
 from jobledger.core.views.entries import Entry
 from jobledger.kube import ledgers

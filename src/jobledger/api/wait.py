@@ -8,10 +8,8 @@ from dataclasses import replace
 from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
 from jobledger.api.reading import explained, find, follow, now
 from jobledger.core.cluster.objects import LONG_AGO
+from jobledger.core.ledger import Reason, Run, State, result_of
 from jobledger.core.ledger.outcome import lost
-from jobledger.core.ledger.results import result_of
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason, State
 from jobledger.core.models import updated
 from jobledger.core.views.entries import Entry
 from jobledger.kube import kinds

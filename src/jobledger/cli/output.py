@@ -11,8 +11,7 @@ import click
 
 from jobledger.api.errors import JobFailed
 from jobledger.core.errors import printable
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Run, State
 from jobledger_postrender.stream.writer import dump
 
 T = TypeVar("T")

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from jobledger.core import keys
-from jobledger.core.ledger import codec
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger, codec
 from jobledger.core.manifest.tree import Tree, mapping
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Conflict, NotFound

@@ -15,9 +15,8 @@ from jobledger.core.engine.actions import ReadLog
 from jobledger.core.engine.history.observe_jobs import unread_logs
 from jobledger.core.engine.observed import Observed
 from jobledger.core.errors import JobledgerError
-from jobledger.core.ledger.ledger import Ledger
+from jobledger.core.ledger import Ledger, Run
 from jobledger.core.ledger.outcome import outcome
-from jobledger.core.ledger.runs import Run
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.text.excerpts import TAIL_LINES
 from jobledger.kube import kinds

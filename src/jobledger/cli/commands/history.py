@@ -6,8 +6,8 @@ from jobledger.api.reading import look_up, now, runs_of
 from jobledger.cli import options
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import attempts, duration, message, run_as_json, show, table
+from jobledger.core.ledger import Run
 from jobledger.core.ledger.codec import timestamp
-from jobledger.core.ledger.runs import Run
 from jobledger.core.views.entries import changes
 
 

@@ -12,7 +12,7 @@ from jobledger.cli.options import Cluster
 from jobledger.cli.output import note
 from jobledger.core.cluster.objects import LONG_AGO, Pod
 from jobledger.core.errors import JobledgerError, printable
-from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger import Run
 from jobledger.core.views.entries import Entry
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused

@@ -22,8 +22,7 @@ from jobledger.cli.output import (
     span,
     table,
 )
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Run, State
 from jobledger.core.models import updated
 from jobledger.core.views.entries import Entry
 from jobledger.kube.client import Client

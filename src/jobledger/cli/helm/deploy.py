@@ -13,8 +13,7 @@ from jobledger.cli.output import coloured, explanation, indented, message, note
 from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.deploys.early_stop import Decision
 from jobledger.core.errors import JobledgerError, printable
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import State
+from jobledger.core.ledger import Run, State
 
 
 def deploy(helm: Helm) -> int:

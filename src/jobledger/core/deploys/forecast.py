@@ -10,13 +10,9 @@ from jobledger.core.engine.decide import advance
 from jobledger.core.engine.history import rebuild
 from jobledger.core.engine.observed import Observed
 from jobledger.core.engine.scheduling import dependencies, repeats
+from jobledger.core.ledger import Ledger, Reason, Run, State, result_of
 from jobledger.core.ledger.codec import timestamp
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.results import result_of
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason, State
-from jobledger.core.resources.resource import Resource
-from jobledger.core.resources.spec import Spec
+from jobledger.core.resources import Resource, Spec
 
 Action = Literal["run", "queue", "replace", "schedule", "skip", "fail"]
 

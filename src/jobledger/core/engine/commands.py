@@ -4,7 +4,6 @@ A command is a class with a `decide`, which raises to refuse. `jobledger.api.com
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
@@ -12,11 +11,9 @@ from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.observed import Observed
 from jobledger.core.errors import JobledgerError
 from jobledger.core.identity import names
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
-from jobledger.core.ledger.states import Reason, State
+from jobledger.core.ledger import Ledger, Reason, Run, State
 from jobledger.core.models import updated
-from jobledger.core.resources.status import Status
+from jobledger.core.resources import Status
 
 
 class Subject(Protocol):
@@ -120,7 +117,7 @@ def with_adoption(ledger: Ledger, version: str, now: datetime) -> Ledger:
         return ledger
     message = "marked as done; a ManagedJob that asks for this version will not run it"
     note = Run.due(version, now).moved(Reason.ADOPTED, message, now)
-    return replace(ledger, adopted=(*ledger.adopted, version)).record(note)
+    return updated(ledger, adopted=(*ledger.adopted, version)).record(note)
 
 
 def check_idle(subject: Subject, verb: str) -> None:

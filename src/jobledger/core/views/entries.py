@@ -14,13 +14,11 @@ from jobledger.core.engine.reporting.compute_status import status_of
 from jobledger.core.engine.reporting.version_status import version_status
 from jobledger.core.identity import names
 from jobledger.core.identity.differences import facet_changes
-from jobledger.core.ledger import codec
+from jobledger.core.ledger import Run, codec
 from jobledger.core.ledger.codec import UnusableLedger
-from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import Reason, State, has_come_to_nothing
 from jobledger.core.manifest.tree import Tree
-from jobledger.core.resources.resource import Resource, by_claim
-from jobledger.core.resources.status import Status
+from jobledger.core.resources import Resource, Status, by_claim
 from jobledger.core.views.shared_ledgers import by_release
 
 EntryKind = Literal["ManagedJob", "AnsibleJob", "Job", "Hook", "CronJob"]

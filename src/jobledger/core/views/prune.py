@@ -6,7 +6,7 @@ from collections.abc import Collection
 from jobledger.core.cluster.objects import LONG_AGO, Job
 from jobledger.core.engine.requests import wanted_stand_ins
 from jobledger.core.identity import names
-from jobledger.core.ledger.states import Reason
+from jobledger.core.ledger import Reason
 from jobledger.core.views.entries import Entry
 
 

@@ -10,8 +10,7 @@ from functools import reduce
 
 from jobledger.core.cluster.objects import LONG_AGO, Job, Meta
 from jobledger.core.engine.observed import Observed
-from jobledger.core.ledger.ledger import Ledger
-from jobledger.core.ledger.runs import Run
+from jobledger.core.ledger import Ledger, Run
 from jobledger.core.models import updated
 
 
