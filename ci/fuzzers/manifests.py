@@ -12,10 +12,10 @@ from fuzzers.trees import ODD_VALUES, damaged
 from jobledger.core.manifest.patch import Operation
 from jobledger.core.manifest.tree import walk
 from jobledger_postrender.checks import findings
+from jobledger_postrender.entrypoints.explain import explain
 from jobledger_postrender.errors import RenderError
-from jobledger_postrender.explain import explain
 from jobledger_postrender.options import DEFINITIONS
-from jobledger_postrender.render import render
+from jobledger_postrender.pipeline import render
 from jobledger_postrender.rules import parse_rules
 from jobledger_postrender.settings import Settings
 from tests.render import support

@@ -1,5 +1,5 @@
 """`python -m jobledger_postrender`."""
 
-from jobledger_postrender.main import script
+from jobledger_postrender.entrypoints.stdin import script
 
 script()

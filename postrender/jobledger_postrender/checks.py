@@ -9,12 +9,12 @@ from jobledger.core.manifest.containers import all_containers, script_of
 from jobledger.core.manifest.deployers import hook_events, rank
 from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text, walk
 from jobledger_postrender.errors import UsageError, suggestion
-from jobledger_postrender.inputs import KIND_BY_FIELD, Inputs
-from jobledger_postrender.job import Job
-from jobledger_postrender.manifest import Directory, Manifest
+from jobledger_postrender.model.job import Job
+from jobledger_postrender.model.manifest import Directory, Manifest
 from jobledger_postrender.references import search
 from jobledger_postrender.rules import apply_patches
 from jobledger_postrender.settings import Settings
+from jobledger_postrender.stream.sources import KIND_BY_FIELD, Inputs
 from jobledger_postrender.stream.split import Stream
 
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")

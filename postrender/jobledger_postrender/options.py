@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from jobledger.core import keys
 from jobledger_postrender.errors import suggestion
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 
 # In the order in which a bare name is tried.
 AWAITED_KINDS = ("ManagedJob", "AnsibleJob", "Job", "StatefulSet", "Deployment", "Service")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from jobledger.core.manifest.tree import Path, Tree, walk
-from jobledger_postrender.inputs import KIND_BY_FIELD
-from jobledger_postrender.manifest import WORKLOADS, Manifest
+from jobledger_postrender.model.manifest import WORKLOADS, Manifest
+from jobledger_postrender.stream.sources import KIND_BY_FIELD
 
 _KIND_BY_NAME_FIELD = {
     "serviceAccountName": "ServiceAccount",

@@ -9,7 +9,7 @@ from jobledger.core.identity.hashing import digest
 from jobledger.core.manifest.patch import merge
 from jobledger.core.manifest.tree import Tree, dig, text
 from jobledger_postrender.errors import RenderError, suggestion
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.options import DEFINITIONS, Choices, parse_option, token
 from jobledger_postrender.stream import limits, reader
 from jobledger_postrender.stream.split import as_yaml, to_utf8, yaml_spans

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from jobledger.core.manifest.deployers import Target
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.options import Choices, Options, annotated
 from jobledger_postrender.rules import Rule
 

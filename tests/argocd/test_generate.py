@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from jobledger_postrender.argocd.main import generate
-from jobledger_postrender.argocd.parameters import DEFAULTS, shape_of
+from jobledger_postrender.entrypoints.argocd.main import generate
+from jobledger_postrender.entrypoints.argocd.parameters import DEFAULTS, shape_of
 from jobledger_postrender.errors import RenderError
 from tests.argocd.support import CHART, chart, entries, write
 from tests.live.harness import ROOT, run, wait_for

@@ -8,8 +8,8 @@ from typing import Any
 
 import pytest
 
-from jobledger_postrender.arguments import parse_arguments
 from jobledger_postrender.checks import findings
+from jobledger_postrender.entrypoints.arguments import parse_arguments
 from tests.cli.scripted import PROGRAM
 from tests.render.support import Object, container, options, resource, shell
 

@@ -10,7 +10,7 @@ import yaml
 from jobledger.cli.helm import command_line
 from jobledger.cli.helm.pass_through import RENDER_FLAGS, split_flags
 from jobledger.core.resources import Resource
-from jobledger_postrender.arguments import parse_arguments
+from jobledger_postrender.entrypoints.arguments import parse_arguments
 from tests.cli.flags import RENDERING
 from tests.render.support import container, deployment, job, merged, name_of, pod_of, rendered
 

@@ -8,9 +8,9 @@ from typing import Any
 import pytest
 import yaml
 
-from jobledger_postrender.arguments import parse_arguments
+from jobledger_postrender.entrypoints.arguments import parse_arguments
 from jobledger_postrender.errors import RenderError
-from jobledger_postrender.render import render
+from jobledger_postrender.pipeline import render
 
 Object = dict[str, Any]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from jobledger.core.resources import Resource
-from jobledger_postrender.arguments import parse_arguments
+from jobledger_postrender.entrypoints.arguments import parse_arguments
 from jobledger_postrender.errors import UsageError
 from tests.render.support import (
     HOOK,

@@ -1,9 +1,9 @@
 """The order itself. An object moves only forward, to just before the first one that needs it."""
 
 from jobledger_postrender.cycles import components
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.order import guesses, needs, webhooks
-from jobledger_postrender.order.objects import Objects
+from jobledger_postrender.order.index import Objects
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.split import Stream
 

@@ -7,9 +7,9 @@ from itertools import pairwise
 from jobledger.core import keys
 from jobledger.core.manifest.deployers import hook_events
 from jobledger.core.manifest.tree import text, walk
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
+from jobledger_postrender.order.index import Objects, share_a_namespace
 from jobledger_postrender.order.needs import Pairs
-from jobledger_postrender.order.objects import Objects, share_a_namespace
 from jobledger_postrender.order.webhooks import patched_by
 
 # A chart's other hooks expect the workloads to be up.

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from jobledger.core import keys
 from jobledger.core.manifest import access
 from jobledger.core.manifest.tree import sequence, text
-from jobledger_postrender.manifest import Manifest
-from jobledger_postrender.order.objects import Objects, share_a_namespace
+from jobledger_postrender.model.manifest import Manifest
+from jobledger_postrender.order.index import Objects, share_a_namespace
 from jobledger_postrender.references import search
 
 Pairs = Iterator[tuple[Manifest, Manifest]]

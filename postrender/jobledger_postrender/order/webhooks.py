@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from jobledger.core.manifest.tree import Tree, sequence, text
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
+from jobledger_postrender.order.index import Objects
 from jobledger_postrender.order.needs import Pairs
-from jobledger_postrender.order.objects import Objects
 
 _KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 # As in `--webhook-name=NAME` and `kubectl patch validatingwebhookconfiguration NAME`.

@@ -14,15 +14,15 @@ from jobledger.core.manifest.deployers import is_hook
 from jobledger.core.manifest.patch import Operation
 from jobledger.core.manifest.tree import Path, Tree, mapping, sequence, text
 from jobledger_postrender.errors import RenderError
-from jobledger_postrender.inputs import Inputs, decoded, encoded, entries, is_encoded
-from jobledger_postrender.job import Job, is_endless
-from jobledger_postrender.manifest import Directory, Manifest
+from jobledger_postrender.model.job import Job, is_endless
+from jobledger_postrender.model.manifest import Directory, Manifest
 from jobledger_postrender.options import Options
 from jobledger_postrender.stream.document import Document
+from jobledger_postrender.stream.sources import Inputs, decoded, encoded, entries, is_encoded
 from jobledger_postrender.stream.split import Stream
 
 if TYPE_CHECKING:
-    from jobledger_postrender.references.containers import Mention
+    from jobledger_postrender.references.context import Mention
 
 # Where a name is put together at run time, only this word gives it away. As a label's key it means nothing.
 _JOB_WORD = re.compile(rb"job(?!: )|Job|JOB")

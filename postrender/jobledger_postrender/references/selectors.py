@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from jobledger.core import keys
 from jobledger.core.manifest.patch import Operation
 from jobledger.core.manifest.tree import Path, sequence, text, walk
-from jobledger_postrender.inputs import decoded, encoded, is_encoded
-from jobledger_postrender.job import Job
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.job import Job
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.references.links import Link
+from jobledger_postrender.stream.sources import decoded, encoded, is_encoded
 
 _SELECTOR = re.compile(
     r"""(?:batch\.kubernetes\.io/)?job-name(?P<operator>(?:==?|%3[Dd])["']?|\s+(?:not)?in\s*\()"""

@@ -9,7 +9,7 @@ from typing import Any
 from jobledger.core.manifest.patch import Operation, apply
 from jobledger.core.manifest.tree import Path, Tree, dig, sequence, text
 from jobledger_postrender.errors import RenderError
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.patterns import deferred
 from jobledger_postrender.stream import reader, writer
 from jobledger_postrender.stream.limits import Tally, excess

@@ -8,7 +8,7 @@ from itertools import chain, groupby
 from typing import Any
 
 from jobledger_postrender.errors import RenderError
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.patterns import deferred
 from jobledger_postrender.stream import limits
 from jobledger_postrender.stream.document import Document, JsonDocument

@@ -8,7 +8,7 @@ from jobledger.core.cluster.objects import Job
 from jobledger.core.engine.commands import Adopt
 from jobledger.core.manifest.tree import dig, text
 from jobledger.core.views.entries import Entry
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 
 
 class AdoptCandidate(NamedTuple):

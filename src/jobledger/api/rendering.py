@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from os import PathLike, fspath
 
 from jobledger.core.manifest.deployers import Target
-from jobledger_postrender.arguments import parse_arguments
-from jobledger_postrender.render import render as render_stream
+from jobledger_postrender.entrypoints.arguments import parse_arguments
+from jobledger_postrender.pipeline import render as render_stream
 
 
 def render(

@@ -9,6 +9,6 @@ import click
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def render(arguments: tuple[str, ...]) -> None:
     """Rewrite the Jobs in the manifests on standard input."""
-    from jobledger_postrender.main import main
+    from jobledger_postrender.entrypoints.stdin import main
 
     sys.exit(main(arguments, "jobledger render"))

@@ -24,7 +24,7 @@ from jobledger.cli.options import Cluster, helm_overrides
 from jobledger.core.deploys.early_stop import WaitFlags, is_on
 from jobledger.core.errors import JobledgerError
 from jobledger.core.version import __version__
-from jobledger_postrender.arguments import parse_arguments
+from jobledger_postrender.entrypoints.arguments import parse_arguments
 
 # Not "jobledger": Helm 4 refuses two plugins of one name.
 _PLUGIN = "jobledger-inline"

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from jobledger_postrender.argocd.checkout import Checkout
-from jobledger_postrender.argocd.parameters import Parameters
+from jobledger_postrender.entrypoints.argocd.checkout import Checkout
+from jobledger_postrender.entrypoints.argocd.parameters import Parameters
 from jobledger_postrender.errors import UsageError
 
 _BUILD_VARIABLE = (

@@ -9,13 +9,13 @@ from jobledger.core.identity.rendering import RELEASE_KINDS, HashedInput, Render
 from jobledger.core.manifest.deployers import Target, is_hook
 from jobledger.core.manifest.patch import merge
 from jobledger.core.manifest.tree import mapping, text
-from jobledger_postrender.identity import Identity
-from jobledger_postrender.inputs import Input
-from jobledger_postrender.job import Job, is_endless
-from jobledger_postrender.managed import stand_in_for
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.job import Job, is_endless
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.stream.document import Document
+from jobledger_postrender.stream.sources import Input
 from jobledger_postrender.stream.split import Stream
+from jobledger_postrender.transforms.identity import Identity
+from jobledger_postrender.transforms.managed import stand_in_for
 
 _ANNOTATIONS = ("metadata", "annotations")
 _MOST_KEYS_LISTED = 1000

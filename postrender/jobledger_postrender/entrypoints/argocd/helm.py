@@ -6,9 +6,9 @@ from pathlib import Path
 import yaml
 
 from jobledger.core.manifest.tree import sequence, text
-from jobledger_postrender.argocd import values
-from jobledger_postrender.argocd.checkout import Checkout, ToolError
-from jobledger_postrender.argocd.parameters import Parameters
+from jobledger_postrender.entrypoints.argocd import values
+from jobledger_postrender.entrypoints.argocd.checkout import Checkout, ToolError
+from jobledger_postrender.entrypoints.argocd.parameters import Parameters
 
 _MISSING_DEPENDENCY = "missing in charts/ directory"
 

@@ -7,9 +7,9 @@ from jobledger.core.identity.rendering import request_for
 from jobledger.core.manifest import kueue
 from jobledger.core.manifest.patch import Operation, apply, discard, merge
 from jobledger.core.manifest.tree import Tree, mapping, text
-from jobledger_postrender.identity import Identity
-from jobledger_postrender.job import Job
-from jobledger_postrender.stamp import drop_sync_options
+from jobledger_postrender.model.job import Job
+from jobledger_postrender.transforms.identity import Identity
+from jobledger_postrender.transforms.stamp import drop_sync_options
 
 # What these say is between the deployer and the object that it applies. On a run they would cause pruning.
 _DEPLOYERS = ("helm.sh", "argocd.argoproj.io", "fluxcd.io", "config.kubernetes.io", "config.k8s.io", "jobledger.dev")

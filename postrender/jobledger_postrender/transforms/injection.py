@@ -6,7 +6,7 @@ from jobledger.core.manifest import sidecar
 from jobledger.core.manifest.access import account
 from jobledger.core.manifest.patch import Operation, insert, merge
 from jobledger.core.manifest.tree import Path, Tree, dig, mapping, sequence, text
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.stream.split import Stream
 
 _IMAGE_USER = 65532

@@ -7,14 +7,14 @@ from typing import NoReturn
 
 from jobledger.core.manifest.patch import discard, merge
 from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text
-from jobledger_postrender import main
-from jobledger_postrender.arguments import Arguments, parse_arguments
+from jobledger_postrender.entrypoints import stdin
+from jobledger_postrender.entrypoints.arguments import Arguments, parse_arguments
+from jobledger_postrender.entrypoints.explain import explain
+from jobledger_postrender.entrypoints.krm import names
 from jobledger_postrender.errors import RenderError, UsageError, suggestion
-from jobledger_postrender.explain import explain
-from jobledger_postrender.krm import names
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.options import DEFINITIONS
-from jobledger_postrender.render import render
+from jobledger_postrender.pipeline import render
 from jobledger_postrender.stream import writer
 from jobledger_postrender.stream.limits import MAX_BYTES
 from jobledger_postrender.stream.split import Stream
@@ -29,7 +29,7 @@ _FOR_THE_APPLIER = ("config.kubernetes.io/depends-on", "config.kubernetes.io/app
 
 
 def script() -> NoReturn:
-    sys.exit(main.main(program=_PROGRAM, run=_run))
+    sys.exit(stdin.main(program=_PROGRAM, run=_run))
 
 
 def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:

@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from jobledger.core.manifest.tree import text
-from jobledger_postrender.argocd import globs
-from jobledger_postrender.argocd.checkout import Checkout
-from jobledger_postrender.argocd.parameters import Parameters
+from jobledger_postrender.entrypoints.argocd import globs
+from jobledger_postrender.entrypoints.argocd.checkout import Checkout
+from jobledger_postrender.entrypoints.argocd.parameters import Parameters
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.split import Stream, to_utf8

@@ -7,11 +7,11 @@ from functools import cached_property
 from jobledger.core import keys
 from jobledger.core.manifest.containers import all_containers
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text
-from jobledger_postrender.inputs import Inputs
-from jobledger_postrender.manifest import WORKLOADS, Directory, Manifest
+from jobledger_postrender.model.manifest import WORKLOADS, Directory, Manifest
 from jobledger_postrender.options import Options
 from jobledger_postrender.pods import named_by, template_path
 from jobledger_postrender.settings import Settings
+from jobledger_postrender.stream.sources import Inputs
 from jobledger_postrender.stream.split import Stream
 
 # A Service is often named like its program or its database, so its name counts only where a host would stand.

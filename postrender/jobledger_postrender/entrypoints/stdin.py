@@ -53,8 +53,8 @@ def main(
 
 def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:
     # Imported here, with the collector off.
-    from jobledger_postrender.arguments import parse_arguments
-    from jobledger_postrender.render import render
+    from jobledger_postrender.entrypoints.arguments import parse_arguments
+    from jobledger_postrender.pipeline import render
     from jobledger_postrender.stream.limits import MAX_BYTES
 
     settings, explains = parse_arguments(arguments, program)
@@ -63,7 +63,7 @@ def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:
     stream = render(sys.stdin.buffer.read(MAX_BYTES + 1), settings)
     pieces = stream.output()
     if explains:
-        from jobledger_postrender.explain import explain
+        from jobledger_postrender.entrypoints.explain import explain
 
         sys.stderr.write(explain(stream, settings))
     return pieces

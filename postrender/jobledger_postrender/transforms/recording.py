@@ -9,10 +9,10 @@ from jobledger.core.manifest.access import account, grant, on_config_maps
 from jobledger.core.manifest.containers import POD, all_containers, keep_last_words
 from jobledger.core.manifest.deployers import hook_events, rank
 from jobledger.core.manifest.tree import Tree, text
-from jobledger_postrender import injection
-from jobledger_postrender.job import Job
+from jobledger_postrender.model.job import Job
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.split import Stream
+from jobledger_postrender.transforms import injection
 
 
 def record(stream: Stream, hooks: list[Job], settings: Settings) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jobledger.core.identity.sha import sha256
 from jobledger.core.manifest.containers import all_containers
 from jobledger.core.manifest.tree import Path, Tree, mapping, sequence, text, walk
-from jobledger_postrender.manifest import Directory, Manifest
+from jobledger_postrender.model.manifest import Directory, Manifest
 from jobledger_postrender.stream.split import Stream
 
 KIND_BY_FIELD = {

@@ -7,11 +7,11 @@ from jobledger.core.manifest.containers import POD
 from jobledger.core.manifest.deployers import Target, hook_events, is_hook
 from jobledger.core.manifest.patch import discard
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text
-from jobledger_postrender.inputs import used_by
-from jobledger_postrender.manifest import Directory, Manifest
+from jobledger_postrender.model.manifest import Directory, Manifest
 from jobledger_postrender.options import Options
+from jobledger_postrender.stream.sources import used_by
 from jobledger_postrender.stream.split import Stream
-from jobledger_postrender.waves import PHASES, keep_order
+from jobledger_postrender.transforms.waves import PHASES, keep_order
 
 _HOOK_ANNOTATIONS = (
     keys.HELM_HOOK,

@@ -15,9 +15,9 @@ from jobledger.core.manifest import containers, patch, sidecar
 from jobledger.core.manifest.containers import POD, all_containers
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text, walk
 from jobledger_postrender.cycles import components
-from jobledger_postrender.inputs import Input, Inputs, entries
-from jobledger_postrender.job import RANDOM_LENGTH, Job
+from jobledger_postrender.model.job import RANDOM_LENGTH, Job
 from jobledger_postrender.references.links import Link, Links, follow
+from jobledger_postrender.stream.sources import Input, Inputs, entries
 
 
 class Identity(NamedTuple):

@@ -13,14 +13,14 @@ from jobledger.core.manifest.access import account, grant, on_config_maps
 from jobledger.core.manifest.deployers import Target, is_hook, rank
 from jobledger.core.manifest.patch import merge
 from jobledger.core.manifest.tree import Tree, dig, mapping, text
-from jobledger_postrender import injection
 from jobledger_postrender.cycles import components
 from jobledger_postrender.errors import suggestion
-from jobledger_postrender.job import is_endless
-from jobledger_postrender.manifest import Directory, Manifest
+from jobledger_postrender.model.job import is_endless
+from jobledger_postrender.model.manifest import Directory, Manifest
 from jobledger_postrender.options import AWAITED_KINDS, Options
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.split import Stream
+from jobledger_postrender.transforms import injection
 
 _POD = ("spec", "template", "spec")
 # A gate's access belongs wherever the deployer puts the workload.

@@ -8,7 +8,7 @@ from jobledger.core.manifest.containers import POD, container_names, default_con
 from jobledger.core.manifest.deployers import Target, is_hook
 from jobledger.core.manifest.tree import Path, Tree, dig, mapping, sequence, text
 from jobledger_postrender.errors import suggestion
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.options import DEFINITIONS, Naming, Options, object_name
 
 RANDOM_LENGTH = 5

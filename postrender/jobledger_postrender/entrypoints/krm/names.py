@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from jobledger.core.identity.sha import sha256
 from jobledger.core.manifest.patch import Operation, discard, merge
 from jobledger.core.manifest.tree import Path, mapping, text
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.pods import named_by, template_path
 
 _INTERNAL = "internal.config.kubernetes.io/"

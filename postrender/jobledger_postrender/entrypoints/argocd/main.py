@@ -14,13 +14,13 @@ from tempfile import TemporaryDirectory
 
 from jobledger.core.identity import names
 from jobledger.exits import fail
-from jobledger_postrender.argocd import folder, helm
-from jobledger_postrender.argocd.checkout import Checkout
-from jobledger_postrender.argocd.parameters import Parameters, Source, choose_source, parse_parameters
-from jobledger_postrender.arguments import parse_arguments
+from jobledger_postrender.entrypoints.argocd import folder, helm
+from jobledger_postrender.entrypoints.argocd.checkout import Checkout
+from jobledger_postrender.entrypoints.argocd.parameters import Parameters, Source, choose_source, parse_parameters
+from jobledger_postrender.entrypoints.arguments import parse_arguments
 from jobledger_postrender.errors import RenderError, UsageError, suggestion
 from jobledger_postrender.options import DEFINITIONS
-from jobledger_postrender.render import render
+from jobledger_postrender.pipeline import render
 from jobledger_postrender.rules import parse_rules
 from jobledger_postrender.settings import Settings
 

@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from jobledger.core.manifest.tree import Path, Tree, sequence, text, walk
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.patterns import deferred
 from jobledger_postrender.references import shell
 from jobledger_postrender.references.shell import VARIABLE, WAITING, Word, variable_name

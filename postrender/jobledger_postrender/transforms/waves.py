@@ -7,7 +7,7 @@ from typing import NamedTuple
 from jobledger.core import keys
 from jobledger.core.manifest.deployers import hook_events, is_hook, rank
 from jobledger.core.manifest.patch import merge
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.options import Options
 from jobledger_postrender.stream.split import Stream
 

@@ -6,7 +6,7 @@ from jobledger.core import keys
 from jobledger.core.manifest.patch import Operation, discard, merge
 from jobledger.core.manifest.tree import Path, Tree, mapping, text
 from jobledger.core.version import __version__
-from jobledger_postrender.job import Job
+from jobledger_postrender.model.job import Job
 from jobledger_postrender.settings import Settings
 
 

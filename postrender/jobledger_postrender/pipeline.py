@@ -8,18 +8,18 @@ from functools import cache
 from jobledger.core import keys
 from jobledger.core.manifest import containers, pod_template
 from jobledger.core.manifest.tree import Path, Tree, dig, text
-from jobledger_postrender import stamp
-from jobledger_postrender.identity import Identity, identify
-from jobledger_postrender.inputs import Inputs
-from jobledger_postrender.job import Job
-from jobledger_postrender.manifest import Manifest
+from jobledger_postrender.model.job import Job
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.options import GATED_KINDS, Options
 from jobledger_postrender.patterns import deferred
 from jobledger_postrender.references.links import find_links, follow
 from jobledger_postrender.rules import apply_patches
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.document import Document
+from jobledger_postrender.stream.sources import Inputs
 from jobledger_postrender.stream.split import Stream
+from jobledger_postrender.transforms import stamp
+from jobledger_postrender.transforms.identity import Identity, identify
 
 _MAY_SELECT_BY_CHART = deferred(rb"(?s)selector.{0,9999}?(?:chart|\*)")  # The star is an alias's.
 
@@ -45,7 +45,7 @@ def render(data: bytes, settings: Settings) -> Stream:
     options = {manifest: prepare(manifest) for manifest in stream.objects(concerns_us)}
     chosen = {manifest: own for manifest, own in options.items() if manifest.holds_a_job and not own.skip}
     if hooks := [manifest for manifest, own in chosen.items() if own.unhook and manifest.kind == "Job"]:
-        from jobledger_postrender.unhook import unhook
+        from jobledger_postrender.transforms.unhook import unhook
 
         unhook(stream, hooks, settings.target, prepare)
     jobs = [Job(manifest, own, settings.target) for manifest, own in chosen.items()]
@@ -68,15 +68,15 @@ def render(data: bytes, settings: Settings) -> Stream:
         _give_identity(job, identities[job], settings)
 
     if recorded := [job for job in jobs if job.is_hook and job.options.record]:
-        from jobledger_postrender.recording import record
+        from jobledger_postrender.transforms.recording import record
 
         record(stream, recorded, settings)
     if waiting := {manifest: own for manifest, own in options.items() if _waits(manifest, own)}:
-        from jobledger_postrender.after import order
+        from jobledger_postrender.transforms.after import order
 
         order(stream, waiting, settings)
     if managed := {job: identities[job] for job in jobs if job.is_managed}:
-        from jobledger_postrender.requests import attest
+        from jobledger_postrender.transforms.requests import attest
 
         attest(stream, managed, settings.target)
     if settings.order:
@@ -152,6 +152,6 @@ def _give_identity(job: Job, identity: Identity, settings: Settings) -> None:
         edit("stamp", stamp.label(job, owner, settings))
     edit("stamp", stamp.remember_name(job))
     if job.is_managed:
-        from jobledger_postrender.managed import manage
+        from jobledger_postrender.transforms.managed import manage
 
         manage(job, identity)

@@ -1,0 +1,1 @@
+"""An object on its way through the pipeline, and a Job among them."""

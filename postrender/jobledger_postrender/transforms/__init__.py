@@ -1,0 +1,1 @@
+"""The steps of the pipeline that rewrite Jobs, and what goes with them."""
