@@ -5,16 +5,18 @@ from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from jobledger.core import keys
+from jobledger.core.errors import suggestion
+from jobledger.core.manifest.access import account
 from jobledger.core.manifest.containers import all_containers, script_of
 from jobledger.core.manifest.deployers import hook_events, rank
-from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text, walk
-from jobledger_postrender.errors import UsageError, suggestion
+from jobledger.core.manifest.pod_refs import config_references, references
+from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text
+from jobledger_postrender.errors import UsageError
 from jobledger_postrender.model.job import Job
-from jobledger_postrender.model.manifest import Directory, Manifest
+from jobledger_postrender.model.manifest import Directory, Manifest, by_kind
 from jobledger_postrender.references import search
-from jobledger_postrender.rules import apply_patches
 from jobledger_postrender.settings import Settings
-from jobledger_postrender.stream.sources import KIND_BY_FIELD, Inputs
+from jobledger_postrender.stream.sources import Inputs
 from jobledger_postrender.stream.split import Stream
 
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
@@ -51,17 +53,17 @@ class _Chart:
         self.objects = stream.objects(lambda document: document.kind != "CustomResourceDefinition")
         self.jobs: list[Job] = []
         for manifest in self.objects:
-            apply_patches(manifest, rules := settings.rules_for(manifest))
+            rules = settings.patch(manifest)
             if manifest.is_a("batch", "Job") and not (options := settings.options_for(manifest, rules)).skip:
                 self.jobs.append(Job(manifest, options, settings.target))
         self.hooks = [job for job in self.jobs if job.is_hook and not job.options.unhook]
-        self.named = Directory((each.namespace, f"{each.kind} {each.name}", each) for each in self.objects)
+        self.named = by_kind(self.objects)
         self.inputs, self.settings = Inputs(stream), settings
         self._jobs = Directory((job.manifest.namespace, job.old_name, job) for job in self.jobs)
 
     def named_by(self, manifest: Manifest, pod: Tree) -> list[Job]:
         """The other Jobs that the containers of this pod, which is the object's, plainly name."""
-        ignored = self.settings.options_for(manifest, self.settings.rules_for(manifest)).ignore_references
+        ignored = self.settings.options_for(manifest).ignore_references
         part = Manifest({"metadata": {"namespace": manifest.namespace}, "spec": pod}, "")
         words = [mention.word for context in search.contexts(part, self.inputs) for mention in context.mentions()]
         own = manifest.name if manifest.kind == "Job" else ""
@@ -92,14 +94,13 @@ def _hook_needs_later_object(chart: _Chart) -> _Raised:
 
 
 def _required(pod: Tree) -> Iterator[str]:
-    yield f"ServiceAccount {text(pod, 'serviceAccountName') or text(pod, 'serviceAccount')}".removesuffix(" default")
-    for volume in sequence(pod, "volumes"):
-        yield f"PersistentVolumeClaim {text(volume, 'persistentVolumeClaim', 'claimName')}"
+    yield f"ServiceAccount {account(pod)}".removesuffix(" default")
+    yield from (f"{kind} {name}" for kind, name, _ in references(pod, "PersistentVolumeClaim"))
     mounted = {text(mount, "name") for _, each in all_containers(pod) for mount in sequence(each, "volumeMounts")}
-    for path, value in walk(pod):
-        kind = KIND_BY_FIELD.get(str(path[-1])) if path and dig(value, "optional") is not True else None
-        if kind and (path[0] != "volumes" or text(pod, *path[:2], "name") in mounted):
-            yield f"{kind} {text(value, 'name') or text(value, 'secretName')}"
+    for kind, name, path in config_references(pod):
+        is_read = path[0] != "volumes" or text(pod, *path[:2], "name") in mounted
+        if is_read and dig(pod, *path[:-1], "optional") is not True:
+            yield f"{kind} {name}"
 
 
 def _is_there(other: Manifest, hook: Manifest, event: str) -> bool:

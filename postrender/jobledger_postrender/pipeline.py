@@ -8,12 +8,11 @@ from functools import cache
 from jobledger.core import keys
 from jobledger.core.manifest import containers, pod_template
 from jobledger.core.manifest.tree import Path, Tree, dig, text
+from jobledger.core.policy.options import GATED_KINDS, Options
 from jobledger_postrender.model.job import Job
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.options import GATED_KINDS, Options
 from jobledger_postrender.patterns import deferred
 from jobledger_postrender.references.links import find_links, follow
-from jobledger_postrender.rules import apply_patches
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.sources import Inputs
@@ -31,10 +30,8 @@ def render(data: bytes, settings: Settings) -> Stream:
     def prepare(manifest: Manifest) -> Options:
         """Apply the user's own patches, which come first and may set options."""
         if _is_finished_product(manifest):
-            return Options(skip=True)
-        rules = settings.rules_for(manifest)
-        apply_patches(manifest, rules)
-        return settings.options_for(manifest, rules)
+            return Options({"skip": True})
+        return settings.options_for(manifest, settings.patch(manifest))
 
     def concerns_us(document: Document) -> bool:
         kind = document.kind or ""
@@ -76,7 +73,7 @@ def render(data: bytes, settings: Settings) -> Stream:
 
         order(stream, waiting, settings)
     if managed := {job: identities[job] for job in jobs if job.is_managed}:
-        from jobledger_postrender.transforms.requests import attest
+        from jobledger_postrender.transforms.managed import attest
 
         attest(stream, managed, settings.target)
     if settings.order:

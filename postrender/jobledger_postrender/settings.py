@@ -5,9 +5,10 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from jobledger.core.manifest.deployers import Target
+from jobledger.core.policy.options import Choices, Options
+from jobledger.core.policy.rules import Rule, options_for, patched
+from jobledger_postrender.errors import RenderError
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.options import Choices, Options, annotated
-from jobledger_postrender.rules import Rule
 
 
 class Settings(NamedTuple):
@@ -18,16 +19,23 @@ class Settings(NamedTuple):
     flags: Choices = MappingProxyType({})
     order: bool = False
 
-    def rules_for(self, manifest: Manifest) -> list[Rule]:
-        return [rule for rule in self.rules if rule.matches(manifest)]
+    def patch(self, manifest: Manifest) -> list[Rule]:
+        """Apply the patches of the matching rules. Returns those rules, which it may no longer match."""
+        rules = self._rules_for(manifest)
+        try:
+            if (patching := [rule for rule in rules if rule.patch]) and (result := patched(manifest.value, patching)):
+                manifest.value, mark = result
+                manifest.trail += [(rule.label, rule.patch) for rule in patching]
+                manifest.apply("mark as patched", mark)
+        except ValueError as error:
+            raise RenderError(f"{manifest}: {error}") from None
+        return rules
 
-    def options_for(self, manifest: Manifest, rules: list[Rule]) -> Options:
-        """An annotation beats a rule, a later rule an earlier one, and any rule a flag."""
-        choices = dict(self.flags)
-        if manifest.kind == "CronJob":  # It can be changed in place, so only its own option renames it.
-            choices.pop("naming", None)
-        elif not manifest.holds_a_job:  # Or what waits on a Job that opts in would not follow it.
-            choices.pop("skip", None)
-        for rule in rules:
-            choices |= rule.choices
-        return Options.of(choices | dict(annotated(manifest)))
+    def options_for(self, manifest: Manifest, rules: list[Rule] | None = None) -> Options:
+        try:
+            return options_for(manifest.value, self.flags, self._rules_for(manifest) if rules is None else rules)
+        except ValueError as error:
+            raise RenderError(f"{manifest}: {error}") from None
+
+    def _rules_for(self, manifest: Manifest) -> list[Rule]:
+        return [rule for rule in self.rules if rule.matches(manifest.value)]

@@ -18,9 +18,9 @@ import jobledger
 from jobledger.cli.main import jobledger as command_line
 from jobledger.core import keys
 from jobledger.core.manifest.tree import Tree
+from jobledger.core.policy.options import DEFINITIONS
 from jobledger.operator import crds
 from jobledger.operator.main import main as operator
-from jobledger_postrender.options import DEFINITIONS
 from tests.live.harness import ROOT, run
 from tests.render.support import COMMAND
 

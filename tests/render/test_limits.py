@@ -2,9 +2,9 @@
 
 import json
 
+from jobledger.core.manifest import limits
 from jobledger_postrender.references import links
-from jobledger_postrender.rules import parse_rules
-from jobledger_postrender.stream import limits
+from jobledger_postrender.stream.rules_file import parse_rules
 from tests.render.support import (
     container,
     deployment,

@@ -6,7 +6,7 @@ import jsonpatch
 import pytest
 
 from jobledger.core import keys
-from jobledger_postrender.options import DEFINITIONS
+from jobledger.core.policy.options import DEFINITIONS
 from tests.conftest import ROOT
 from tests.render.support import (
     HOOK,

@@ -256,4 +256,4 @@ def test_a_plain_render_imports_no_rule_that_it_was_not_asked_for():
 
     asked_for = {"managed", "selectors", "recording", "injection", "durations", "cron"}
     assert imported("--managed", "--repeat=period=1h,iterations=2", "--time-zone=UTC", *RECORD) >= asked_for
-    assert not imported() & {*asked_for, "after", "unhook", "explain", "order", "krm", "pods"}
+    assert not imported() & {*asked_for, "after", "unhook", "explain", "order", "krm"}

@@ -1,19 +1,19 @@
-"""The command line of the post-renderer. It uses argparse, since imports are most of a render's time."""
+"""The flags: those of the options, and those that speak of the whole render."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, get_args
+from argparse import SUPPRESS, ArgumentParser
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn, get_args
 
+from jobledger.core.errors import suggestion
 from jobledger.core.manifest.deployers import Target
+from jobledger.core.manifest.limits import MAX_BYTES
+from jobledger.core.policy.options import DEFINITIONS, Option, one_of, switch
+from jobledger.core.policy.rules import Rule
 from jobledger.core.version import __version__
-from jobledger_postrender.errors import UsageError, suggestion
-from jobledger_postrender.options import DEFINITIONS, one_of, switch
-from jobledger_postrender.rules import Rule, parse_rules
+from jobledger_postrender.errors import UsageError
 from jobledger_postrender.settings import Settings
-from jobledger_postrender.stream.limits import MAX_BYTES
-
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
+from jobledger_postrender.stream.rules_file import parse_rules
 
 
 class Arguments(NamedTuple):
@@ -21,82 +21,94 @@ class Arguments(NamedTuple):
     explain: bool
 
 
-def _parser(program: str) -> "ArgumentParser":
-    from argparse import SUPPRESS, ArgumentParser
+def _matching(pattern: str, problem: str) -> Callable[[str], str]:
+    def parse(value: str) -> str:
+        if value and not re.fullmatch(pattern, value, re.ASCII):
+            raise ValueError(problem)
+        return value
 
-    class Parser(ArgumentParser):
-        def error(self, message: str) -> NoReturn:
-            raise UsageError(f"{message}; see --help")
+    return parse
 
-    parser = Parser(
+
+def _read_rules(files: Sequence[str]) -> list[Rule]:
+    rules = []
+    for file in files:
+        try:
+            with open(file, "rb") as source:
+                rules += parse_rules(source.read(MAX_BYTES + 1), file)
+        except OSError as error:
+            raise ValueError(f"{file}: {error.strerror}; check the path") from None
+    return rules
+
+
+_image = _matching(r"[\w./:@+-]+", "is not an image reference; give it as NAME:TAG or NAME@DIGEST")
+_label = _matching(
+    r"[^\W_](?:[\w.-]{0,61}[^\W_])?", "is not a label value; use at most 63 letters, digits, dots and dashes"
+)
+FLAGS: dict[str, Option[Any]] = {
+    "target": Option(one_of(*get_args(Target)), "the deployer: helm (default), argocd, apply or create"),
+    "rules": Option(_read_rules, "options and patches by kind and name"),
+    "image": Option(_image, "jobledger's image, for --record"),
+    "release": Option(_label, "the release, for Jobs that have no instance label"),
+    "order": Option(switch, "put Jobs after what they need, and before the workloads"),
+    "explain": Option(switch, "print each rewrite as a JSON Patch on stderr"),
+    **DEFINITIONS,
+}
+_METAVARS = {"target": "TARGET", "rules": "FILE", "image": "IMAGE", "release": "NAME"}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see --help")
+
+
+def parse_arguments(arguments: Sequence[str], program: str) -> Arguments:
+    parser = _Parser(
         prog=program,
         usage="%(prog)s [OPTIONS] < MANIFESTS",
         description="Rewrite the Jobs in a stream of manifests so that each runs once per change.",
         epilog="An annotation jobledger.dev/OPTION beats a rule, and a rule beats a flag.",
+        argument_default=SUPPRESS,
         allow_abbrev=False,
     )
-    add = parser.add_argument
-    add("--target", default="helm", help="the deployer: helm (default), argocd, apply or create")
-    add("--rules", action="append", default=[], metavar="FILE", help="options and patches by kind and name")
-    add("--image", default="", help="jobledger's image, for --record")
-    add("--release", default="", metavar="NAME", help="the release, for Jobs that have no instance label")
-    on_or_off: dict[str, Any] = {"nargs": "?", "const": "true", "metavar": "BOOL"}
-    add("--order", default="false", help="put Jobs after what they need, and before the workloads", **on_or_off)
-    add("--explain", default="false", help="print each rewrite as a JSON Patch on stderr", **on_or_off)
-    add("--version", action="version", version=f"jobledger {__version__}")
-    for name, option in DEFINITIONS.items():
-        shown = option.help if option.is_flag else SUPPRESS
-        if option.parse is switch:
-            add(f"--{name}", dest=name, help=shown, **on_or_off)
-        else:
-            add(f"--{name}", dest=name, metavar="VALUE", help=shown)
-    return parser
-
-
-def parse_arguments(arguments: Sequence[str], program: str) -> Arguments:
-    if not arguments:  # The usual case, and building a parser takes longer than many renders.
-        return Arguments(Settings(), explain=False)
-    namespace, unknown = _parser(program).parse_known_args(arguments)
-    given = vars(namespace)
+    for name, option in FLAGS.items():
+        form: dict[str, Any] = {
+            "metavar": _METAVARS.get(name, "VALUE"),
+            "action": "append" if name == "rules" else None,
+        }
+        form |= {"nargs": "?", "const": "true", "metavar": "BOOL"} if option.parse is switch else {}
+        parser.add_argument(f"--{name}", dest=name, help=option.help if option.is_flag else SUPPRESS, **form)
+    parser.add_argument("--version", action="version", version=f"jobledger {__version__}")
+    given, unknown = parser.parse_known_args(arguments)
     if unknown:
-        raise UsageError(_unknown(unknown[0], [f"--{name}" for name in given]))
-    flags = {}
-    for name, option in DEFINITIONS.items():
-        if given[name] is not None and not option.is_flag:
-            raise UsageError(f"--{name} is set per object; use the annotation jobledger.dev/{name} or --rules")
-        if given[name] is not None:
-            flags[name] = _checked(name, option.parse, given[name])
-    if flags.get("record") and not given["image"]:
+        raise UsageError(_unknown(unknown[0].partition("=")[0]))
+    return read_flags(vars(given))
+
+
+def read_flags(given: Mapping[str, Any]) -> Arguments:
+    """Each by its name. The values are text, and that of `rules` is a list of paths."""
+    chosen = {name: _checked(name, value) for name, value in given.items()}
+    if chosen.get("record") and not chosen.get("image"):
         raise UsageError("--record needs the recorder's image; pass --image IMAGE")
-    if not re.fullmatch(r"[\w./:@+-]*", given["image"], re.ASCII):
-        raise UsageError("--image is not an image reference; give it as NAME:TAG or NAME@DIGEST")
-    if not re.fullmatch(r"(?:[^\W_](?:[\w.-]{0,61}[^\W_])?)?", given["release"], re.ASCII):
-        raise UsageError("--release is not a label value; use at most 63 letters, digits, dots and dashes")
-    target = _checked("target", one_of(*get_args(Target)), given["target"])
-    rules = [rule for file in given["rules"] for rule in _read_rules(file)]
-    order, explain = (_checked(name, switch, given[name]) for name in ("order", "explain"))
-    return Arguments(Settings(target, given["image"], given["release"], rules, flags, order), explain)
+    explain = chosen.pop("explain", False)
+    options = {name: chosen.pop(name) for name in DEFINITIONS if name in chosen}
+    return Arguments(Settings(flags=options, **chosen), explain)
 
 
-def _unknown(argument: str, flags: list[str]) -> str:
-    name = argument.partition("=")[0]
-    if not name.startswith("-"):
-        return f"{name[:60]!r} is not a flag; manifests come on standard input"
-    if " " in name:
-        return f"{name.split()[0]} and what follows came as one argument; give each its own --post-renderer-args"
-    return f"{name[:60]} is not a flag; {suggestion(name, flags)}"
-
-
-def _checked(name: str, parse: Callable[[str], Any], value: str) -> Any:
+def _checked(name: str, value: Any) -> Any:
+    if name not in FLAGS:
+        raise UsageError(_unknown(f"--{name}"))
+    if not FLAGS[name].is_flag:
+        raise UsageError(f"--{name} is set per object; use the annotation jobledger.dev/{name} or --rules")
     try:
-        return parse(value)
+        return FLAGS[name].parse(value)
     except ValueError as error:
         raise UsageError(f"--{name} {error}") from None
 
 
-def _read_rules(file: str) -> list[Rule]:
-    try:
-        with open(file, "rb") as source:
-            return parse_rules(source.read(MAX_BYTES + 1), file)
-    except OSError as error:
-        raise UsageError(f"--rules {file}: {error.strerror}; check the path") from None
+def _unknown(name: str) -> str:
+    if not name.startswith("-"):
+        return f"{name[:60]!r} is not a flag; manifests come on standard input"
+    if " " in name:
+        return f"{name.split()[0]} and what follows came as one argument; give each its own --post-renderer-args"
+    return f"{name[:60]} is not a flag; {suggestion(name, (f'--{each}' for each in FLAGS))}"

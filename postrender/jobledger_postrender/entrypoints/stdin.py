@@ -53,11 +53,15 @@ def main(
 
 def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:
     # Imported here, with the collector off.
-    from jobledger_postrender.entrypoints.arguments import parse_arguments
+    from jobledger.core.manifest.limits import MAX_BYTES
     from jobledger_postrender.pipeline import render
-    from jobledger_postrender.stream.limits import MAX_BYTES
+    from jobledger_postrender.settings import Settings
 
-    settings, explains = parse_arguments(arguments, program)
+    settings, explains = Settings(), False
+    if arguments:  # Usually there are none, and building a parser takes longer than many renders.
+        from jobledger_postrender.entrypoints.arguments import parse_arguments
+
+        settings, explains = parse_arguments(arguments, program)
     if sys.stdin.isatty():
         raise UsageError(f"manifests come on standard input; try: helm template CHART | {program}")
     stream = render(sys.stdin.buffer.read(MAX_BYTES + 1), settings)

@@ -3,13 +3,13 @@
 from typing import Any
 
 from jobledger.core import keys
+from jobledger.core.errors import suggestion
 from jobledger.core.identity import names
 from jobledger.core.manifest.containers import POD, container_names, default_container
 from jobledger.core.manifest.deployers import Target, is_hook
 from jobledger.core.manifest.tree import Path, Tree, dig, mapping, sequence, text
-from jobledger_postrender.errors import suggestion
+from jobledger.core.policy.options import DEFINITIONS, Naming, Options, object_name
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.options import DEFINITIONS, Naming, Options, object_name
 
 RANDOM_LENGTH = 5
 
@@ -19,13 +19,6 @@ _PREFIX_LIMITS = {"create": 58, "argocd": 36}
 
 # Without the operator these would be ignored, and the Job would run when it was told not to.
 _NEED_THE_OPERATOR = ("events", "satisfied-by", "schedule", "repeat")
-
-
-def is_endless(spec: Tree) -> bool:
-    """Whether a ManagedJob with this spec never comes to an outcome."""
-    repeat = mapping(spec, "repeat")
-    is_unbounded = repeat and not (repeat.get("iterations") or repeat.get("interval"))
-    return bool(spec.get("schedule") or is_unbounded) and not spec.get("satisfiedBy")
 
 
 class Job:
@@ -57,9 +50,7 @@ class Job:
 
     @property
     def policies(self) -> Tree:
-        """The spec that it has or will have as a ManagedJob. What a hand-written one says itself stands."""
-        own = mapping(self.manifest.value, "spec") if self.manifest.kind == "ManagedJob" else {}
-        return {**self.options.policies, **{field: entry for field, entry in own.items() if entry is not None}}
+        return self.options.policies(self.manifest.value)
 
     @property
     def is_frozen(self) -> bool:
@@ -124,7 +115,7 @@ class Job:
         for name in _NEED_THE_OPERATOR:
             # A flag or a rule for all Jobs is not meant for hooks and CronJobs. Their own annotation is.
             is_meant = self.is_plain or keys.PREFIX + name in self.manifest.annotations
-            needy += [name] if is_meant and DEFINITIONS[name].field in self.options.policies else []
+            needy += [name] if is_meant and name in self.options.choices else []
         if needy and not self.is_managed:
             remedy = "pass --managed" if self.is_plain else "only a plain Job can be; remove the option"
             if self.is_plain and self.options.managed:

@@ -5,25 +5,24 @@ from typing import Generic, TypeVar
 
 from jobledger.core import keys
 from jobledger.core.manifest import patch
+from jobledger.core.manifest.metadata import ANNOTATIONS, holds_a_job, is_a, name_of
 from jobledger.core.manifest.patch import Operation, Patch
 from jobledger.core.manifest.tree import Path, Tree, dotted, mapping, text
 from jobledger_postrender.errors import RenderError
 
 T = TypeVar("T")
 
-WORKLOADS = ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
-
 
 class Manifest:
     def __init__(self, value: Tree, place: object) -> None:
-        self.value = self._original = value
+        self.value = self.original = value
         self._place = place
         self.trail: list[tuple[str, list[Tree]]] = []
         self.companions: list[Tree] = []
         """New objects to emit beside this one."""
 
     def __str__(self) -> str:
-        namespace, name = text(self._original, "metadata", "namespace"), _name(self._original)
+        namespace, name = text(self.original, "metadata", "namespace"), name_of(self.original)
         label = f"{self.kind} {f'{namespace}/' if namespace and name else ''}{name}".strip()
         return f"{label[:300]} in {self._place}"
 
@@ -33,8 +32,7 @@ class Manifest:
 
     @property
     def name(self) -> str:
-        """Its `name`, else its `generateName` without the trailing dash."""
-        return _name(self.value)
+        return name_of(self.value)
 
     @property
     def namespace(self) -> str:
@@ -43,21 +41,18 @@ class Manifest:
 
     @property
     def annotations(self) -> Tree:
-        return mapping(self.value, "metadata", "annotations")
-
-    def as_given(self) -> "Manifest":
-        return Manifest(self._original, self._place)
+        return mapping(self.value, *ANNOTATIONS)
 
     @property
     def changed(self) -> bool:
-        return self.value != self._original
+        return self.value != self.original
 
     @property
     def holds_a_job(self) -> bool:
-        return self.is_a("batch", "Job", "CronJob") or self.is_a(keys.GROUP, "ManagedJob")
+        return holds_a_job(self.value)
 
     def is_a(self, group: str, *kinds: str) -> bool:
-        return self.kind in kinds and text(self.value, "apiVersion").rpartition("/")[0] == group
+        return is_a(self.value, group, *kinds)
 
     def apply(self, rule: str, operations: Patch, under: Path = ()) -> None:
         """Apply what a rule yielded. Its paths are relative to `under`."""
@@ -67,10 +62,6 @@ class Manifest:
 
     def error(self, path: Path, problem: str) -> RenderError:
         return RenderError(f"{self}: {dotted(path)} {problem}")
-
-
-def _name(value: Tree) -> str:
-    return text(value, "metadata", "name") or text(value, "metadata", "generateName").rstrip("-")
 
 
 class Directory(Generic[T]):
@@ -88,3 +79,13 @@ class Directory(Generic[T]):
         if namespace in found:
             return found[namespace]
         return found.get("", []) if namespace else [thing for things in found.values() for thing in things]
+
+
+def by_kind(manifests: Iterable[Manifest], *, stems: bool = False) -> Directory[Manifest]:
+    """Each as `KIND NAME`. With `stems`, a rendered Job answers to the name that the chart gave it, too."""
+    stamps = (keys.STEM, keys.ORIGINAL_NAME) if stems else ()
+    return Directory(
+        (each.namespace, f"{each.kind} {name}", each)
+        for each in manifests
+        for name in {each.name, *(text(each.annotations, key) or each.name for key in stamps)}
+    )

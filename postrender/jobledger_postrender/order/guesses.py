@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from jobledger.core import keys
 from jobledger.core.manifest.deployers import hook_events
+from jobledger.core.manifest.metadata import group_of
 from jobledger.core.manifest.tree import text, walk
 from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.order.index import Objects, share_a_namespace
@@ -37,7 +38,7 @@ def makers(objects: Objects) -> Pairs:
 
 
 def _is_custom(manifest: Manifest) -> bool:
-    group = text(manifest.value, "apiVersion").rpartition("/")[0]
+    group = group_of(manifest.value)
     return "." in group and not group.endswith(".k8s.io")
 
 

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from jobledger.core import keys
 from jobledger.core.manifest.containers import all_containers
+from jobledger.core.manifest.metadata import WORKLOADS
+from jobledger.core.manifest.pod_refs import references, template_path
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text
-from jobledger_postrender.model.manifest import WORKLOADS, Directory, Manifest
-from jobledger_postrender.options import Options
-from jobledger_postrender.pods import named_by, template_path
+from jobledger_postrender.model.manifest import Manifest, by_kind
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.sources import Inputs
 from jobledger_postrender.stream.split import Stream
@@ -33,21 +32,19 @@ class Objects:
         self.position = {each: index for index, each in enumerate(self.in_stream_order)}
         # Where two wishes conflict, the winner must not depend on the order that they are about to change.
         self.all = sorted(self.in_stream_order, key=lambda each: (each.kind, each.namespace, each.name))
-        self.inputs, self._settings = Inputs(stream), settings
-        self._by_name = Directory((m.namespace, f"{m.kind}/{name}", m) for m in self.all for name in _names_of(m))
-        self.pods = {m: Pod(m, mapping(m.value, *at), self) for m in self.all if (at := template_path(m)) is not None}
+        self.inputs, self.options = Inputs(stream), settings.options_for
+        self._by_name = by_kind(self.all, stems=True)
+        paths = ((each, template_path(each.value)) for each in self.all)
+        self.pods = {each: Pod(each, mapping(each.value, *at), self) for each, at in paths if at is not None}
         self.jobs = [each for each in self.pods if each.holds_a_job and each.kind != "CronJob"]
         self.workloads = [each for each in self.pods if not each.holds_a_job]
         self._selected: dict[Manifest, list[Manifest]] = {}
 
     def find(self, kind: str, namespace: str, name: str) -> list[Manifest]:
-        return self._by_name.find(namespace, f"{kind}/{name}")
+        return self._by_name.find(namespace, f"{kind} {name}")
 
     def of_kind(self, *kinds: str) -> list[Manifest]:
         return [each for each in self.all if each.kind in kinds]
-
-    def options(self, manifest: Manifest) -> Options:
-        return self._settings.options_for(manifest, self._settings.rules_for(manifest))
 
     def behind(self, service: Manifest) -> list[Manifest]:
         """The workloads whose pods a Service selects."""
@@ -63,7 +60,7 @@ class Pod:
         self._owner, self._objects = owner, objects
         self.spec, self.labels = mapping(template, "spec"), mapping(template, "metadata", "labels")
         self.images = {text(container, "image") for container in sequence(self.spec, "containers")}
-        self.uses = list(dict.fromkeys((kind, text(self.spec, *path)) for kind, path in named_by(self.spec)))
+        self.uses = list(dict.fromkeys((kind, name) for kind, name, _ in references(self.spec)))
 
     @cached_property
     def passages(self) -> list[str]:
@@ -115,8 +112,3 @@ class Pod:
 def share_a_namespace(one: Manifest, other: Manifest) -> bool:
     """An unsaid namespace may be any."""
     return one.namespace == other.namespace or not (one.namespace and other.namespace)
-
-
-def _names_of(manifest: Manifest) -> set[str]:
-    stamps = (text(manifest.annotations, key) for key in (keys.STEM, keys.ORIGINAL_NAME))
-    return {manifest.name, *filter(None, stamps)}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from jobledger.core import keys
 from jobledger.core.manifest import access
+from jobledger.core.manifest.metadata import group_of
 from jobledger.core.manifest.tree import sequence, text
 from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.order.index import Objects, share_a_namespace
@@ -41,7 +42,7 @@ def foundations(objects: Objects) -> Pairs:
         for claim in sequence(value, "spec", "volumeClaimTemplates"):
             named.append(("StorageClass", text(claim, "spec", "storageClassName")))
         yield from ((found, each) for kind, name in named if name for found in objects.find(kind, each.namespace, name))
-        if definition := definitions.get((text(value, "apiVersion").rpartition("/")[0], each.kind)):
+        if definition := definitions.get((group_of(value), each.kind)):
             yield definition, each
 
 

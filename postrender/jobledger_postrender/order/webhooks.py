@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from jobledger.core.manifest.metadata import group_of
 from jobledger.core.manifest.tree import Tree, sequence, text
 from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.order.index import Objects
@@ -57,7 +58,7 @@ def _servers(configuration: Manifest, objects: Objects) -> Iterator[Manifest]:
 
 def _covers(rule: Tree, manifest: Manifest, *, has_pods: bool) -> bool:
     """Only a cluster knows a kind's plural, so this goes by all but the kind's last letter."""
-    own = (text(manifest.value, "apiVersion").rpartition("/")[0], manifest.kind.lower()[:-1])
+    own = (group_of(manifest.value), manifest.kind.lower()[:-1])
     return any(
         any(each in (group, "*") for each in sequence(rule, "apiGroups"))
         and any(

@@ -10,15 +10,16 @@ from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from jobledger.core import keys
+from jobledger.core.identity.inputs import entries, read_text, write_text
 from jobledger.core.manifest.deployers import is_hook
 from jobledger.core.manifest.patch import Operation
 from jobledger.core.manifest.tree import Path, Tree, mapping, sequence, text
+from jobledger.core.policy.options import Options, is_endless
 from jobledger_postrender.errors import RenderError
-from jobledger_postrender.model.job import Job, is_endless
+from jobledger_postrender.model.job import Job
 from jobledger_postrender.model.manifest import Directory, Manifest
-from jobledger_postrender.options import Options
 from jobledger_postrender.stream.document import Document
-from jobledger_postrender.stream.sources import Inputs, decoded, encoded, entries, is_encoded
+from jobledger_postrender.stream.sources import Inputs
 from jobledger_postrender.stream.split import Stream
 
 if TYPE_CHECKING:
@@ -172,8 +173,7 @@ def follow(value: Tree, links: Iterable[Link], name_of: Callable[[Job], str]) ->
     added: dict[Path, list[str]] = {}
     in_order = sorted(links, key=lambda link: (str(link.path), link.start))
     for path, group in groupby(in_order, key=lambda link: link.path):
-        is_base64 = is_encoded(value, path)
-        old = decoded(text(value, *path)) if is_base64 else text(value, *path)
+        old = read_text(value, path)
         pieces, done = [], 0
         for _, start, job in group:
             pieces += [old[done:start], name_of(job)]
@@ -184,6 +184,6 @@ def follow(value: Tree, links: Iterable[Link], name_of: Callable[[Job], str]) ->
         if path[-2:-1] == ("resourceNames",) and _grants_more_than_jobs(mapping(value, *path[:-2])):
             added.setdefault(path[:-1], []).append(new)
         else:
-            yield Operation("replace", path, encoded(new) if is_base64 else new)
+            yield write_text(value, path, new)
     for path, names in added.items():
         yield Operation("replace", path, sequence(value, *path) + names)

@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterator
 
 from jobledger.core import keys
+from jobledger.core.identity.inputs import entries
 from jobledger.core.manifest.containers import all_containers
+from jobledger.core.manifest.metadata import WORKLOADS
 from jobledger.core.manifest.tree import Path, Tree, sequence, text, walk
-from jobledger_postrender.model.manifest import WORKLOADS, Manifest
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.patterns import deferred
 from jobledger_postrender.references.context import Context, Mention, Passage, passages_of
 from jobledger_postrender.references.shell import Word
-from jobledger_postrender.stream.sources import Inputs, entries
+from jobledger_postrender.stream.sources import Inputs
 
 # Their values look like `job/NAME` only by chance.
 _NEVER_COMMANDS = ("image", "key", "mountPath", "name", "path", "repository", "subPath", "workingDir")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 
 from jobledger.core import keys
+from jobledger.core.identity.inputs import read_text, write_text
 from jobledger.core.manifest.patch import Operation
 from jobledger.core.manifest.tree import Path, sequence, text, walk
 from jobledger_postrender.model.job import Job
 from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.references.links import Link
-from jobledger_postrender.stream.sources import decoded, encoded, is_encoded
 
 _SELECTOR = re.compile(
     r"""(?:batch\.kubernetes\.io/)?job-name(?P<operator>(?:==?|%3[Dd])["']?|\s+(?:not)?in\s*\()"""
@@ -41,7 +41,7 @@ def _by_stem(manifest: Manifest, paths: set[Path], stand_ins: dict[str, Job]) ->
         elif path[-1] == "values" and (names := sequence(value, *path)):
             yield Operation("replace", (*path[:-1], "key"), keys.STEM)
             yield Operation("replace", path, stems(path, names))
-        elif old := decoded(text(value, *path)) if is_encoded(value, path) else text(value, *path):
+        elif old := read_text(value, path):
             new = old
             for match in reversed(list(_SELECTOR.finditer(old))):
                 names = [name.strip() for name in match["values"].split(",")]
@@ -49,7 +49,7 @@ def _by_stem(manifest: Manifest, paths: set[Path], stand_ins: dict[str, Job]) ->
                     selector = keys.STEM + match["operator"] + ",".join(stems(path, names))
                     new = new[: match.start()] + selector + new[match.end() :]
             if new != old:
-                yield Operation("replace", path, encoded(new) if is_encoded(value, path) else new)
+                yield write_text(value, path, new)
 
 
 def _check_reachable(manifest: Manifest, stand_ins: dict[str, Job]) -> None:

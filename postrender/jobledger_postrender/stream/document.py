@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any
 
+from jobledger.core.manifest.limits import Tally, excess
 from jobledger.core.manifest.patch import Operation, apply
 from jobledger.core.manifest.tree import Path, Tree, dig, sequence, text
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.patterns import deferred
 from jobledger_postrender.stream import reader, writer
-from jobledger_postrender.stream.limits import Tally, excess
 
 _KIND = deferred(rb"\nkind[ \t]*:([^\n]*)")
 _PLAIN_KIND = deferred(rb"""[ \t]+(["']?)(\w+)\1(?:[ \t]+#.*)?\s*""")

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from jobledger.core.manifest import limits
+from jobledger.core.manifest.limits import MAX_DEPTH, TOO_DEEP, Tally
 from jobledger.core.manifest.tree import Path, dotted
-from jobledger_postrender.stream import limits
-from jobledger_postrender.stream.limits import MAX_DEPTH, TOO_DEEP, Tally
 from jobledger_postrender.stream.scalars import as_key, resolve
 
 _NODE_BYTES = 8

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from itertools import chain, groupby
 from typing import Any
 
+from jobledger.core.manifest import limits
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.patterns import deferred
-from jobledger_postrender.stream import limits
 from jobledger_postrender.stream.document import Document, JsonDocument
 from jobledger_postrender.stream.scalars import number
 
@@ -45,6 +45,9 @@ class Stream:
         """The objects of the wanted documents, and of all those that must be parsed to tell their kind."""
         chosen = (d for d in self.documents if d.kind is None or wanted(d))
         return [found for document in chosen for found in document.parse()]
+
+    def of_kind(self, *kinds: str) -> list[Manifest]:
+        return [found for found in self.objects(lambda document: document.kind in kinds) if found.kind in kinds]
 
     def is_empty(self) -> bool:
         """A list whose `items` are null holds nothing either."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from jobledger_postrender.stream.limits import Tally
+from jobledger.core.manifest.limits import Tally
 from jobledger_postrender.stream.reader import Block, Unreadable, load
 from jobledger_postrender.stream.scalars import resolve
 

@@ -7,17 +7,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jobledger.core import keys
+from jobledger.core.errors import suggestion
 from jobledger.core.identity import names
 from jobledger.core.manifest import sidecar
 from jobledger.core.manifest.access import account, grant, on_config_maps
 from jobledger.core.manifest.deployers import Target, is_hook, rank
 from jobledger.core.manifest.patch import merge
 from jobledger.core.manifest.tree import Tree, dig, mapping, text
+from jobledger.core.policy.options import AWAITED_KINDS, Options, is_endless
 from jobledger_postrender.cycles import components
-from jobledger_postrender.errors import suggestion
-from jobledger_postrender.model.job import is_endless
-from jobledger_postrender.model.manifest import Directory, Manifest
-from jobledger_postrender.options import AWAITED_KINDS, Options
+from jobledger_postrender.model.manifest import Directory, Manifest, by_kind
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.split import Stream
 from jobledger_postrender.transforms import injection
@@ -36,8 +35,8 @@ class _Awaited(NamedTuple):
 
 
 def order(stream: Stream, waiting: dict[Manifest, Options], settings: Settings) -> None:
-    objects = filter(_is_awaitable, stream.objects(lambda document: document.kind in AWAITED_KINDS))
-    known = Directory((each.namespace, f"{each.kind}/{name}", each) for each in objects for name in _names_of(each))
+    objects = stream.objects(lambda document: document.kind in AWAITED_KINDS)
+    known = by_kind(filter(_is_awaitable, objects), stems=True)
     needs = {manifest: list(_awaited(manifest, own, known, settings.target)) for manifest, own in waiting.items()}
     _check_no_cycle(needs)
     access = injection.Access(stream)
@@ -52,12 +51,6 @@ def _is_awaitable(found: Manifest) -> bool:
     """Other APIs have kinds of the same names. A stand-in's stem means its ManagedJob."""
     is_known = found.holds_a_job or any(found.is_a(group, *AWAITED_KINDS) for group in ("apps", "", keys.GROUP))
     return is_known and text(found.value, "spec", "managedBy") != keys.OPERATOR
-
-
-def _names_of(manifest: Manifest) -> set[str]:
-    """A Job answers to the name that the chart gave it, too."""
-    stamps = (text(manifest.annotations, key) for key in (keys.STEM, keys.ORIGINAL_NAME))
-    return {manifest.name, *filter(None, stamps)}
 
 
 def _awaited(manifest: Manifest, options: Options, known: Directory[Manifest], target: Target) -> Iterator[_Awaited]:
@@ -84,12 +77,12 @@ def _written(manifest: Manifest) -> list[Tree]:
 def _find(manifest: Manifest, kind: str, name: str, known: Directory[Manifest]) -> Manifest | None:
     # A Job that was made a ManagedJob is still a Job to the chart's author.
     for wanted in ("ManagedJob", "Job") if kind == "Job" else (kind,) if kind else AWAITED_KINDS:
-        for each in known.find(manifest.namespace, f"{wanted}/{name}"):
+        for each in known.find(manifest.namespace, f"{wanted} {name}"):
             if kind or each is not manifest:
                 return each
     if kind:
         return None
-    others = {each.partition("/")[2] for each in known.names} - {name}
+    others = {each.partition(" ")[2] for each in known.names} - {name}
     remedy = suggestion(name, sorted(others)) if others else "check the name"
     problem = f"names {name}, which is not in the stream (else write KIND/{name})"
     raise manifest.error(("option after",), f"{problem}; {remedy}")

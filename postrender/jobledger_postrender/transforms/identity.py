@@ -5,19 +5,21 @@ on the hash. So equal names mean equal immutable fields.
 """
 
 import os
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from jobledger.core.identity import names
-from jobledger.core.identity.hashing import OWN_NAME, digest, fingerprint, job_hash
+from jobledger.core.identity.hashing import OWN_NAME, digest, job_hash
+from jobledger.core.identity.inputs import entries, input_fingerprint
 from jobledger.core.manifest import containers, patch, sidecar
 from jobledger.core.manifest.containers import POD, all_containers
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text, walk
+from jobledger.core.policy.options import HASHED_KINDS
 from jobledger_postrender.cycles import components
 from jobledger_postrender.model.job import RANDOM_LENGTH, Job
 from jobledger_postrender.references.links import Link, Links, follow
-from jobledger_postrender.stream.sources import Input, Inputs, entries
+from jobledger_postrender.stream.sources import Input, Inputs
 
 
 class Identity(NamedTuple):
@@ -38,10 +40,12 @@ def identify(jobs: list[Job], links: Links, inputs: Inputs) -> dict[Job, Identit
     }
     named = {job: _name_without_hash(job) for job in jobs if job.naming != "hash"}
     needs = {job: [link.job for link in versions[job].links() if link.job not in named] for job in jobs}
+    # Many Jobs may share one large ConfigMap. None is edited until all hashes are taken.
+    unedited = cache(lambda found: input_fingerprint(found.source.value, found.keys))
     identities: dict[Job, Identity] = {}
     for group in components(needs):
         _check_one_mode(group)
-        hashes = {job: versions[job].hash(named, identities) for job in group}
+        hashes = {job: versions[job].hash(named, identities, unedited) for job in group}
         if len(group) > 1:  # Jobs that name each other all change when one does.
             together = digest(sorted((job.stem, own) for job, own in hashes.items()))
             hashes = {job: digest([own, together]) for job, own in hashes.items()}
@@ -80,8 +84,7 @@ class _Version:
 
     def __init__(self, job: Job, links: Links, inputs: list[Input], *, addressed: bool) -> None:
         self._job, self._links = job, links
-        kinds = {"configmaps": ("ConfigMap",), "all": ("ConfigMap", "Secret"), "none": ()}[job.options.inputs]
-        self._hashed = [found for found in inputs if found.source.kind in kinds]
+        self._hashed = [found for found in inputs if found.source.kind in HASHED_KINDS[job.options.inputs]]
         self._renames = not addressed and _renames_container(job, inputs)
 
     def identity(self, own_hash: str, name: str) -> Identity:
@@ -110,7 +113,7 @@ class _Version:
         for found in self._hashed:
             yield from self._input_links(found)
 
-    def hash(self, named: dict[Job, str], known: dict[Job, Identity]) -> str:
+    def hash(self, named: dict[Job, str], known: dict[Job, Identity], unedited: Callable[[Input], str]) -> str:
         """`named` has the names of the default mode, by which a managed Job's hash is the same in both."""
         job = self._job
 
@@ -122,7 +125,7 @@ class _Version:
         def content(found: Input) -> str:
             value = found.source.value
             edits = list(follow(value, self._input_links(found), name_of))
-            return _fingerprint(found, patch.apply(value, edits)) if edits else _fingerprint_unedited(found)
+            return input_fingerprint(patch.apply(value, edits), found.keys) if edits else unedited(found)
 
         value = patch.apply(job.manifest.value, follow(job.manifest.value, self._spec_links(), name_of))
         spec = mapping(value, *job.spec_path)
@@ -153,21 +156,6 @@ def _renames_container(job: Job, inputs: list[Input]) -> bool:
     name = job.stem if by_stem else job.name_with("0" * (11 if job.naming == "hash" else RANDOM_LENGTH))
     scripts = (entry for found in inputs for entry in found.entries().values())
     return containers.can_rename(job.spec, job.main_container, names.dns_label(name), scripts)
-
-
-def _fingerprint(found: Input, value: Tree) -> str:
-    data = {path[1]: _without_last_newline(entry) for path, entry in found.entries(value).items()}
-    return fingerprint([found.source.kind, found.source.name, data])
-
-
-@lru_cache(maxsize=256)  # Many Jobs may share one large ConfigMap. None is edited until all hashes are taken.
-def _fingerprint_unedited(found: Input) -> str:
-    return _fingerprint(found, found.source.value)
-
-
-def _without_last_newline(entry: str) -> str:
-    """Helm 4.2.0 to 4.2.3 drop the newline that ends a document's last block scalar, and others do not."""
-    return entry.removesuffix("\n") if "\n" in entry[:-1] else entry
 
 
 def _without_recorder(spec: Tree, stem: str) -> Tree:

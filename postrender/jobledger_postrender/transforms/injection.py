@@ -16,8 +16,7 @@ class Access:
     """The accounts and bindings of a stream."""
 
     def __init__(self, stream: Stream) -> None:
-        kinds = ("RoleBinding", "ClusterRoleBinding", "ServiceAccount")
-        found = [each for each in stream.objects(lambda document: document.kind in kinds) if each.kind in kinds]
+        found = stream.of_kind("RoleBinding", "ClusterRoleBinding", "ServiceAccount")
         self._bindings = {(each.namespace, each.name) for each in found if each.kind == "RoleBinding"}
         self._for_default = [(place, each) for each in found for place in _default_accounts(each)]
 

@@ -1,110 +1,90 @@
-"""`--managed`: a plain Job becomes a ManagedJob, which the operator runs, and a stand-in, which deployers await."""
+"""`--managed`: making each ManagedJob and, last of all, noting what was rendered and adding its stand-in."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from jobledger.core import keys
-from jobledger.core.identity.rendering import request_for
-from jobledger.core.manifest import kueue
-from jobledger.core.manifest.patch import Operation, apply, discard, merge
-from jobledger.core.manifest.tree import Tree, mapping, text
+from jobledger.core.identity import rendering
+from jobledger.core.identity.rendering import RELEASE_KINDS, HashedInput, Rendering
+from jobledger.core.manifest.deployers import Target, is_hook
+from jobledger.core.manifest.metadata import ANNOTATIONS
+from jobledger.core.manifest.patch import merge
+from jobledger.core.manifest.tree import mapping, text
+from jobledger.core.policy.conversion import instruct, into_managed_job, stand_in_for
+from jobledger.core.policy.options import is_endless
 from jobledger_postrender.model.job import Job
+from jobledger_postrender.model.manifest import Manifest
+from jobledger_postrender.stream.document import Document
+from jobledger_postrender.stream.sources import Input
+from jobledger_postrender.stream.split import Stream
 from jobledger_postrender.transforms.identity import Identity
-from jobledger_postrender.transforms.stamp import drop_sync_options
 
-# What these say is between the deployer and the object that it applies. On a run they would cause pruning.
-_DEPLOYERS = ("helm.sh", "argocd.argoproj.io", "fluxcd.io", "config.kubernetes.io", "config.k8s.io", "jobledger.dev")
-
-# **Frozen**: it is immutable in every stand-in that exists. The gate keeps a pod from starting even on a
-# cluster that ignores `managedBy`, and the rest is for admission policies.
-_STAND_IN_SPEC: Tree = {
-    "managedBy": keys.OPERATOR,
-    # Without `completions`, Helm 3 reports success at once. It reports a failure only past `backoffLimit`.
-    "completions": 1,
-    "backoffLimit": 0,
-    "template": {
-        "spec": {
-            "restartPolicy": "Never",
-            "automountServiceAccountToken": False,
-            "schedulingGates": [{"name": keys.PREFIX + "stand-in"}],
-            "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
-            "containers": [
-                {
-                    "name": "stand-in",
-                    "image": "jobledger-stand-in:never-runs",
-                    "imagePullPolicy": "Never",
-                    "resources": {"limits": {"cpu": "1m", "memory": "1Mi"}},
-                    "securityContext": {
-                        "allowPrivilegeEscalation": False,
-                        "capabilities": {"drop": ["ALL"]},
-                        "readOnlyRootFilesystem": True,
-                    },
-                }
-            ],
-        }
-    },
-}
+# The operator reads each at every change.
+_NAMED_OF_EACH_KIND = 2
+_LONGEST_WORTH_PARSING = 8 * 1024
 
 
 def manage(job: Job, identity: Identity) -> None:
+    manifest, follows = job.manifest, identity.container_follows_run
     if not job.is_resource:
-        job.manifest.apply("make a ManagedJob", _into_resource(job))
-    job.manifest.apply("instruct the operator", _instructions(job, identity))
+        manifest.apply("make a ManagedJob", into_managed_job(manifest.value, job.stem))
+    instructions = instruct(manifest.value, job.options, identity.hash, identity.container, follows_run=follows)
+    manifest.apply("instruct the operator", instructions)
 
 
-def _into_resource(job: Job) -> Iterator[Operation]:
-    value = job.manifest.value
-    own = mapping(value, "metadata")
-    annotations = {key: entry for key, entry in job.manifest.annotations.items() if not _is_for_deployer(key)}
-    labels = {key: entry for key, entry in mapping(own, "labels").items() if not _is_for_deployer(key)}
-    metadata = {field: part for field, part in (("labels", labels), ("annotations", annotations)) if part}
-    yield Operation("replace", ("apiVersion",), keys.API_VERSION)
-    yield Operation("replace", ("kind",), "ManagedJob")
-    template = ({"metadata": metadata} if metadata else {}) | {"spec": job.spec}
-    yield Operation("replace", ("spec",), {"jobTemplate": template})
-    yield from discard(value, (), "status")
-    yield from merge(value, ("metadata",), {"name": job.stem})
-    yield from discard(value, ("metadata",), "generateName")
+def attest(stream: Stream, identities: dict[Job, Identity], target: Target) -> None:
+    release = _release_objects(stream)
+    hashed = cache(lambda found: HashedInput.of(found.source.value, found.keys))
+    beside = cache(lambda namespace: tuple(_beside(namespace, release)))
+    for job, identity in identities.items():
+        manifest, has_end = job.manifest, not is_endless(job.policies)
+        # A deployer deletes and creates a hook in order to run it again.
+        others = () if is_hook(manifest.annotations, target) else beside(manifest.namespace)
+        note = Rendering(
+            hash=identity.hash,
+            template=rendering.template_digest(mapping(manifest.value, "spec", "jobTemplate", "spec")),
+            stand_in=identity.name if has_end else "",
+            inputs=tuple(filter(None, map(hashed, _config_maps(identity)))),
+            release_objects=others,
+        )
+        manifest.apply("note what was rendered", merge(manifest.value, ANNOTATIONS, {keys.RENDERED: note.packed()}))
+        if has_end:
+            manifest.companions.append(stand_in_for(manifest.value, identity.name, job.stem, identity.hash))
 
 
-def _instructions(job: Job, identity: Identity) -> Iterator[Operation]:
-    """Hand over what only the renderer knows. What a hand-written resource says itself stands."""
-    value, options = job.manifest.value, job.options
-    notes = {} if identity.container_follows_run else {keys.CONTAINER_NAME: "keep"}
-    if options.main_container or options.sidecars:
-        notes[keys.MAIN_CONTAINER] = identity.container
-    if not options.log_tail:
-        notes[keys.LOG_TAIL] = "false"
-    yield from merge(value, ("spec", "jobTemplate", "metadata", "annotations"), notes)
-    policies = job.policies
-    if "schedule" not in policies and "timeZone" in options.policies:  # As when it is a flag.
-        del policies["timeZone"]
-    yield from merge(value, ("spec",), policies | {"hash": identity.hash})
+def _config_maps(identity: Identity) -> list[Input]:
+    """Each once, with all that the pod sees of it."""
+    seen: dict[Manifest, frozenset[str]] = {}
+    for source, picked in identity.inputs:
+        if source.kind == "ConfigMap":
+            earlier = seen.get(source, picked)
+            seen[source] = earlier | picked if earlier and picked else frozenset()
+    return [Input(*each) for each in seen.items()]
 
 
-def stand_in_for(job: Job, identity: Identity) -> Tree:
-    """It goes where the Job would have gone, with its labels and its deployer's annotations."""
-    own = mapping(job.manifest.value, "metadata")
-    annotations = {
-        key: entry for key, entry in _unqueued(job.manifest.annotations).items() if not key.startswith(keys.PREFIX)
-    }
-    annotations |= {keys.HASH: identity.hash, keys.STEM: job.stem}
-    if token := text(job.manifest.value, "spec", "rerun"):
-        annotations[keys.RERUN] = token
-    if request := request_for(job.manifest.value):
-        annotations[keys.RENDERED] = request
-    place = {"namespace": job.manifest.namespace} if job.manifest.namespace else {}
-    labels = _unqueued(mapping(own, "labels")) | {keys.STEM: job.stem}
-    metadata = {"name": identity.name, **place, "labels": labels, "annotations": annotations}
-    stand_in = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": _STAND_IN_SPEC}
-    # An old one that Argo CD may not prune would keep the Application OutOfSync and, if it failed, Degraded.
-    return apply(stand_in, drop_sync_options(stand_in, "Force", "Replace", "Prune"))
+def _release_objects(stream: Stream) -> list[Manifest]:
+    """Those that an uninstall would delete, by name, so that their order in the stream does not count."""
+
+    def is_wanted(document: Document) -> bool:
+        is_cheap = bool(document.parsed) or document.end - document.start <= _LONGEST_WORTH_PARSING
+        return document.kind in RELEASE_KINDS and (is_cheap or document.kind != "ConfigMap")
+
+    found = (each for each in stream.objects(is_wanted) if any(each.is_a(g, *RELEASE_KINDS) for g in ("apps", "")))
+    named = (each for each in found if text(each.value, "metadata", "name") and not _outlives_its_release(each))
+    return sorted(named, key=lambda each: each.name)
 
 
-def _unqueued(marks: Tree) -> Tree:
-    """Only the run is queued: a stand-in starts no pod, and would hold quota."""
-    return {key: entry for key, entry in marks.items() if not kueue.is_kueues(key)}
+def _outlives_its_release(found: Manifest) -> bool:
+    notes = found.annotations
+    return (
+        is_hook(notes, "argocd")
+        or keys.HELM_RESOURCE_POLICY in notes
+        or keys.FLUX_PRUNE in notes
+        or "=false" in text(notes, keys.ARGO_SYNC_OPTIONS)
+    )
 
 
-def _is_for_deployer(key: str) -> bool:
-    domain = key.rpartition("/")[0]
-    return any(domain == deployer or domain.endswith("." + deployer) for deployer in _DEPLOYERS)
+def _beside(namespace: str, release: list[Manifest]) -> Iterator[str]:
+    near = [each for each in release if len({each.namespace, namespace} - {""}) < 2]
+    for kind in RELEASE_KINDS:
+        yield from [f"{kind}/{each.name}" for each in near if each.kind == kind][:_NAMED_OF_EACH_KIND]

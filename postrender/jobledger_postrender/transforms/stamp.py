@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from jobledger.core import keys
+from jobledger.core.manifest.deployers import drop_sync_options
+from jobledger.core.manifest.metadata import ANNOTATIONS
 from jobledger.core.manifest.patch import Operation, discard, merge
-from jobledger.core.manifest.tree import Path, Tree, mapping, text
+from jobledger.core.manifest.tree import Path, mapping, text
 from jobledger.core.version import __version__
 from jobledger_postrender.model.job import Job
 from jobledger_postrender.settings import Settings
@@ -33,16 +35,6 @@ def drop_recreation(job: Job) -> Iterator[Operation]:
         yield from drop_sync_options(job.manifest.value, "Force", "Replace")
 
 
-def drop_sync_options(value: Tree, *unwanted: str) -> Iterator[Operation]:
-    path = ("metadata", "annotations")
-    present = text(value, *path, keys.ARGO_SYNC_OPTIONS).split(",")
-    kept = [option for option in present if option.partition("=")[0].strip() not in unwanted]
-    if not kept:
-        yield from discard(value, path, keys.ARGO_SYNC_OPTIONS)
-    elif kept != present:
-        yield from merge(value, path, {keys.ARGO_SYNC_OPTIONS: ",".join(kept).strip()})
-
-
 def pair_completions(job: Job) -> Iterator[Operation]:
     """Let a chart stop spelling out `completions: 1`, which leaves the hash as it is.
 
@@ -65,7 +57,7 @@ def annotate(job: Job, owner: Path, digest: str) -> Iterator[Operation]:
 def remember_name(job: Job) -> Iterator[Operation]:
     """Rules match the name that the chart gave, so a second render needs it where the stem does not tell."""
     if not job.is_rendered and job.old_name != job.stem:
-        yield from merge(job.manifest.value, ("metadata", "annotations"), {keys.ORIGINAL_NAME: job.old_name})
+        yield from merge(job.manifest.value, ANNOTATIONS, {keys.ORIGINAL_NAME: job.old_name})
 
 
 def label(job: Job, owner: Path, settings: Settings) -> Iterator[Operation]:

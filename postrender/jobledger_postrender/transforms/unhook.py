@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator
 
 from jobledger.core import keys
+from jobledger.core.manifest.access import account
 from jobledger.core.manifest.containers import POD
 from jobledger.core.manifest.deployers import Target, hook_events, is_hook
+from jobledger.core.manifest.metadata import ANNOTATIONS
 from jobledger.core.manifest.patch import discard
+from jobledger.core.manifest.pod_refs import config_references, references
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text
-from jobledger_postrender.model.manifest import Directory, Manifest
-from jobledger_postrender.options import Options
-from jobledger_postrender.stream.sources import used_by
+from jobledger.core.policy.options import Options
+from jobledger_postrender.model.manifest import Directory, Manifest, by_kind
 from jobledger_postrender.stream.split import Stream
 from jobledger_postrender.transforms.waves import PHASES, keep_order
 
@@ -26,9 +28,7 @@ _NEEDED_KINDS = ("ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim
 
 
 def unhook(stream: Stream, jobs: list[Manifest], target: Target, options_of: Callable[[Manifest], Options]) -> None:
-    found = [each for each in stream.objects(lambda d: d.kind in _NEEDED_KINDS) if each.kind in _NEEDED_KINDS]
-    objects = Directory((each.namespace, f"{each.kind} {each.name}", each) for each in found)
-    bindings = [each for each in found if each.kind in _BINDINGS]
+    objects, bindings = by_kind(stream.of_kind(*_NEEDED_KINDS)), stream.of_kind(*_BINDINGS)
     for job in jobs:
         events = [event for key in (keys.HELM_HOOK, keys.ARGO_HOOK) for event in hook_events(job.annotations, key)]
         if other := next((event for event in events if event not in PHASES), None):
@@ -38,7 +38,7 @@ def unhook(stream: Stream, jobs: list[Manifest], target: Target, options_of: Cal
     if target == "argocd":
         keep_order(stream, needs, options_of)
     for job in jobs:
-        job.apply("unhook", discard(job.value, ("metadata", "annotations"), *_HOOK_ANNOTATIONS))
+        job.apply("unhook", discard(job.value, ANNOTATIONS, *_HOOK_ANNOTATIONS))
 
 
 def _needed(
@@ -56,14 +56,12 @@ def _needed(
 
 def _needs(pod: Tree, bindings: list[Manifest]) -> Iterator[str]:
     """The kind and name of each object that a pod cannot do without."""
-    yield from (f"{kind} {name}" for kind, name, _ in used_by(pod))
-    yield from (f"Secret {text(secret, 'name')}" for secret in sequence(pod, "imagePullSecrets"))
-    for volume in sequence(pod, "volumes"):
-        yield f"PersistentVolumeClaim {text(volume, 'persistentVolumeClaim', 'claimName')}"
-    account = text(pod, "serviceAccountName") or text(pod, "serviceAccount") or "default"
-    yield f"ServiceAccount {account}"
+    for found in (*config_references(pod), *references(pod, "Secret"), *references(pod, "PersistentVolumeClaim")):
+        yield f"{found.kind} {found.name}"
+    own = account(pod) or "default"
+    yield f"ServiceAccount {own}"
     for binding in bindings:
         subjects = [(text(subject, "kind"), text(subject, "name")) for subject in sequence(binding.value, "subjects")]
-        if ("ServiceAccount", account) in subjects:
+        if ("ServiceAccount", own) in subjects:
             yield f"{binding.kind} {binding.name}"
             yield f"{text(binding.value, 'roleRef', 'kind')} {text(binding.value, 'roleRef', 'name')}"

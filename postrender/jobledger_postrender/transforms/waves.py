@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from jobledger.core import keys
 from jobledger.core.manifest.deployers import hook_events, is_hook, rank
+from jobledger.core.manifest.metadata import ANNOTATIONS
 from jobledger.core.manifest.patch import merge
+from jobledger.core.policy.options import Options
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.options import Options
 from jobledger_postrender.stream.split import Stream
 
 
@@ -83,4 +84,4 @@ def _wave(manifest: Manifest) -> int:
 
 def _move(manifest: Manifest, wave: int) -> None:
     notes = {keys.ARGO_SYNC_WAVE: str(wave)}
-    manifest.apply("keep the hook's order", merge(manifest.value, ("metadata", "annotations"), notes))
+    manifest.apply("keep the hook's order", merge(manifest.value, ANNOTATIONS, notes))

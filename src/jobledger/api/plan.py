@@ -16,6 +16,7 @@ from jobledger.core.engine.history import release_continuity
 from jobledger.core.engine.launching.run_job import job_for
 from jobledger.core.engine.observed import Observed
 from jobledger.core.identity import differences, names
+from jobledger.core.identity.inputs import without_last_newline
 from jobledger.core.ledger import Run, State
 from jobledger.core.ledger.codec import UnusableLedger
 from jobledger.core.manifest.containers import POD
@@ -207,5 +208,4 @@ def _named(trees: Collection[Tree], name: str) -> Tree | None:
 
 
 def _text(entry: str | None) -> str | None:
-    """As in the hash, the newline that ends several lines does not count."""
-    return entry.removesuffix("\n") if entry and "\n" in entry[:-1] else entry
+    return entry and without_last_newline(entry)

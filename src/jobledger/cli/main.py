@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 from jobledger.cli.helm import plugin
-from jobledger.core.errors import JobledgerError
+from jobledger.core.errors import JobledgerError, suggestion
 from jobledger.core.version import __version__
 from jobledger.exits import fail
 
@@ -45,8 +45,6 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            from jobledger_postrender.errors import suggestion
-
             raise click.UsageError(f"{args[0][:60]} is not a command; {suggestion(args[0], COMMANDS)}")
         plugin.check_context(args)
         return super().resolve_command(ctx, args)

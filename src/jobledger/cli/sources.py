@@ -12,10 +12,10 @@ from jobledger.cli.helm.invocation import Helm
 from jobledger.cli.helm.pass_through import split_flags
 from jobledger.cli.options import Cluster
 from jobledger.core.errors import JobledgerError
+from jobledger.core.manifest.limits import MAX_BYTES
 from jobledger_postrender.entrypoints.arguments import Arguments, parse_arguments
 from jobledger_postrender.entrypoints.explain import explain
 from jobledger_postrender.pipeline import render
-from jobledger_postrender.stream.limits import MAX_BYTES
 
 _FILE_FLAGS = ("-f", "--filename")
 

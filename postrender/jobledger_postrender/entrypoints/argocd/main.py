@@ -12,17 +12,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from jobledger.core.errors import suggestion
 from jobledger.core.identity import names
+from jobledger.core.policy.options import DEFINITIONS
 from jobledger.exits import fail
 from jobledger_postrender.entrypoints.argocd import folder, helm
 from jobledger_postrender.entrypoints.argocd.checkout import Checkout
 from jobledger_postrender.entrypoints.argocd.parameters import Parameters, Source, choose_source, parse_parameters
-from jobledger_postrender.entrypoints.arguments import parse_arguments
-from jobledger_postrender.errors import RenderError, UsageError, suggestion
-from jobledger_postrender.options import DEFINITIONS
+from jobledger_postrender.entrypoints.arguments import read_flags
+from jobledger_postrender.errors import RenderError, UsageError
 from jobledger_postrender.pipeline import render
-from jobledger_postrender.rules import parse_rules
 from jobledger_postrender.settings import Settings
+from jobledger_postrender.stream.rules_file import parse_rules
 
 _PROGRAM = "jobledger-argocd"
 # In Argo CD's order of preference.
@@ -82,14 +83,13 @@ def _release(given: Parameters, application: str) -> str:
 
 
 def _settings(given: Parameters, release: str, rules_files: Mapping[str, Path]) -> Settings:
-    """Only options become flags: `--rules` would read any file, and `--help` would pass for manifests."""
+    """Only options become flags: `--rules` would read any file."""
     known = [*DEFINITIONS, "image"]
     for name in given.options:
         if name not in known:
             raise UsageError(f"parameter options: {name[:60]} is not an option; {suggestion(name, known)}")
-    flags = [f"--{name}={value}" for name, value in given.options.items()]
     try:
-        settings = parse_arguments(["--target=argocd", f"--release={release}", *flags], _PROGRAM).settings
+        settings = read_flags({"target": "argocd", "release": release, **given.options}).settings
     except UsageError as error:
         raise UsageError(f"parameter options: {error}") from None
     rules = [rule for name, path in rules_files.items() for rule in parse_rules(path.read_bytes(), name)]

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
+from jobledger.core.errors import suggestion
 from jobledger.core.manifest.tree import text
-from jobledger_postrender.errors import UsageError, suggestion
-from jobledger_postrender.options import switch
+from jobledger.core.policy.options import switch
+from jobledger_postrender.errors import UsageError
 
 Source = Literal["Helm chart", "Kustomize folder", "folder of manifests"]
 

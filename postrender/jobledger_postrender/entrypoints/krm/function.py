@@ -5,24 +5,24 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from jobledger.core.errors import suggestion
+from jobledger.core.manifest.limits import MAX_BYTES
+from jobledger.core.manifest.metadata import ANNOTATIONS
 from jobledger.core.manifest.patch import discard, merge
 from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text
 from jobledger_postrender.entrypoints import stdin
-from jobledger_postrender.entrypoints.arguments import Arguments, parse_arguments
+from jobledger_postrender.entrypoints.arguments import FLAGS, Arguments, read_flags
 from jobledger_postrender.entrypoints.explain import explain
 from jobledger_postrender.entrypoints.krm import names
-from jobledger_postrender.errors import RenderError, UsageError, suggestion
+from jobledger_postrender.errors import RenderError, UsageError
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.options import DEFINITIONS
 from jobledger_postrender.pipeline import render
 from jobledger_postrender.stream import writer
-from jobledger_postrender.stream.limits import MAX_BYTES
 from jobledger_postrender.stream.split import Stream
 
 _PROGRAM = "jobledger-krm"
 _USAGE = "reads a ResourceList on standard input, and its options from the functionConfig in it"
-_OPTIONS = ("target", "rules", "image", "release", "explain", *DEFINITIONS)
-_ANNOTATIONS = ("metadata", "annotations")
+_OPTIONS = [name for name in FLAGS if name != "order"]
 _BOOKKEEPING = ("config.kubernetes.io/", "internal.config.kubernetes.io/", "config.k8s.io/", "kustomize.config.k8s.io/")
 # These two are the user's, and speak to whatever applies the object.
 _FOR_THE_APPLIER = ("config.kubernetes.io/depends-on", "config.kubernetes.io/apply-time-mutation")
@@ -54,7 +54,7 @@ def _options(config: Tree) -> Arguments:
         raise RenderError(f"{place}: {stray[:60]} is not a field; put options under {field}")
     if not isinstance(config.get(field) or {}, dict):
         raise RenderError(f"{place}: {field} is not a mapping; give it options by name")
-    flags = ["--target=apply"]
+    flags: Tree = {"target": "apply"}
     for name, value in mapping(config, field).items():
         if name == "order":
             raise RenderError(f"{place}: Kustomize decides the order; pipe its output to jobledger render --order")
@@ -62,9 +62,9 @@ def _options(config: Tree) -> Arguments:
             raise RenderError(f"{place}: {name[:60]} is not an option; {suggestion(name, _OPTIONS)}")
         if value is None:
             raise RenderError(f"{place}: {name} has no value; give it one or remove it")
-        flags += [f"--{name}={_spelt(each)}" for each in (name == "rules" and sequence(value)) or [value]]
+        flags[name] = list(map(_spelt, sequence(value) or [value])) if name == "rules" else _spelt(value)
     try:
-        return parse_arguments(flags, _PROGRAM)
+        return read_flags(flags)
     except UsageError as error:
         raise RenderError(f"{place}: {error}") from None
 
@@ -87,7 +87,7 @@ def _transform(items: list[Manifest], arguments: Arguments) -> list[Tree]:
     for manifest, noted in zip(stream.parsed(), notes, strict=True):
         if not dig(manifest.value, "metadata", "name"):
             raise manifest.error(("metadata", "name"), "would be missing, which Kustomize refuses; use target apply")
-        manifest.apply("restore bookkeeping", merge(manifest.value, _ANNOTATIONS, noted))
+        manifest.apply("restore bookkeeping", merge(manifest.value, ANNOTATIONS, noted))
         output += [manifest.value, *manifest.companions]
     return output + [item.value for item in local]
 
@@ -95,5 +95,5 @@ def _transform(items: list[Manifest], arguments: Arguments) -> list[Tree]:
 def _take_bookkeeping(item: Manifest) -> Tree:
     """It identifies one item to Kustomize, so nothing that is made from the item may inherit it."""
     noted = {k: v for k, v in item.annotations.items() if k.startswith(_BOOKKEEPING) and k not in _FOR_THE_APPLIER}
-    item.apply("set bookkeeping aside", discard(item.value, _ANNOTATIONS, *noted))
+    item.apply("set bookkeeping aside", discard(item.value, ANNOTATIONS, *noted))
     return noted

@@ -9,14 +9,14 @@ import json
 from collections.abc import Iterator
 
 from jobledger.core.identity.sha import sha256
+from jobledger.core.manifest.metadata import ANNOTATIONS
 from jobledger.core.manifest.patch import Operation, discard, merge
+from jobledger.core.manifest.pod_refs import references, template_path
 from jobledger.core.manifest.tree import Path, mapping, text
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.pods import named_by, template_path
 
 _INTERNAL = "internal.config.kubernetes.io/"
 _NEEDS_HASH = _INTERNAL + "needsHashSuffix"
-_ANNOTATIONS = ("metadata", "annotations")
 _NO_WORDS = str.maketrans("013ae", "ghkmt")
 _AS_GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 
@@ -29,7 +29,7 @@ def settle(items: list[Manifest]) -> None:
         for name in set(_noted(item, "previousNames")):
             formerly.setdefault((item.kind, name), []).append(item)
     for item in items:
-        if (template := template_path(item)) is not None:
+        if (template := template_path(item.value)) is not None:
             item.apply("follow Kustomize's names", _follow(item, (*template, "spec"), formerly))
 
 
@@ -41,8 +41,8 @@ def _add_hash(item: Manifest) -> Iterator[Operation]:
     """The old name goes into Kustomize's notes, from which it mends the references outside pods."""
     former = {"previousNames": item.name, "previousKinds": item.kind, "previousNamespaces": _namespace(item)}
     notes = {_INTERNAL + key: ",".join([*_noted(item, key), word]) for key, word in former.items()}
-    yield from merge(item.value, _ANNOTATIONS, notes)
-    yield from discard(item.value, _ANNOTATIONS, _NEEDS_HASH)
+    yield from merge(item.value, ANNOTATIONS, notes)
+    yield from discard(item.value, ANNOTATIONS, _NEEDS_HASH)
     yield Operation("replace", ("metadata", "name"), f"{item.name}-{_content_hash(item)}")
 
 
@@ -65,11 +65,11 @@ def _follow(item: Manifest, pod: Path, formerly: dict[tuple[str, str], list[Mani
             raise item.error(path, f"may mean {kind} {' or '.join(sorted(found))}; rename one")
         return found.pop() if found else name
 
-    for kind, field in named_by(mapping(item.value, *pod)):
+    for kind, old, field in references(mapping(item.value, *pod)):
         path = (*pod, *field)
         if field in (("serviceAccount",), ("runtimeClassName",)):  # Kustomize leaves these alone.
             continue
-        if (new := now_named(kind, old := text(item.value, *path), path)) != old:
+        if (new := now_named(kind, old, path)) != old:
             if now_named(kind, new, path) != new:
                 raise item.error(path, f"means {kind} {new}, which was also another's name; rename one")
             yield Operation("replace", path, new)

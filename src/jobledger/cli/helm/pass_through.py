@@ -7,12 +7,11 @@ import click
 from jobledger.cli.helm import command_line
 from jobledger.cli.helm.binary import Binary
 from jobledger.cli.helm.command_line import CommandLine, Flag
-from jobledger_postrender.options import DEFINITIONS, switch
+from jobledger.core.policy.options import switch
+from jobledger_postrender.entrypoints.arguments import FLAGS
 
 # Whether each takes a value.
-RENDER_FLAGS = {f"--{name}": option.parse is not switch for name, option in DEFINITIONS.items()}
-RENDER_FLAGS |= dict.fromkeys(("--target", "--rules", "--image", "--release", "--post-renderer-args"), True)
-RENDER_FLAGS |= dict.fromkeys(("--order", "--explain"), False)
+RENDER_FLAGS = {f"--{name}": flag.parse is not switch for name, flag in FLAGS.items()} | {"--post-renderer-args": True}
 _ALSO_OURS = dict.fromkeys(("-f", "--filename", "--context"), True)
 
 

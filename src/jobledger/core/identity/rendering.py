@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from jobledger.core import keys
 from jobledger.core.identity.canonical import immutable_fields
 from jobledger.core.identity.hashing import digest
+from jobledger.core.manifest.metadata import name_of
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text
 
-CONFIG_MAP_FIELDS = ("configMap", "configMapRef", "configMapKeyRef")
 DATA_FIELDS = ("data", "binaryData")
 # What the operator may read, of all that a release commonly has.
 RELEASE_KINDS = ("StatefulSet", "Deployment", "Service", "ConfigMap")
@@ -26,6 +26,7 @@ RESTORED = (keys.HASH, keys.RENDERED, keys.CONTAINER_NAME, keys.MAIN_CONTAINER, 
 
 # An object's annotations hold 256 KiB, and a client-side apply stores each a second time.
 LONGEST_REQUEST = 96 * 1024
+_MOST_KEYS_LISTED = 1000
 _MOST_UNPACKED = 4 * 1024 * 1024
 
 
@@ -38,6 +39,16 @@ class HashedInput(NamedTuple):
     digest: str
     entries: tuple[str, ...]
     """The keys that were hashed. None are named if they are all, and too many to list."""
+
+    @classmethod
+    def of(cls, config_map: Tree, wanted: Collection[str]) -> "HashedInput | None":
+        """None if the pod sees nothing of it yet, as when a controller fills it in."""
+        data = picked(config_map, wanted)
+        entries = {key: entry for field in data.values() for key, entry in field.items()}
+        if not any(entries.values()):
+            return None
+        listed = sorted(entries) if wanted or len(entries) <= _MOST_KEYS_LISTED else ()
+        return cls(name_of(config_map), text(config_map, "metadata", "namespace"), data_digest(data), tuple(listed))
 
     def copied_from(self, config_map: Tree | None) -> Tree | None:
         """Its hashed entries, if they are still as rendered. A failed deploy may have left others among them."""

@@ -1,10 +1,13 @@
 """What each deployer takes for a hook, and in what order it goes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from jobledger.core import keys
+from jobledger.core.manifest.metadata import ANNOTATIONS
+from jobledger.core.manifest.patch import Operation, discard, merge
+from jobledger.core.manifest.tree import Tree, text
 
 Target = Literal["helm", "argocd", "apply", "create"]
 
@@ -28,3 +31,12 @@ def rank(annotations: Mapping[str, Any], is_argo: bool) -> int:
         if re.fullmatch("[-+]?[0-9]+", spelling := str(annotations.get(key))):
             return int(spelling[:19])
     return 0
+
+
+def drop_sync_options(value: Tree, *unwanted: str) -> Iterator[Operation]:
+    present = text(value, *ANNOTATIONS, keys.ARGO_SYNC_OPTIONS).split(",")
+    kept = [option for option in present if option.partition("=")[0].strip() not in unwanted]
+    if not kept:
+        yield from discard(value, ANNOTATIONS, keys.ARGO_SYNC_OPTIONS)
+    elif kept != present:
+        yield from merge(value, ANNOTATIONS, {keys.ARGO_SYNC_OPTIONS: ",".join(kept).strip()})

@@ -13,7 +13,8 @@ from jobledger.core.fields import Name, rules
 from jobledger.core.manifest import sidecar
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.models import Model
-from jobledger.core.resources.spec import RECURRENCE, JobTemplate, OnChange, Policies, Spec
+from jobledger.core.policy.options import OnChange
+from jobledger.core.resources.spec import RECURRENCE, JobTemplate, Policies, Spec
 
 # The API server allows a pod 256 KiB of annotations.
 _LONGEST_REQUEST = 240 * 1024

@@ -8,14 +8,13 @@ from pydantic import ConfigDict, Field, model_validator
 from jobledger.core.fields import NAME, Duration, Name, checked_by, rules
 from jobledger.core.models import Model
 from jobledger.core.policy import cron, durations
+from jobledger.core.policy.options import MOST_HISTORY, MOST_ITERATIONS, Event, OnChange, OnRevert
 
 Hash = Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$", max_length=63)]
 _CRON_SHAPE = rules(
     (f"self.matches(r'{cron.SHAPE}')", "must be five cron fields, @daily or the like, or @every DURATION")
 )
 Schedule = Annotated[str, Field(max_length=1024, json_schema_extra=_CRON_SHAPE), checked_by(cron.parse_schedule)]
-Event = Literal["create", "update"]
-OnChange = Literal["Queue", "Replace", "Ignore"]
 
 
 class Dependency(Model):
@@ -41,7 +40,7 @@ class Repeat(Model):
 
     period: Duration
     """The pause from the end of one run to the start of the next. Alone, it repeats for ever."""
-    iterations: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = None
+    iterations: Annotated[int, Field(ge=1, le=MOST_ITERATIONS)] | None = None
     """How many runs must succeed. Failed runs do not count."""
     interval: Duration | None = None
     """Another way to give the iterations: interval divided by period, rounded down. It is no deadline."""
@@ -88,7 +87,7 @@ class Policies(Model):
     on_change: OnChange = "Queue"
     """What a new version does. Queue lets the running Job finish and then runs the newest. Replace stops the
     running Job first. Ignore launches nothing once a Job has been launched."""
-    on_revert: Literal["Skip", "Rerun"] = "Skip"
+    on_revert: OnRevert = "Skip"
     """What going back does, to a version that has completed. Any other version runs."""
     after: tuple[Dependency, ...] = Field(default=(), max_length=100)
     """What must be ready before a run starts."""
@@ -107,7 +106,7 @@ class Policies(Model):
     """Run each version several times, or for ever."""
     start_deadline: Duration | None = None
     """How long a pod may stay unstarted before the run fails, such as 10m. By default there is no limit."""
-    history_limit: int = Field(3, ge=0, le=100)
+    history_limit: int = Field(3, ge=0, le=MOST_HISTORY)
     """How many finished Jobs stay. The ledger remembers those that go."""
 
     @model_validator(mode="after")

@@ -13,10 +13,11 @@ from jobledger.core.engine.launching.owners import owned_by, owned_by_ledger
 from jobledger.core.engine.observed import Observed
 from jobledger.core.identity import names
 from jobledger.core.identity.hashing import digest
-from jobledger.core.identity.rendering import CONFIG_MAP_FIELDS, HashedInput
+from jobledger.core.identity.rendering import HashedInput
 from jobledger.core.ledger import Ledger, Reason, Run
 from jobledger.core.manifest import patch
 from jobledger.core.manifest.containers import POD
+from jobledger.core.manifest.pod_refs import CONFIG_MAP_FIELDS
 from jobledger.core.manifest.tree import Tree, mapping, text, walk
 from jobledger.core.resources import Resource
 
