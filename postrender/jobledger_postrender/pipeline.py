@@ -11,7 +11,6 @@ from jobledger.core.manifest.tree import Path, Tree, dig, text
 from jobledger.core.policy.options import GATED_KINDS, Options
 from jobledger_postrender.model.job import Job
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.patterns import deferred
 from jobledger_postrender.references.links import find_links, follow
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.document import Document
@@ -20,7 +19,7 @@ from jobledger_postrender.stream.split import Stream
 from jobledger_postrender.transforms import stamp
 from jobledger_postrender.transforms.identity import Identity, identify
 
-_MAY_SELECT_BY_CHART = deferred(rb"(?s)selector.{0,9999}?(?:chart|\*)")  # The star is an alias's.
+_MAY_SELECT_BY_CHART = rb"(?s)selector.{0,9999}?(?:chart|\*)"  # The star is an alias's.
 
 
 def render(data: bytes, settings: Settings) -> Stream:

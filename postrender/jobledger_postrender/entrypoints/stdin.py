@@ -11,13 +11,10 @@ from jobledger.core import keys
 from jobledger.core.errors import JobledgerError
 from jobledger.exits import fail, readable
 from jobledger_postrender.errors import UsageError
-from jobledger_postrender.patterns import import_deferring
 
 
 def script() -> NoReturn:
     """The executable. All is written by now, and dismantling the interpreter would add a twentieth to a render."""
-    gc.disable()
-    import_deferring("yaml")  # Its patterns serve the pure Python parser, and take half of its import.
     code = main()
     sys.stdout.flush()
     sys.stderr.flush()

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 from jobledger.core.manifest.tree import Path, Tree, sequence, text, walk
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.patterns import deferred
 from jobledger_postrender.references import shell
 from jobledger_postrender.references.shell import VARIABLE, WAITING, Word, variable_name
 
-_HOLDS_JOBS = deferred(
+_HOLDS_JOBS = (
     # Other systems have jobs too.
     r"(?!.*(?:CRON|FLINK|JENKINS|LOKI|METRICS?|PROMETHEUS|PUSH_?GATEWAY|SLURM|SPARK|SPRING_BATCH)_)"
     r"(?:[A-Z0-9]+_)*JOBS?(?:_?NAMES?|_JSON|_LIST|_TO_WAIT(?:_FOR|_ON)?)?"
@@ -76,19 +75,25 @@ def _entrypoint(container: Tree) -> str:
 
 
 def waits(container: Tree) -> bool:
-    return bool(WAITING.search(f"{text(container, 'name')} {text(container, 'image')}"))
+    return bool(re.search(WAITING, f"{text(container, 'name')} {text(container, 'image')}"))
+
+
+def may_name_a_job(passages: list[Passage], container: Tree) -> bool:
+    """False only if a `Context` would find nothing. Most containers say nothing of Jobs, and are spared reading."""
+    said = " ".join(f"{passage.variable} {passage.text}" for passage in passages).lower()
+    return any(hint.lower() in said for hint in ("job", "-j", *_HOLDS_AWAITED)) or waits(container)
 
 
 class Context:
     """Passages that share their variables: those of one container, or a lone string."""
 
-    def __init__(self, passages: list[Passage], container: Tree | None = None) -> None:
+    def __init__(self, passages: list[Passage], container: Tree) -> None:
         self._passages = [(passage, shell.read(passage.text)) for passage in passages]
-        self._container = container or {}
+        self._container = container
         self._assignments = [(passage, *each) for passage in passages for each in passage.assignments()]
         self._borrowed = {name for _, reading in self._passages for name in reading.borrowed}
         computed = [target for _, reading in self._passages for target in reading.computed]
-        uses = [target for target in computed if VARIABLE.fullmatch(target.text)]
+        uses = [target for target in computed if re.fullmatch(VARIABLE, target.text)]
         # The variables that stand in a Job's place, and in which namespace.
         self._used = {variable_name(use.text): use.namespace for use in uses}
         opaque = {name for _, name, words in self._assignments if any("$" in word.text for word in words)}
@@ -131,7 +136,7 @@ class Context:
                     yield from (m for m in found if m[:2] + m.word[:2] not in plain)
 
     def _holds_jobs(self, variable: str) -> bool:
-        return "JOB" in variable and variable not in self._borrowed and bool(_HOLDS_JOBS.fullmatch(variable))
+        return "JOB" in variable and variable not in self._borrowed and bool(re.fullmatch(_HOLDS_JOBS, variable))
 
     def _patterns(self) -> Iterator[tuple[Passage, Word]]:
         """Jobs' names that are put together at run time."""
@@ -161,7 +166,7 @@ def _could_be(target: str, names: Collection[str], endings: tuple[str, ...]) -> 
 
     One like `$RELEASE-$STEP` says too little by itself, so there a name must end in a known value, one of `endings`.
     """
-    if not target or VARIABLE.fullmatch(target) or len(target) > 300:
+    if not target or re.fullmatch(VARIABLE, target) or len(target) > 300:
         return []
     literals = re.split(r"\$?\{[^}]*\}|\$\(\w+\)|\$\w*|%s|\*", target)
     if len(literals) > 5 or not any(literals):

@@ -4,7 +4,6 @@ Each mention is either tied to one Job, or found to be about something else, or 
 to dangle in silence.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from jobledger_postrender.references.context import Mention
 
 # Where a name is put together at run time, only this word gives it away. As a label's key it means nothing.
-_JOB_WORD = re.compile(rb"job(?!: )|Job|JOB")
+_JOB_WORD = rb"job(?!: )|Job|JOB"
 
 # A script counts once for each container that mounts it, so a small stream can hold very many.
 MAX_MENTIONS = 500_000

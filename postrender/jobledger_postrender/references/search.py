@@ -1,5 +1,6 @@
 """Every place in one object that names a Job: in its structure, its containers and its other text."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from jobledger.core import keys
@@ -8,20 +9,23 @@ from jobledger.core.manifest.containers import all_containers
 from jobledger.core.manifest.metadata import WORKLOADS
 from jobledger.core.manifest.tree import Path, Tree, sequence, text, walk
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.patterns import deferred
-from jobledger_postrender.references.context import Context, Mention, Passage, passages_of
+from jobledger_postrender.references.context import Context, Mention, Passage, may_name_a_job, passages_of
 from jobledger_postrender.references.shell import Word
 from jobledger_postrender.stream.sources import Inputs
 
 # Their values look like `job/NAME` only by chance.
 _NEVER_COMMANDS = ("image", "key", "mountPath", "name", "path", "repository", "subPath", "workingDir")
-_HOSTNAME = deferred(r"(?<![\w.-])([a-z0-9-]{1,63})-(?:\d+|%[ds]|[${][\w{}()]{1,40})\.([a-z0-9-]+)(?![\w-])")
+_HOSTNAME = r"(?<![\w.-])([a-z0-9-]{1,63})-(?:\d+|%[ds]|[${][\w{}()]{1,40})\.([a-z0-9-]+)(?![\w-])"
 
 
 def contexts(manifest: Manifest, inputs: Inputs) -> Iterator[Context]:
-    """The object's text, grouped as it is read at run time."""
+    return (Context(*group) for group in _grouped(manifest, inputs) if may_name_a_job(*group))
+
+
+def _grouped(manifest: Manifest, inputs: Inputs) -> Iterator[tuple[list[Passage], Tree]]:
+    """The object's text, grouped as it is read at run time, with the container that reads it."""
     if manifest.is_a("", "ConfigMap", "Secret"):
-        yield from (Context([_entry(manifest, path, entry)]) for path, entry in entries(manifest.value))
+        yield from (([_entry(manifest, path, entry)], {}) for path, entry in entries(manifest.value))
         return
     read: set[Path] = set()
     pods: dict[Path, Tree] = {}
@@ -32,9 +36,9 @@ def contexts(manifest: Manifest, inputs: Inputs) -> Iterator[Context]:
             if path in pods or ("image" in value and not value.keys().isdisjoint(("command", "args", "env"))):
                 own = list(passages_of(manifest, path, value))
                 read.update(part for passage in own for part, _ in passage.parts if part)
-                yield Context(own + _given(manifest, pods.get(path, {}), value, inputs), value)
+                yield own + _given(manifest, pods.get(path, {}), value, inputs), value
         elif isinstance(value, str) and "job" in value.lower() and path not in read and _may_be_command(path):
-            yield Context([Passage(manifest, [(path, value)])])
+            yield [Passage(manifest, [(path, value)])], {}
 
 
 def _may_be_command(path: Path) -> bool:
@@ -98,6 +102,6 @@ def hostnames(manifest: Manifest, indexed: Collection[tuple[str, str]]) -> Itera
         return
     strings = {path: value for path, value in walk(manifest.value) if isinstance(value, str)}
     for path, value in (strings | dict(entries(manifest.value))).items():
-        for match in _HOSTNAME.finditer(value):
+        for match in re.finditer(_HOSTNAME, value):
             if (match[1], match[2]) in indexed:
                 yield Mention(manifest, path, Word(match.start(), match[1], ""))

@@ -10,45 +10,44 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from jobledger_postrender.patterns import deferred
-
+# A render needs few of these, so each is compiled where it is used.
 # Repeats that may not find their closing bracket are bounded, or a long line would take quadratic time.
-_NAME = deferred(r"(?:(?<![\w.$-])|(?<=:-))[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?(?![\w-])")
-VARIABLE = deferred(r"\$(?:\{\w+\}|\(\w+\)|\w+)")
-WAITING = deferred(r"(?i)wait|(?<![a-z])read(?:y|iness)")
+_NAME = r"(?:(?<![\w.$-])|(?<=:-))[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?(?![\w-])"
+VARIABLE = r"\$(?:\{\w+\}|\(\w+\)|\w+)"
+WAITING = r"(?i)wait|(?<![a-z])read(?:y|iness)"
 
-_COMMAND = deferred(r"(?:[^\n;|&\\]+|\\\n?)++")
-_WORD = deferred(r"\$\(\w+\)[^\s\"'`,()]*|[^\s\"'`,()\[\]\\]+|[()`]")
-_PROSE = deferred(r"\s*(?:\S*sh -\w+\s+)?(?:(?:then|do|else)\s+)?(?:#|(?:echo|printf|print|log)\b)")
-_TOOL = deferred(r"(?i)kubectl|oc|k|job-w[er]|(?:k8s-)?wait[_-]for\S*|\$\{?kubectl\w*\}?")
-_JOB_WAITER = deferred(r"(?i)a?wait[_-]?(?:(?:for|on)[_-]?)?jobs?(?:\.\w+)?")
+_COMMAND = r"(?:[^\n;|&\\]+|\\\n?)++"
+_WORD = r"\$\(\w+\)[^\s\"'`,()]*|[^\s\"'`,()\[\]\\]+|[()`]"
+_PROSE = r"\s*(?:\S*sh -\w+\s+)?(?:(?:then|do|else)\s+)?(?:#|(?:echo|printf|print|log)\b)"
+_TOOL = r"(?i)kubectl|oc|k|job-w[er]|(?:k8s-)?wait[_-]for\S*|\$\{?kubectl\w*\}?"
+_JOB_WAITER = r"(?i)a?wait[_-]?(?:(?:for|on)[_-]?)?jobs?(?:\.\w+)?"
 _VERBS = frozenset({"annotate", "delete", "describe", "get", "label", "logs", "patch", "wait"})
-_RESOURCE = deferred(r"(?i)jobs?(?:(?:\.v1)?\.batch)?|job-w[er]")
-_TAKES_VALUE = deferred(
+_RESOURCE = r"(?i)jobs?(?:(?:\.v1)?\.batch)?|job-w[er]"
+_TAKES_VALUE = (
     r"-[clnops]|--(?:as|container|context|for|kubeconfig|namespace|output|patch|server|since|tail|template|token"
     r"|(?:field-)?selector|(?:request-|pod-running-)?timeout)|.*[=>]"
 )
-_NAMESPACE = deferred(r"(?:\s-n[ =]?|\s--namespace[ =]|/namespaces/)\s*[\"']?([^\s\"'/)`]+)")
-_ASSIGNMENT = deferred(r"""(?:^|\s)(?:(\w+)=("[^"]*"|'[^']*'|\([^()]*\)|\S*)|for\s+(\w+)\s+in\s(.*))""", re.DOTALL)
-_ITEM = deferred(r"""(?:\$\(\w+\)|[^\s,;"'()\[\]\\])++""")
-_FLAG = deferred(r"""(?i)\s(?:-j|--?(?:[a-z-]+-)?jobs?(?:-?names?)?)[= ]["']?([a-z0-9][\w.,-]*)""")
-_CLIENT_CALL = deferred(r"[nN]amespaced_?[jJ]ob|\.Jobs\(|/namespaces/[^\s/]+/jobs(?![/\w])")
-_READS_FILE = deferred(r"(?:^|[\s/])(?:(?:ba)?sh|python[\d.]*|node|ruby|perl|source|cat|cd|ls|-f)\s+[\"']?$")
-_ANOTHER_THING = deferred(
+_NAMESPACE = r"(?:\s-n[ =]?|\s--namespace[ =]|/namespaces/)\s*[\"']?([^\s\"'/)`]+)"
+_ASSIGNMENT = r"""(?s)(?:^|\s)(?:(\w+)=("[^"]*"|'[^']*'|\([^()]*\)|\S*)|for\s+(\w+)\s+in\s(.*))"""
+_ITEM = r"""(?:\$\(\w+\)|[^\s,;"'()\[\]\\])++"""
+_FLAG = r"""(?i)\s(?:-j|--?(?:[a-z-]+-)?jobs?(?:-?names?)?)[= ]["']?([a-z0-9][\w.,-]*)"""
+_CLIENT_CALL = r"[nN]amespaced_?[jJ]ob|\.Jobs\(|/namespaces/[^\s/]+/jobs(?![/\w])"
+_READS_FILE = r"(?:^|[\s/])(?:(?:ba)?sh|python[\d.]*|node|ruby|perl|source|cat|cd|ls|-f)\s+[\"']?$"
+_ANOTHER_THING = (
     r"(?<![\w.-])(?:(?:configmap|cronjob|deployment|secret|service|serviceaccount|statefulset)s?|cm|deploy|sa|sts|svc)"
     r"""[/ ]["']?[\w.${}()-]+|\s(?:-l ?|--selector[= ]|-n |--namespace[= ])["']?\S+"""
 )
 
 _TARGET = r"""["']?(?P<target>(?:[\w.*-]+|\$?\{[^}\s]{0,99}\}|\$\(\w+\)|\$|%s)*+)"""
-_PATH_FORMS = deferred(
+_PATH_FORMS = (
     r"(?:(?<![\w./-])(?:[Jj]ob|[Jj]obs?(?:\.v1)?\.batch|(?P<plural>[Jj]obs))/"
     r"|(?P<api>/namespaces/[^\s/]+/(?:jobs|Job)/)|(?P<url>/jobs/)"
     r"|(?:(?<![\w-])|(?<=-l))job-name(?:[=!]?=|%3[Dd])"
     rf"){_TARGET}(?P<more>/?)"
 )
-_LABEL_SET = deferred(r"(?<![\w-])job-name\s+(?:not)?in\s*\(([^()]*)\)")
-_METRIC_LABEL = deferred(r"""\bjob_name\s*(?:=~?|![=~])\s*\\?["']([a-z0-9.-]+)\\?["']""")
-_FIELD_SELECTOR = deferred(rf"(?:metadata|involvedObject)\.name==?{_TARGET}")
+_LABEL_SET = r"(?<![\w-])job-name\s+(?:not)?in\s*\(([^()]*)\)"
+_METRIC_LABEL = r"""\bjob_name\s*(?:=~?|![=~])\s*\\?["']([a-z0-9.-]+)\\?["']"""
+_FIELD_SELECTOR = rf"(?:metadata|involvedObject)\.name==?{_TARGET}"
 
 
 class Word(NamedTuple):
@@ -88,7 +87,7 @@ class Reading(NamedTuple):
 
 
 def words_in(text: str, offset: int = 0) -> list[Word]:
-    return [Word(offset + match.start(), match[0]) for match in _NAME.finditer(text)]
+    return [Word(offset + match.start(), match[0]) for match in re.finditer(_NAME, text)]
 
 
 def variable_name(use: str) -> str:
@@ -102,7 +101,7 @@ def items_of(variable: str, value: str, offset: int = 0) -> Iterator[Word]:
     elif "{" in value and re.search(r'\{\s*"', value):
         yield from _json_items(value, offset)
     else:
-        for item in _ITEM.finditer(value):
+        for item in re.finditer(_ITEM, value):
             start = offset + item.start()
             namespace, colon, name = item[0].partition(":")
             if colon and variable.startswith("DEPENDENCY_"):  # kubernetes-entrypoint's `namespace:name`.
@@ -126,64 +125,66 @@ def _json_items(value: str, offset: int) -> Iterator[Word]:
 def read(text: str) -> Reading:
     reading = Reading([], [], [], [], [], Counter(), set(), PlainText())
     knows_api, knows_metrics = "apis/batch/" in text, "kube_job_" in text
-    for match in _COMMAND.finditer(text):
+    for match in re.finditer(_COMMAND, text):
         command, offset = match[0], match.start()
-        is_prose = bool(_PROSE.match(command)) and "kubectl" not in command
+        is_prose = bool(re.match(_PROSE, command)) and "kubectl" not in command
         if not is_prose:
             _note_words(reading, command, offset)
         if "job" in command.lower().replace("job=", ""):  # That is Prometheus' label, which fills dashboards.
             for word in _targets(command, knows_api=knows_api):
-                if name := _NAME.fullmatch(word.text.rstrip(".")):
+                if name := re.fullmatch(_NAME, word.text.rstrip(".")):
                     reading.jobs.append(Word(offset + word.start, name[0], word.namespace))
                 elif not is_prose:
                     reading.computed.append(word._replace(start=offset + word.start))
-        if flags := [word for flag in _FLAG.finditer(command) for word in words_in(flag[1], offset + flag.start(1))]:
+        if flags := [
+            word for flag in re.finditer(_FLAG, command) for word in words_in(flag[1], offset + flag.start(1))
+        ]:
             # After `--` comes another program, as in `wait-for-it db:5432 -- app --job NAME`.
-            found = reading.awaited if WAITING.search(command.rpartition(" -- ")[2]) else reading.flags
+            found = reading.awaited if re.search(WAITING, command.rpartition(" -- ")[2]) else reading.flags
             namespace = _namespace(command)
             found.extend(word._replace(namespace=namespace) for word in flags)
     if knows_metrics:
-        reading.jobs.extend(Word(label.start(1), label[1], "") for label in _METRIC_LABEL.finditer(text))
+        reading.jobs.extend(Word(label.start(1), label[1], "") for label in re.finditer(_METRIC_LABEL, text))
     return reading
 
 
 def _note_words(reading: Reading, command: str, offset: int) -> None:
     def blank(other: re.Match[str]) -> str:
         if "job-name" not in other[0]:
-            reading.borrowed.update(map(variable_name, VARIABLE.findall(other[0])))
+            reading.borrowed.update(map(variable_name, re.findall(VARIABLE, other[0])))
         return " " * len(other[0])
 
-    reading.plain.commands.append((_ANOTHER_THING.sub(blank, command), offset))
-    reading.variables.update(map(variable_name, VARIABLE.findall(command)))
-    for match in _ASSIGNMENT.finditer(command):
+    reading.plain.commands.append((re.sub(_ANOTHER_THING, blank, command), offset))
+    reading.variables.update(map(variable_name, re.findall(VARIABLE, command)))
+    for match in re.finditer(_ASSIGNMENT, command):
         group = 2 if match[1] else 4
         name = match[group - 1]
         reading.assignments.append((name, list(items_of(name, match[group], offset + match.start(group)))))
 
 
 def _namespace(command: str) -> str | None:
-    said = _NAMESPACE.search(command)
-    return said and (said[1] if _NAME.fullmatch(said[1]) else "")
+    said = re.search(_NAMESPACE, command)
+    return said and (said[1] if re.fullmatch(_NAME, said[1]) else "")
 
 
 def _targets(command: str, *, knows_api: bool) -> Iterator[Word]:
     """Whatever stands in a Job's place in one command."""
-    words = list(_WORD.finditer(command))
+    words = list(re.finditer(_WORD, command))
     tool = _tool([word[0] for word in words])
     namespace = _namespace(command[words[tool].start() if tool else 0 :])
-    for match in _PATH_FORMS.finditer(command):
+    for match in re.finditer(_PATH_FORMS, command):
         if match["api"] or match["url"]:
             is_job = bool(match["api"]) or knows_api
         else:
-            is_file = match["more"] or _READS_FILE.search(command[max(match.start() - 20, 0) : match.start()])
+            is_file = match["more"] or re.search(_READS_FILE, command[max(match.start() - 20, 0) : match.start()])
             is_job = not is_file and not (match["plural"] and tool is None)
         if is_job:
             yield Word(match.start("target"), match["target"], (namespace or "") if match["url"] else namespace)
-    for match in _LABEL_SET.finditer(command) if "job-name" in command else ():
+    for match in re.finditer(_LABEL_SET, command) if "job-name" in command else ():
         yield from (word._replace(namespace=namespace) for word in words_in(match[1], match.start(1)))
     if tool is not None:
         yield from (Word(start, text, namespace) for start, text in _operands(command, words[tool:]))
-    if _CLIENT_CALL.search(command):
+    if re.search(_CLIENT_CALL, command):
         yield Word(0, "", "")
 
 
@@ -191,7 +192,7 @@ def _tool(words: list[str]) -> int | None:
     """Which word starts a call of kubectl, of whatever wraps it, or of a program that waits."""
     for position, word in enumerate(words):
         program = word.rpartition("/")[2]
-        if _TOOL.fullmatch(program) or _JOB_WAITER.fullmatch(program):
+        if re.fullmatch(_TOOL, program) or re.fullmatch(_JOB_WAITER, program):
             return position
     if "wait" in words and (words[0] == "wait" or any(word.startswith("--for") for word in words)):
         return 0
@@ -202,16 +203,18 @@ def _operands(command: str, words: list[re.Match[str]]) -> Iterator[tuple[int, s
     """The names in `kubectl VERB job NAME...`, in k8s-wait-for's `job NAME` and in `wait_for_job NAME`."""
     words = list(_own_words(words))
     texts = [word[0] for word in words]
-    plain = [i for i, t in enumerate(texts) if t[0] not in "->" and not (i and _TAKES_VALUE.fullmatch(texts[i - 1]))]
-    if texts and _JOB_WAITER.fullmatch(texts[0].rpartition("/")[2]):
+    plain = [
+        i for i, t in enumerate(texts) if t[0] not in "->" and not (i and re.fullmatch(_TAKES_VALUE, texts[i - 1]))
+    ]
+    if texts and re.fullmatch(_JOB_WAITER, texts[0].rpartition("/")[2]):
         yield from ((words[i].start(), texts[i]) for i in plain[1:] if _is_operand(texts[i]))
         return
-    resource = next((i for i in plain if _RESOURCE.fullmatch(texts[i])), None)
+    resource = next((i for i in plain if re.fullmatch(_RESOURCE, texts[i])), None)
     if resource is None or not (resource in plain[:2] or _VERBS.intersection(texts[:resource])):
         return
     found = [(words[i].start(), texts[i]) for i in plain if i > resource and _is_operand(texts[i])]
     if ".name=" in command:
-        found += [(match.start("target"), match["target"]) for match in _FIELD_SELECTOR.finditer(command)]
+        found += [(match.start("target"), match["target"]) for match in re.finditer(_FIELD_SELECTOR, command)]
     selects = any(text.startswith(("-l", "--selector", "--all")) for text in texts)
     yield from found or ([] if selects else [(0, "")])
 
@@ -228,4 +231,4 @@ def _own_words(words: list[re.Match[str]]) -> Iterator[re.Match[str]]:
 
 
 def _is_operand(word: str) -> bool:
-    return bool(_NAME.fullmatch(word) and not word.isdigit()) or "$" in word
+    return bool(re.fullmatch(_NAME, word) and not word.isdigit()) or "$" in word

@@ -11,12 +11,11 @@ from jobledger.core.manifest.patch import Operation, apply
 from jobledger.core.manifest.tree import Path, Tree, dig, sequence, text
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.patterns import deferred
 from jobledger_postrender.stream import reader, writer
 
-_KIND = deferred(rb"\nkind[ \t]*:([^\n]*)")
-_PLAIN_KIND = deferred(rb"""[ \t]+(["']?)(\w+)\1(?:[ \t]+#.*)?\s*""")
-_SOURCE = deferred(rb"""(?:# Source|helm\.sh/postrender-filename): ["']?([^\s"']{1,200})""")
+_KIND = rb"\nkind[ \t]*:([^\n]*)"
+_PLAIN_KIND = rb"""[ \t]+(["']?)(\w+)\1(?:[ \t]+#.*)?\s*"""
+_SOURCE = rb"""(?:# Source|helm\.sh/postrender-filename): ["']?([^\s"']{1,200})"""
 
 # Past this many words, parsing a document costs less than searching it for each.
 _MOST_WORDS_TO_SEARCH = 50
@@ -30,16 +29,16 @@ class Document:
         self._objects: dict[Path, Manifest] | None = None
 
     def __str__(self) -> str:
-        source = _SOURCE.search(self._data, self.start, self.end)
+        source = re.compile(_SOURCE).search(self._data, self.start, self.end)
         return f"document {self._number}" + (f" ({source[1].decode(errors='replace')})" if source else "")
 
     @cached_property
     def kind(self) -> str | None:
         """The kind of its one object, where that is plain without parsing."""
-        lines = _KIND.findall(self._data, max(self.start - 1, 0), self.end)
+        lines = re.compile(_KIND).findall(self._data, max(self.start - 1, 0), self.end)
         if self._data.startswith(b"kind:", self.start) and not self.start:
             lines.append(self._data[5 : self._data.find(b"\n")])
-        match = _PLAIN_KIND.fullmatch(lines[0]) if len(lines) == 1 else None
+        match = re.fullmatch(_PLAIN_KIND, lines[0]) if len(lines) == 1 else None
         return match[2].decode() if match and not match[2].endswith(b"List") else None
 
     def mentions(self, words: Collection[str]) -> bool:
@@ -48,8 +47,8 @@ class Document:
             return True
         return any(self._data.find(word.encode(), self.start, self.end) >= 0 for word in words)
 
-    def matches(self, pattern: re.Pattern[bytes]) -> bool:
-        return self._is_edited or bool(pattern.search(self._data, self.start, self.end))
+    def matches(self, pattern: bytes) -> bool:
+        return self._is_edited or bool(re.compile(pattern).search(self._data, self.start, self.end))
 
     @property
     def _is_edited(self) -> bool:

@@ -7,8 +7,6 @@ and `1e3` are numbers, `12:30` and `2024-01-01` are strings.
 import re
 from typing import Any
 
-from jobledger_postrender.patterns import deferred
-
 _WORDS: dict[str, Any] = {
     spelling: value
     for value, spellings in (
@@ -21,7 +19,7 @@ _WORDS: dict[str, Any] = {
     )
     for spelling in spellings
 }
-_NUMBER = deferred(
+_NUMBER = (
     r"[-+]?(?:(?P<prefixed>0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64})"
     r"|(?P<octal>0[0-7]{1,22})|(?P<decimal>0|[1-9][0-9]{0,18})"
     r"|(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
@@ -31,7 +29,7 @@ _NUMBER = deferred(
 def resolve(plain: str) -> Any:
     if plain in _WORDS:
         return _WORDS[plain]
-    if plain[0] not in "+-.0123456789" or not (match := _NUMBER.fullmatch(plain.replace("_", ""))):
+    if plain[0] not in "+-.0123456789" or not (match := re.fullmatch(_NUMBER, plain.replace("_", ""))):
         return plain
     if plain[0] == "." and re.search("(?<![0-9])_|_(?![0-9])", plain):  # Here they may only part digits.
         return plain
@@ -54,7 +52,9 @@ def as_key(value: Any, spelling: str) -> str:
     """The key that a scalar becomes in JSON."""
     if isinstance(value, str):
         return value
-    if isinstance(value, float) or ((match := _NUMBER.fullmatch(spelling.replace("_", ""))) and not match.lastgroup):
+    if isinstance(value, float) or (
+        (match := re.fullmatch(_NUMBER, spelling.replace("_", ""))) and not match.lastgroup
+    ):
         return _float_key(value or float(spelling.replace("_", "") or 0))  # Only the spelling has the sign of -0.0.
     return "null" if value is None else str(value).lower()
 

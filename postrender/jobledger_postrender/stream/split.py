@@ -10,21 +10,20 @@ from typing import Any
 from jobledger.core.manifest import limits
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.patterns import deferred
 from jobledger_postrender.stream.document import Document, JsonDocument
 from jobledger_postrender.stream.scalars import number
 
 # In the first column these are markers wherever they stand, even inside a scalar.
-_MARKER = deferred(rb"\n(?:---(?!\S)|(\.\.\.(?!\S)[^\n]*))")
-_NOT_CONTENT = deferred(rb"(?:---(?!\S))?(?:\s+|[#%][^\n]*)*+")
-_JSON_START = deferred(rb"\s*[\[{]")
+_MARKER = rb"\n(?:---(?!\S)|(\.\.\.(?!\S)[^\n]*))"
+_NOT_CONTENT = rb"(?:---(?!\S))?(?:\s+|[#%][^\n]*)*+"
+_JSON_START = rb"\s*[\[{]"
 _JSON_STRING = rb'"(?:[^"\\]++|\\.)*+"'
 # Up to where the next value begins. The decoder takes no limit, so values are counted before it builds them.
 _JSON_VALUE = rb'(?:[^"\[{,]++|%s)*+[\[{,]' % _JSON_STRING
 # How Helm begins to tell of pulling a chart or of updating its dependencies, on the same stream as the manifests.
 _TALK_OPENINGS = (b"Pulled: ", b"Hang tight while ", b"Getting updates for ", b"Saving ")
 # It goes on until a line that may belong to a manifest.
-_HELMS_TALK = deferred(
+_HELMS_TALK = (
     rb"(?m)^(?:Pulled: \S+\r?\nDigest: \w+:|Hang tight while we grab |Getting updates for unmanaged |Saving \d+ charts)"
     rb""".*\n?(?:(?![-#%"'{\[ ]|[a-z]\w*:\s).*\n)*+"""
 )
@@ -103,7 +102,7 @@ def to_utf8(data: bytes, name: str) -> bytes:
 
 def _without_helms_talk(data: bytes) -> bytes:
     """Some of it is valid YAML, which a deployer would refuse as an object with no kind."""
-    return _HELMS_TALK.sub(b"", data) if any(opening in data for opening in _TALK_OPENINGS) else data
+    return re.sub(_HELMS_TALK, b"", data) if any(opening in data for opening in _TALK_OPENINGS) else data
 
 
 def as_yaml(data: bytes) -> bytes:
@@ -123,13 +122,13 @@ def yaml_spans(data: bytes, name: str, *, bare: bool) -> Iterator[tuple[int, int
     `bare` takes in those that follow a `...` with no `---`. YAML allows them, but Kubernetes passes over them.
     """
     start, counts = 0, True
-    for count, marker in enumerate(chain(_MARKER.finditer(data), [None])):
+    for count, marker in enumerate(chain(re.finditer(_MARKER, data), [None])):
         if count >= limits.MAX_DOCUMENTS:
             raise RenderError(f"{name} {limits.TOO_MANY_DOCUMENTS}")
         end = marker.start() + 1 if marker else len(data)
         # Kubernetes starts anew at `---#`, which is no marker in YAML. Reading on refuses it, and loses no Job.
         counts = counts or data.find(b"\n---#", start - 1, end) >= 0
-        if counts and start < end and not _NOT_CONTENT.fullmatch(data, start, end):
+        if counts and start < end and not re.compile(_NOT_CONTENT).fullmatch(data, start, end):
             yield start, end
         start = marker.end() + 1 if marker and marker[1] else end
         counts = bare or start == end
@@ -143,7 +142,7 @@ def _yaml_documents(data: bytes) -> Iterator[Document]:
 
 def _json_documents(data: bytes) -> list[Document]:
     """The values of a JSON stream, or none if this is YAML, which may begin with a brace too."""
-    if data.startswith((b"-", b"#", b"a")) or not _JSON_START.match(data):  # Most streams need no pattern.
+    if data.startswith((b"-", b"#", b"a")) or not re.match(_JSON_START, data):  # Most streams need no pattern.
         return []
     if len(data) > limits.MAX_VALUES and re.match(rb"(?:%s){%d}+" % (_JSON_VALUE, limits.MAX_VALUES + 1), data):
         raise RenderError(limits.TOO_MANY_VALUES)

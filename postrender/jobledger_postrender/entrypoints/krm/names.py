@@ -7,8 +7,8 @@ are done here first, in such a way that Kustomize finds nothing left to do to a 
 
 import json
 from collections.abc import Iterator
+from hashlib import sha256
 
-from jobledger.core.identity.sha import sha256
 from jobledger.core.manifest.metadata import ANNOTATIONS
 from jobledger.core.manifest.patch import Operation, discard, merge
 from jobledger.core.manifest.pod_refs import references, template_path

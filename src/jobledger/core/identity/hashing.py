@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterable
+from hashlib import sha256
 from typing import Any
 
 from jobledger.core.identity.canonical import immutable_fields
-from jobledger.core.identity.sha import sha256
 from jobledger.core.manifest.tree import Tree
 
 # Stands for the Job's name, which cannot be known before its hash. No valid name holds a NUL.

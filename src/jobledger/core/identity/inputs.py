@@ -2,9 +2,9 @@
 
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Collection, Iterator
+from hashlib import sha256
 
 from jobledger.core.identity.hashing import fingerprint
-from jobledger.core.identity.sha import sha256
 from jobledger.core.manifest.containers import all_containers
 from jobledger.core.manifest.metadata import name_of
 from jobledger.core.manifest.patch import Operation

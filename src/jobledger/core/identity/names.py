@@ -1,6 +1,7 @@
 """Object names. They are stored in users' clusters, so no function here may ever change its answer."""
 
-from jobledger.core.identity.sha import sha256
+from hashlib import sha256
+
 from jobledger.core.manifest import sidecar
 from jobledger.core.manifest.tree import Tree
 
