@@ -9,8 +9,9 @@ from jobledger.core.errors import suggestion
 from jobledger.core.manifest.access import account
 from jobledger.core.manifest.containers import all_containers, script_of
 from jobledger.core.manifest.deployers import hook_events, rank
-from jobledger.core.manifest.pod_refs import config_references, references
+from jobledger.core.manifest.pod_refs import config_references, references, template_path
 from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text
+from jobledger.core.policy.options import GATED_KINDS
 from jobledger_postrender.errors import UsageError
 from jobledger_postrender.model.job import Job
 from jobledger_postrender.model.manifest import Directory, Manifest, by_kind
@@ -19,7 +20,6 @@ from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.sources import Inputs
 from jobledger_postrender.stream.split import Stream
 
-_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
 _PROXIES = (
     r"cloud[-_]?sql[-_]proxy|gce-proxy|alloydb-auth-proxy|istio/proxy|linkerd[\w/-]*proxy|envoy|pgbouncer|proxysql"
     r"|fluent-?(bit|d)|oauth2-proxy"
@@ -80,7 +80,7 @@ def _events(manifest: Manifest) -> list[str]:
 
 
 def _pod_of(manifest: Manifest) -> Tree:
-    return mapping(manifest.value, *(("spec",) if manifest.kind == "Pod" else ("spec", "template", "spec")))
+    return mapping(manifest.value, *(template_path(manifest.value) or ()), "spec")
 
 
 def _hook_needs_later_object(chart: _Chart) -> _Raised:
@@ -123,16 +123,20 @@ def _migrations(chart: _Chart, gate: Tree) -> list[Job]:
     return jobs if found and len(jobs) == 1 and f"-{jobs[0].old_name}".endswith(f"-{found[1]}") else []
 
 
+def _awaited_jobs(chart: _Chart, workload: Manifest, pod: Tree) -> list[Job]:
+    # A container that may name a Job for any other reason, and be ready all the same, proves nothing.
+    gates = [each for each in sequence(pod, "initContainers") if dig(each, "restartPolicy") != "Always"]
+    named = chart.named_by(workload, {"containers": gates, "volumes": sequence(pod, "volumes")})
+    return list(dict.fromkeys([*named, *(job for gate in gates for job in _migrations(chart, gate))]))
+
+
 def _workload_waits_on_hook(chart: _Chart) -> _Raised:
-    workloads = [each for each in chart.objects if each.is_a("apps", *_WORKLOADS) and not _events(each)]
+    workloads = [each for each in chart.objects if each.is_a("apps", *GATED_KINDS) and not _events(each)]
     for workload in (*workloads, *(job.manifest for job in chart.jobs if not _events(job.manifest))):
         if dig(workload.value, "spec", "replicas") == 0:
             continue
         pod, is_job = _pod_of(workload), workload.kind == "Job"
-        # A container that may name a Job for any other reason, and be ready all the same, proves nothing.
-        gates = [each for each in sequence(pod, "initContainers") if dig(each, "restartPolicy") != "Always"]
-        named = chart.named_by(workload, {"containers": gates, "volumes": sequence(pod, "volumes")})
-        named = list(dict.fromkeys([*named, *(job for gate in gates for job in _migrations(chart, gate))]))
+        named = _awaited_jobs(chart, workload, pod)
         plain = {job.old_name for job in named if job not in chart.hooks}
         late = [f"Job {j.old_name}" for j in named if j.old_name not in plain and _comes_after_install(j.manifest)]
         remedy = f"set {keys.PREFIX}unhook on the hook" if late else "drop that object's hook annotation"
@@ -156,17 +160,11 @@ def _hook_waits_on_renamed_job(chart: _Chart) -> _Raised:
 
 def _logs_are_lost(chart: _Chart) -> _Raised:
     for job in chart.jobs:
-        if (
-            job.pod.get("restartPolicy") == "OnFailure"
-            and not job.options.managed
-            and not (job.is_hook and job.options.record)
-        ):
+        are_kept = job.options.managed or (job.is_hook and job.options.record)
+        if job.pod.get("restartPolicy") == "OnFailure" and not are_kept:
             problem = "With restartPolicy OnFailure, Kubernetes deletes the pod and its logs when the Job fails."
-            yield (
-                job.manifest,
-                problem,
-                "Set restartPolicy: Never, or keep the last lines with the operator or --record.",
-            )
+            remedy = "Set restartPolicy: Never, or keep the last lines with the operator or --record."
+            yield job.manifest, problem, remedy
 
 
 def _sidecar_hangs(chart: _Chart) -> _Raised:

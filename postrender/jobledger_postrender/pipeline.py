@@ -3,7 +3,8 @@
 Imports are most of a short render's time, so a rule that must be asked for is imported only then.
 """
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 from jobledger.core import keys
 from jobledger.core.manifest import containers, pod_template
@@ -11,8 +12,8 @@ from jobledger.core.manifest.tree import Path, Tree, dig, text
 from jobledger.core.policy.options import GATED_KINDS, Options
 from jobledger_postrender.model.job import Job
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.references.links import find_links, follow
-from jobledger_postrender.settings import Settings
+from jobledger_postrender.references.links import Links, find_links, follow
+from jobledger_postrender.settings import OptionsOf, Settings
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.sources import Inputs
 from jobledger_postrender.stream.split import Stream
@@ -24,29 +25,9 @@ _MAY_SELECT_BY_CHART = rb"(?s)selector.{0,9999}?(?:chart|\*)"  # The star is an 
 
 def render(data: bytes, settings: Settings) -> Stream:
     stream = Stream(data)
-
-    @cache
-    def prepare(manifest: Manifest) -> Options:
-        """Apply the user's own patches, which come first and may set options."""
-        if _is_finished_product(manifest):
-            return Options({"skip": True})
-        return settings.options_for(manifest, settings.patch(manifest))
-
-    def concerns_us(document: Document) -> bool:
-        kind = document.kind or ""
-        if kind in ("Job", "CronJob", "ManagedJob") or any(rule.matches_kind(kind) for rule in settings.rules):
-            return True
-        return kind != "CustomResourceDefinition" and document.mentions([keys.PREFIX])
-
-    options = {manifest: prepare(manifest) for manifest in stream.objects(concerns_us)}
-    chosen = {manifest: own for manifest, own in options.items() if manifest.holds_a_job and not own.skip}
-    if hooks := [manifest for manifest, own in chosen.items() if own.unhook and manifest.kind == "Job"]:
-        from jobledger_postrender.transforms.unhook import unhook
-
-        unhook(stream, hooks, settings.target, prepare)
-    jobs = [Job(manifest, own, settings.target) for manifest, own in chosen.items()]
-    _check_stems(jobs)
-
+    prepare = cache(partial(_prepare, settings))
+    options = {manifest: prepare(manifest) for manifest in stream.objects(partial(_concerns_us, settings))}
+    jobs = _jobs(stream, options, settings, prepare)
     selectors = _chart_selectors(stream)
     for job in jobs:
         _tidy_template(job, selectors)
@@ -54,12 +35,7 @@ def render(data: bytes, settings: Settings) -> Stream:
     inputs = Inputs(stream)
     links = find_links(stream, jobs, inputs, prepare)
     identities = identify(jobs, links, inputs)
-    for manifest, found in links.items():
-        manifest.apply("follow references", follow(manifest.value, found, lambda job: identities[job].name))
-        if any(link.job.is_managed for link in found):
-            from jobledger_postrender.references.selectors import select_real_pods
-
-            select_real_pods(manifest, found, lambda job: identities[job].name)
+    _follow_references(links, lambda job: identities[job].name)
     for job in jobs:
         _give_identity(job, identities[job], settings)
 
@@ -82,6 +58,20 @@ def render(data: bytes, settings: Settings) -> Stream:
     return stream
 
 
+def _concerns_us(settings: Settings, document: Document) -> bool:
+    kind = document.kind or ""
+    if kind in ("Job", "CronJob", "ManagedJob") or any(rule.matches_kind(kind) for rule in settings.rules):
+        return True
+    return kind != "CustomResourceDefinition" and document.mentions([keys.PREFIX])
+
+
+def _prepare(settings: Settings, manifest: Manifest) -> Options:
+    """Apply the user's own patches, which come first and may set options."""
+    if _is_finished_product(manifest):
+        return Options({"skip": True})
+    return settings.options_for(manifest, settings.patch(manifest))
+
+
 def _is_finished_product(manifest: Manifest) -> bool:
     """A stand-in, or a ManagedJob that has one already: what an earlier render made."""
     if manifest.is_a("batch", "Job"):
@@ -94,9 +84,7 @@ def _waits(manifest: Manifest, options: Options) -> bool:
     if options.skip or not (options.after or (manifest.holds_a_job and dig(manifest.value, "spec", "after"))):
         return False
     if manifest.kind != "ManagedJob" and not manifest.is_a("apps", *GATED_KINDS):
-        raise manifest.error(
-            ("option after",), f"applies only to managed Jobs and to {', '.join(GATED_KINDS)}; remove it"
-        )
+        raise manifest.option_error("after", f"applies only to managed Jobs and to {', '.join(GATED_KINDS)}; remove it")
     return True
 
 
@@ -113,14 +101,19 @@ def _chart_selectors(stream: Stream) -> list[Tree]:
     return pod_template.chart_selectors(policies + [{"matchLabels": dig(s, "spec", "selector")} for s in headless])
 
 
-def _check_stems(jobs: list[Job]) -> None:
+def _jobs(stream: Stream, options: dict[Manifest, Options], settings: Settings, prepare: OptionsOf) -> list[Job]:
+    chosen = {manifest: own for manifest, own in options.items() if manifest.holds_a_job and not own.skip}
+    if hooks := [manifest for manifest, own in chosen.items() if own.unhook and manifest.kind == "Job"]:
+        from jobledger_postrender.transforms.unhook import unhook
+
+        unhook(stream, hooks, settings.target, prepare)
+    jobs = [Job(manifest, own, settings.target) for manifest, own in chosen.items()]
     seen: dict[tuple[str, str], Job] = {}
-    for job in jobs:
-        if (job.is_plain or job.is_resource) and (
-            first := seen.setdefault((job.manifest.namespace, job.stem), job)
-        ) is not job:
+    for job in (job for job in jobs if job.is_plain or job.is_resource):
+        if (first := seen.setdefault((job.manifest.namespace, job.stem), job)) is not job:
             problem = f"gives the stem {job.stem}, as does {first.manifest}; rename one, or set {keys.STEM}"
             raise job.manifest.error(("metadata", "name"), problem)
+    return jobs
 
 
 def _tidy_template(job: Job, selectors: list[Tree]) -> None:
@@ -131,6 +124,15 @@ def _tidy_template(job: Job, selectors: list[Tree]) -> None:
         edit("drop blanks", pod_template.drop_blanks(job.spec), under)
         edit("make sidecars", pod_template.make_sidecars(job.spec, job.options.sidecars), under)
         edit("keep last words", containers.keep_last_words(job.spec, [job.main_container]), under)
+
+
+def _follow_references(links: Links, name_of: Callable[[Job], str]) -> None:
+    for manifest, found in links.items():
+        manifest.apply("follow references", follow(manifest.value, found, name_of))
+        if managed := [link for link in found if link.job.is_managed]:
+            from jobledger_postrender.references.selectors import select_real_pods
+
+            select_real_pods(manifest, managed, name_of)
 
 
 def _give_identity(job: Job, identity: Identity, settings: Settings) -> None:

@@ -1,6 +1,6 @@
 """Everything that a render is told, besides the manifests."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ from jobledger.core.policy.options import Choices, Options
 from jobledger.core.policy.rules import Rule, options_for, patched
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.model.manifest import Manifest
+
+OptionsOf = Callable[[Manifest], Options]
 
 
 class Settings(NamedTuple):

@@ -35,7 +35,7 @@ def main(
         return 130
     except Exception as error:
         code = fail(error)
-        if os.environ.get("JOBLEDGER_ERRORS_AS") != "helm4":
+        if run or os.environ.get("JOBLEDGER_ERRORS_AS") != "helm4":
             return code
         pieces = [f"{helm4_error(f'jobledger: {readable(error)}')}\n".encode()]
     try:

@@ -18,7 +18,7 @@ _PREFIX_LIMITS = {"create": 58, "argocd": 36}
 
 
 # Without the operator these would be ignored, and the Job would run when it was told not to.
-_NEED_THE_OPERATOR = ("events", "satisfied-by", "schedule", "repeat")
+_NEED_THE_OPERATOR = ("after", "events", "satisfied-by", "schedule", "repeat")
 
 
 class Job:
@@ -38,7 +38,9 @@ class Job:
             self.stem = names.shorten(self.stem, names.JOB_NAME_LIMIT)
         self.is_rendered = self._bears_our_name()
         self.main_container = self._main_container()
-        self._check_options()
+        self._check_sidecars()
+        self._check_mode()
+        self._check_annotations()
 
     @property
     def spec(self) -> Tree:
@@ -86,7 +88,7 @@ class Job:
         present = container_names(self.spec)
         candidates = [name for name in present if name not in self.options.sidecars]
         if not candidates or self.options.main_container in self.options.sidecars:
-            raise self._option_error("sidecars", "includes the main container; leave that one out")
+            raise self.manifest.option_error("sidecars", "includes the main container; leave that one out")
         ours = names.dns_label(self.stem if self.options.container_name == "stem" else self.old_name)
         if self.options.main_container in present:
             return self.options.main_container
@@ -94,35 +96,34 @@ class Job:
             return ours
         if self.options.main_container:
             remedy = suggestion(self.options.main_container, candidates)
-            raise self._option_error("main-container", f"names no container of this pod; {remedy}")
+            raise self.manifest.option_error("main-container", f"names no container of this pod; {remedy}")
         return preferred if (preferred := default_container(self.spec)) in candidates else candidates[0]
 
-    def _option_error(self, name: str, problem: str) -> Exception:
-        return self.manifest.error((f"option {name}",), problem)
-
-    def _check_options(self) -> None:
+    def _check_sidecars(self) -> None:
         present = container_names(self.spec)
         native = [c["name"] for c in sequence(self.pod, "initContainers") if c.get("restartPolicy") == "Always"]
         for name in self.options.sidecars:
             if name not in present + native:
-                raise self._option_error("sidecars", f"names no container {name}; {suggestion(name, present)}")
+                raise self.manifest.option_error("sidecars", f"names no container {name}; {suggestion(name, present)}")
             if self.is_frozen and name in present:
-                raise self._option_error("sidecars", "would change a template that naming keep freezes; drop one")
+                raise self.manifest.option_error(
+                    "sidecars", "would change a template that naming keep freezes; drop one"
+                )
+
+    def _check_mode(self) -> None:
         if self.naming == "generate" and self._target == "argocd" and not self.is_hook:
             problem = "cannot be generate under Argo CD, which would sync for ever; use hash, or make it a hook"
-            raise self._option_error("naming", problem)
-        needy = ["after"] if self.options.after else []
-        for name in _NEED_THE_OPERATOR:
-            # A flag or a rule for all Jobs is not meant for hooks and CronJobs. Their own annotation is.
-            is_meant = self.is_plain or keys.PREFIX + name in self.manifest.annotations
-            needy += [name] if is_meant and name in self.options.choices else []
-        if needy and not self.is_managed:
-            remedy = "pass --managed" if self.is_plain else "only a plain Job can be; remove the option"
-            if self.is_plain and self.options.managed:
-                remedy = f"remove naming {self.naming}"
-            raise self._option_error(needy[0], f"needs this {self.manifest.kind} to be managed; {remedy}")
+            raise self.manifest.option_error("naming", problem)
+        for name in () if self.is_managed else filter(self.options.choices.get, _NEED_THE_OPERATOR):
+            # A policy in a flag or a rule for all Jobs is not meant for hooks and CronJobs. Their own annotation is.
+            if self.is_plain or not DEFINITIONS[name].field or keys.PREFIX + name in self.manifest.annotations:
+                remedy = f"remove naming {self.naming}" if self.options.managed else "pass --managed"
+                remedy = remedy if self.is_plain else "only a plain Job can be; remove the option"
+                raise self.manifest.option_error(name, f"needs this {self.manifest.kind} to be managed; {remedy}")
         if self.is_managed and "schedule" in self.policies and "repeat" in self.policies:
-            raise self._option_error("schedule", "cannot go with repeat; keep one")
+            raise self.manifest.option_error("schedule", "cannot go with repeat; keep one")
+
+    def _check_annotations(self) -> None:
         if self.is_resource and is_hook(self.manifest.annotations, "helm") and self._target == "helm":
             problem = "makes it a hook, and Helm never waits for a hook of this kind; remove the annotation"
             raise self.manifest.error(("metadata", "annotations", keys.HELM_HOOK), problem)

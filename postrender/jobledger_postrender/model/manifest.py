@@ -54,6 +54,10 @@ class Manifest:
     def is_a(self, group: str, *kinds: str) -> bool:
         return is_a(self.value, group, *kinds)
 
+    def is_near(self, namespace: str) -> bool:
+        """An unsaid namespace may be any."""
+        return self.namespace == namespace or not (self.namespace and namespace)
+
     def apply(self, rule: str, operations: Patch, under: Path = ()) -> None:
         """Apply what a rule yielded. Its paths are relative to `under`."""
         if placed := [Operation(op, (*under, *path), value) for op, path, value in operations]:
@@ -62,6 +66,9 @@ class Manifest:
 
     def error(self, path: Path, problem: str) -> RenderError:
         return RenderError(f"{self}: {dotted(path)} {problem}")
+
+    def option_error(self, name: str, problem: str) -> RenderError:
+        return self.error((f"option {name}",), problem)
 
 
 class Directory(Generic[T]):

@@ -9,7 +9,7 @@ from jobledger.core.manifest.deployers import hook_events
 from jobledger.core.manifest.metadata import group_of
 from jobledger.core.manifest.tree import text, walk
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.order.index import Objects, share_a_namespace
+from jobledger_postrender.order.index import Objects
 from jobledger_postrender.order.needs import Pairs
 from jobledger_postrender.order.webhooks import patched_by
 
@@ -33,7 +33,7 @@ def makers(objects: Objects) -> Pairs:
             # Of the usual pair, one makes a certificate and the other only copies it into a webhook.
             yield from ((job, owner) for job in [job for job in jobs if job not in patchers] or jobs)
             for resource, strings in custom.items():
-                if share_a_namespace(resource, owner) and (name in strings or name.startswith(resource.name + "-")):
+                if resource.is_near(owner.namespace) and (name in strings or name.startswith(resource.name + "-")):
                     yield resource, owner
 
 

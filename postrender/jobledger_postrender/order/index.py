@@ -50,7 +50,7 @@ class Objects:
         """The workloads whose pods a Service selects."""
         if service not in self._selected:
             selector = mapping(service.value, "spec", "selector").items()
-            near = (each for each in self.workloads if share_a_namespace(each, service))
+            near = (each for each in self.workloads if each.is_near(service.namespace))
             self._selected[service] = [each for each in near if selector and selector <= self.pods[each].labels.items()]
         return self._selected[service]
 
@@ -107,8 +107,3 @@ class Pod:
         for name, *rest in (labels, labels[1:]) if re.search(r"-\d+$", labels[0]) and labels[1:] else (labels,):
             if len(rest) < 2:
                 yield from self._objects.find("Service", rest[0] if rest else self._owner.namespace, name)
-
-
-def share_a_namespace(one: Manifest, other: Manifest) -> bool:
-    """An unsaid namespace may be any."""
-    return one.namespace == other.namespace or not (one.namespace and other.namespace)

@@ -8,7 +8,7 @@ from jobledger.core.manifest import access
 from jobledger.core.manifest.metadata import group_of
 from jobledger.core.manifest.tree import sequence, text
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.order.index import Objects, share_a_namespace
+from jobledger_postrender.order.index import Objects
 from jobledger_postrender.references import search
 
 Pairs = Iterator[tuple[Manifest, Manifest]]
@@ -55,7 +55,7 @@ def of_pods(objects: Objects) -> Pairs:
         for kind, name in (*pod.uses, ("ServiceAccount", account), governing):
             yield from ((found, owner) for found in objects.find(kind, owner.namespace, name))
         yield from ((binding, owner) for binding in bindings if _binds(binding, account, owner.namespace))
-        yield from ((policy, owner) for policy in policies if share_a_namespace(policy, owner))
+        yield from ((policy, owner) for policy in policies if policy.is_near(owner.namespace))
 
 
 def _binds(binding: Manifest, account: str, namespace: str) -> bool:

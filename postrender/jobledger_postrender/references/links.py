@@ -13,10 +13,11 @@ from jobledger.core.identity.inputs import entries, read_text, write_text
 from jobledger.core.manifest.deployers import is_hook
 from jobledger.core.manifest.patch import Operation
 from jobledger.core.manifest.tree import Path, Tree, mapping, sequence, text
-from jobledger.core.policy.options import Options, is_endless
+from jobledger.core.policy.options import is_endless
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.model.job import Job
 from jobledger_postrender.model.manifest import Directory, Manifest
+from jobledger_postrender.settings import OptionsOf
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.sources import Inputs
 from jobledger_postrender.stream.split import Stream
@@ -40,7 +41,7 @@ class Link(NamedTuple):
 Links = dict[Manifest, list[Link]]
 
 
-def find_links(stream: Stream, jobs: list[Job], inputs: Inputs, options_for: Callable[[Manifest], Options]) -> Links:
+def find_links(stream: Stream, jobs: list[Job], inputs: Inputs, options_for: OptionsOf) -> Links:
     renamed = [job for job in jobs if job.naming != "keep" and not job.is_cron]
     if not renamed:
         return {}
@@ -83,9 +84,7 @@ def _candidates(stream: Stream, names: set[str]) -> list[Manifest]:
 
 
 class _Linker:
-    def __init__(
-        self, jobs: list[Job], renamed: list[Job], inputs: Inputs, options_for: Callable[[Manifest], Options]
-    ) -> None:
+    def __init__(self, jobs: list[Job], renamed: list[Job], inputs: Inputs, options_for: OptionsOf) -> None:
         self._job_of = {job.manifest: job for job in jobs}
         # Jobs that keep their names are listed too: a mention may be about one of them.
         self._jobs = Directory((j.manifest.namespace, j.old_name, j) for j in jobs if not j.is_cron)

@@ -19,10 +19,9 @@ _SELECTOR = re.compile(
 
 def select_real_pods(manifest: Manifest, links: list[Link], name_of: Callable[[Job], str]) -> None:
     """Mend the selectors among `links`, which have just been made to name stand-ins."""
-    if stand_ins := {name_of(link.job): link.job for link in links if link.job.is_managed}:
-        paths = {link.path for link in links if link.job.is_managed}
-        manifest.apply("select the real pods", _by_stem(manifest, paths, stand_ins))
-        _check_reachable(manifest, stand_ins)
+    stand_ins = {name_of(link.job): link.job for link in links}
+    manifest.apply("select the real pods", _by_stem(manifest, {link.path for link in links}, stand_ins))
+    _check_reachable(manifest, stand_ins)
 
 
 def _by_stem(manifest: Manifest, paths: set[Path], stand_ins: dict[str, Job]) -> Iterator[Operation]:

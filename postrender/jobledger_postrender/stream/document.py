@@ -63,10 +63,6 @@ class Document:
             self._objects = {path: Manifest(found, self) for path, found in _objects(self.value, ())}
         return self.parsed
 
-    @cached_property
-    def value(self) -> Any:
-        return self._load()
-
     @property
     def parsed(self) -> list[Manifest]:
         return list(self._objects.values()) if self._objects else []
@@ -109,10 +105,10 @@ class Document:
     def _line(self, offset: int) -> int:
         return self._data.count(b"\n", 0, offset) + 1
 
-    def _load(self) -> Any:
-        source = self._source
+    @cached_property
+    def value(self) -> Any:
         try:
-            value, self._block = reader.load(source, self._tally)
+            value, self._block = reader.load(self._source, self._tally)
         except reader.Unreadable as error:
             raise RenderError(f"{self}: {error.at(self._line(self.start))}") from None
         return value
@@ -132,7 +128,8 @@ class JsonDocument(Document):
         self._decoded = value
         self.kind = None
 
-    def _load(self) -> Any:
+    @cached_property
+    def value(self) -> Any:
         if problem := excess(self._decoded):
             raise RenderError(f"{self}: {problem}")
         return self._decoded

@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain, groupby
-from typing import Any
 
 from jobledger.core.manifest import limits
 from jobledger_postrender.errors import RenderError
@@ -35,10 +34,6 @@ class Stream:
         self.documents = _json_documents(self._data) or list(_yaml_documents(self._data))
         self.rearranged: bytes | None = None
         """The output in another order, to be given in its place."""
-
-    def values(self) -> list[Any]:
-        """What each document holds, lists and all."""
-        return [document.value for document in self.documents]
 
     def objects(self, wanted: Callable[[Document], bool]) -> list[Manifest]:
         """The objects of the wanted documents, and of all those that must be parsed to tell their kind."""
@@ -147,14 +142,14 @@ def _json_documents(data: bytes) -> list[Document]:
     if len(data) > limits.MAX_VALUES and re.match(rb"(?:%s){%d}+" % (_JSON_VALUE, limits.MAX_VALUES + 1), data):
         raise RenderError(limits.TOO_MANY_VALUES)
     documents: list[Document] = []
-    decoder, space = json.JSONDecoder(parse_float=number), re.compile(r"[ \t\r\n]*")
+    decoder, filled = json.JSONDecoder(parse_float=number), re.compile(r"[^ \t\r\n]")
     try:
         source, position, offset = data.decode(), 0, 0
         while position < len(source):
             if len(documents) == limits.MAX_DOCUMENTS:
                 raise RenderError(f"the input {limits.TOO_MANY_DOCUMENTS}")
-            value, end = decoder.raw_decode(source, _after(space, source, position))
-            end = _after(space, source, end)
+            value, end = decoder.raw_decode(source, position or len(source) - len(source.lstrip(" \t\r\n")))
+            end = following.start() if (following := filled.search(source, end)) else len(source)
             size = len(source[position:end].encode())
             if not isinstance(value, dict | list):
                 return []
@@ -165,8 +160,3 @@ def _json_documents(data: bytes) -> list[Document]:
     except ValueError:
         return []
     return documents
-
-
-def _after(pattern: re.Pattern[str], source: str, position: int) -> int:
-    match = pattern.match(source, position)
-    return match.end() if match else position

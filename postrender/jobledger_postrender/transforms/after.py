@@ -85,19 +85,19 @@ def _find(manifest: Manifest, kind: str, name: str, known: Directory[Manifest]) 
     others = {each.partition(" ")[2] for each in known.names} - {name}
     remedy = suggestion(name, sorted(others)) if others else "check the name"
     problem = f"names {name}, which is not in the stream (else write KIND/{name})"
-    raise manifest.error(("option after",), f"{problem}; {remedy}")
+    raise manifest.option_error("after", f"{problem}; {remedy}")
 
 
 def _check_can_be_awaited(manifest: Manifest, found: Manifest, target: Target) -> None:
     if is_hook(found.annotations, target):
         problem = f"names the hook {found.name}, which may be gone or yet to come"
-        raise manifest.error(("option after",), f"{problem}; give that {keys.PREFIX}unhook: 'true'")
+        raise manifest.option_error("after", f"{problem}; give that {keys.PREFIX}unhook: 'true'")
     if target == "argocd" and rank(found.annotations, is_argo=True) > rank(manifest.annotations, is_argo=True):
         problem = f"names {found.name}, whose later sync wave would never come"
-        raise manifest.error(("option after",), f"{problem}; change a wave, or make an unhooked Job a Sync hook")
+        raise manifest.option_error("after", f"{problem}; change a wave, or make an unhooked Job a Sync hook")
     if not text(found.value, "metadata", "name"):
         problem = f"names {found.name}, whose name only the deployer will know"
-        raise manifest.error(("option after",), f"{problem}; give that {keys.PREFIX}naming: hash")
+        raise manifest.option_error("after", f"{problem}; give that {keys.PREFIX}naming: hash")
 
 
 def _check_no_cycle(needs: dict[Manifest, list[_Awaited]]) -> None:
@@ -108,9 +108,7 @@ def _check_no_cycle(needs: dict[Manifest, list[_Awaited]]) -> None:
     for group in components(graph):
         if len(group) > 1 or group[0] in graph[group[0]]:
             cycle = ", ".join(f"{each.kind} {each.name}" for each in group[:10])
-            raise group[0].error(
-                ("option after",), f"makes a cycle, so none of these would start: {cycle}; drop one wait"
-            )
+            raise group[0].option_error("after", f"makes a cycle, so none of these would start: {cycle}; drop one wait")
 
 
 def _gate(workload: Manifest, awaited: list[_Awaited], access: injection.Access, settings: Settings) -> None:
@@ -118,14 +116,14 @@ def _gate(workload: Manifest, awaited: list[_Awaited], access: injection.Access,
     for each in awaited:
         if each.found is None or each.kind != "ManagedJob" or not dig(each.found.value, "spec", "hash"):
             problem = f"names {each.kind} {each.name}, but a gate waits only for a managed Job of this stream"
-            raise workload.error(("option after",), f"{problem}; pass --managed")
+            raise workload.option_error("after", f"{problem}; pass --managed")
         if is_endless(mapping(each.found.value, "spec")):
-            raise workload.error(("option after",), f"names {each.name}, which never ends; wait for a Job that does")
+            raise workload.option_error("after", f"names {each.name}, which never ends; wait for a Job that does")
         versions[each.name] = text(each.found.value, "spec", "hash")
     if is_hook(workload.annotations, settings.target):
-        raise workload.error(("option after",), "cannot hold a hook, which may come before the Job; remove it")
+        raise workload.option_error("after", "cannot hold a hook, which may come before the Job; remove it")
     if not settings.image:
-        raise workload.error(("option after",), "needs the gate's image; pass --image IMAGE")
+        raise workload.option_error("after", "needs the gate's image; pass --image IMAGE")
     if not mapping(workload.value, *_POD):
         raise workload.error(_POD, "is missing; give it a pod template")
     access.check_default(workload, _POD, "the gate", "drop the option after")

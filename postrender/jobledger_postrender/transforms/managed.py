@@ -85,6 +85,6 @@ def _outlives_its_release(found: Manifest) -> bool:
 
 
 def _beside(namespace: str, release: list[Manifest]) -> Iterator[str]:
-    near = [each for each in release if len({each.namespace, namespace} - {""}) < 2]
+    near = [each for each in release if each.is_near(namespace)]
     for kind in RELEASE_KINDS:
         yield from [f"{kind}/{each.name}" for each in near if each.kind == kind][:_NAMED_OF_EACH_KIND]

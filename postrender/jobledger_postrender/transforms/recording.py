@@ -21,7 +21,7 @@ def record(stream: Stream, hooks: list[Job], settings: Settings) -> None:
     access = injection.Access(stream)
     for job in hooks:
         if not settings.image:
-            raise job.manifest.error(("option record",), "needs the recorder's image; pass --image IMAGE")
+            raise job.manifest.option_error("record", "needs the recorder's image; pass --image IMAGE")
         pod = (*job.spec_path, *POD)
         access.check_default(job.manifest, pod, "recording", f"give the hook {keys.PREFIX}record: 'false'")
         own = {text(container, "name") for _, container in all_containers(job.pod)} - {sidecar.NAME}

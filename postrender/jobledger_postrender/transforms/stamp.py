@@ -14,13 +14,9 @@ from jobledger_postrender.settings import Settings
 
 def rename(job: Job, name: str) -> Iterator[Operation]:
     """Emit `name` or `generateName`, never both: Helm 4 refuses that."""
-    value = job.manifest.value
-    if job.named_by_deployer:
-        yield from merge(value, ("metadata",), {"generateName": name + "-"})
-        yield from discard(value, ("metadata",), "name")
-    else:
-        yield from merge(value, ("metadata",), {"name": name})
-        yield from discard(value, ("metadata",), "generateName")
+    entry, other = ({"generateName": name + "-"}, "name") if job.named_by_deployer else ({"name": name}, "generateName")
+    yield from merge(job.manifest.value, ("metadata",), entry)
+    yield from discard(job.manifest.value, ("metadata",), other)
 
 
 def drop_ttl(job: Job) -> Iterator[Operation]:

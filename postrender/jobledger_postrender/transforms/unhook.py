@@ -1,6 +1,6 @@
 """`unhook`: one install or upgrade hook becomes a plain Job, which runs once per change, not once per deploy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from jobledger.core import keys
 from jobledger.core.manifest.access import account
@@ -10,8 +10,8 @@ from jobledger.core.manifest.metadata import ANNOTATIONS
 from jobledger.core.manifest.patch import discard
 from jobledger.core.manifest.pod_refs import config_references, references
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text
-from jobledger.core.policy.options import Options
 from jobledger_postrender.model.manifest import Directory, Manifest, by_kind
+from jobledger_postrender.settings import OptionsOf
 from jobledger_postrender.stream.split import Stream
 from jobledger_postrender.transforms.waves import PHASES, keep_order
 
@@ -27,13 +27,13 @@ _BINDINGS = ("RoleBinding", "ClusterRoleBinding")
 _NEEDED_KINDS = ("ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim", "Role", "ClusterRole", *_BINDINGS)
 
 
-def unhook(stream: Stream, jobs: list[Manifest], target: Target, options_of: Callable[[Manifest], Options]) -> None:
+def unhook(stream: Stream, jobs: list[Manifest], target: Target, options_of: OptionsOf) -> None:
     objects, bindings = by_kind(stream.of_kind(*_NEEDED_KINDS)), stream.of_kind(*_BINDINGS)
     for job in jobs:
         events = [event for key in (keys.HELM_HOOK, keys.ARGO_HOOK) for event in hook_events(job.annotations, key)]
         if other := next((event for event in events if event not in PHASES), None):
             problem = f"would run this {other[:40]} hook at install; remove the option, or patch that event out"
-            raise job.error(("option unhook",), problem)
+            raise job.option_error("unhook", problem)
     needs = {job: list(_needed(job, objects, bindings, target)) for job in jobs if is_hook(job.annotations, target)}
     if target == "argocd":
         keep_order(stream, needs, options_of)
@@ -50,7 +50,7 @@ def _needed(
         ordinary = [version for version in versions if not is_hook(version.annotations, target)]
         if versions and not ordinary:
             problem = f"needs {name}, which exists only as a hook and may be gone by then"
-            raise job.error(("option unhook",), f"{problem}; patch out that object's hook annotations")
+            raise job.option_error("unhook", f"{problem}; patch out that object's hook annotations")
         yield from ordinary
 
 

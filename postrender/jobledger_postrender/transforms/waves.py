@@ -1,6 +1,6 @@
 """Sync waves that keep unhooked Jobs in their places. Argo CD goes by phase first, and a plain Job has none."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ from jobledger.core import keys
 from jobledger.core.manifest.deployers import hook_events, is_hook, rank
 from jobledger.core.manifest.metadata import ANNOTATIONS
 from jobledger.core.manifest.patch import merge
-from jobledger.core.policy.options import Options
 from jobledger_postrender.model.manifest import Manifest
+from jobledger_postrender.settings import OptionsOf
 from jobledger_postrender.stream.split import Stream
 
 
@@ -34,9 +34,7 @@ class _Place(NamedTuple):
     wave: int
 
 
-def keep_order(
-    stream: Stream, hooks: Mapping[Manifest, list[Manifest]], options_of: Callable[[Manifest], Options]
-) -> None:
+def keep_order(stream: Stream, hooks: Mapping[Manifest, list[Manifest]], options_of: OptionsOf) -> None:
     """Give waves to `hooks`, which still have their annotations, and to the objects that each one needs."""
     # A hook of several phases first ran in the earliest.
     places = {hook: min(_places(hook), default=_Place(Phase.Sync, _wave(hook))) for hook in hooks}
@@ -56,7 +54,7 @@ def keep_order(
             is_skipped = options_of(needed).skip
             if _wave(needed) > wave and is_skipped:
                 problem = f"needs {needed.kind} {needed.name}, which is skipped and in a later sync wave"
-                raise hook.error(("option unhook",), f"{problem}; give that wave {wave}, or do not skip it")
+                raise hook.option_error("unhook", f"{problem}; give that wave {wave}, or do not skip it")
             if _wave(needed) > wave:
                 _move(needed, wave)
 
@@ -75,7 +73,7 @@ def _check_overtakes_none(hook: Manifest, place: _Place, others: list[tuple[Mani
         is_nearer_the_sync = (place.wave - theirs.wave) * place.phase > 0
         if theirs.phase is place.phase and is_nearer_the_sync and (other.holds_a_job or other.is_a("", "Pod")):
             problem = f"would change places with the {place.phase.name} hook {other.name}"
-            raise hook.error(("option unhook",), f"{problem}; unhook that too, or give both one weight")
+            raise hook.option_error("unhook", f"{problem}; unhook that too, or give both one weight")
 
 
 def _wave(manifest: Manifest) -> int:

@@ -8,14 +8,14 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from jobledger.core.errors import suggestion
 from jobledger.core.identity import names
 from jobledger.core.policy.options import DEFINITIONS
-from jobledger.exits import fail
+from jobledger_postrender.entrypoints import stdin
 from jobledger_postrender.entrypoints.argocd import folder, helm
 from jobledger_postrender.entrypoints.argocd.checkout import Checkout
 from jobledger_postrender.entrypoints.argocd.parameters import Parameters, Source, choose_source, parse_parameters
@@ -37,18 +37,16 @@ _LABEL_LIMIT = 63
 def main() -> int:
     # How Argo CD ends a render that takes too long. Helm must end too, and the copies of the values must go.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        if sys.argv[1:] or not os.environ.get("ARGOCD_APP_NAME"):
-            raise UsageError(
-                f"{_PROGRAM} is Argo CD's plugin and takes no arguments; to try it in an Application's folder, "
-                "set ARGOCD_APP_NAME and ARGOCD_APP_PARAMETERS"
-            )
-        manifests = generate(Path.cwd(), os.environ)
-    except Exception as error:
-        return fail(error)
-    sys.stdout.buffer.write(manifests)
-    sys.stdout.buffer.flush()
-    return 0
+    return stdin.main(program=_PROGRAM, run=_run)
+
+
+def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:
+    if arguments or not os.environ.get("ARGOCD_APP_NAME"):
+        raise UsageError(
+            f"{program} is Argo CD's plugin and takes no arguments; to try it in an Application's folder, "
+            "set ARGOCD_APP_NAME and ARGOCD_APP_PARAMETERS"
+        )
+    return [generate(Path.cwd(), os.environ)]
 
 
 def generate(place: Path, environment: Mapping[str, str]) -> bytes:

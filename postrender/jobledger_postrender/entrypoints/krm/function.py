@@ -35,7 +35,7 @@ def script() -> NoReturn:
 def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:
     if arguments or sys.stdin.isatty():
         raise UsageError(f"{program} {_USAGE}; list it under transformers in a kustomization")
-    values = Stream(sys.stdin.buffer.read(MAX_BYTES + 1)).values()
+    values = [document.value for document in Stream(sys.stdin.buffer.read(MAX_BYTES + 1)).documents]
     if len(values) != 1 or text(values[0], "kind") != "ResourceList":
         raise RenderError("the input is not a ResourceList; pipe plain manifests to jobledger-postrender")
     given = values[0]
