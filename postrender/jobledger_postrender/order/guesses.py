@@ -24,17 +24,20 @@ def makers(objects: Objects) -> Pairs:
     """A Secret or ConfigMap that is not in the stream may come from a Job or a custom resource that names it."""
     custom = {each: _strings(each) for each in objects.all if _is_custom(each) and each not in objects.pods}
     patchers = {job for job in objects.jobs if patched_by(job, objects)}
+    for owner, kind, name in _missing(objects):
+        jobs = [j for j in objects.jobs if name in objects.pods[j].words and (kind, name) not in objects.pods[j].uses]
+        # Of the usual pair, one makes a certificate and the other only copies it into a webhook.
+        yield from ((job, owner) for job in [job for job in jobs if job not in patchers] or jobs)
+        for resource, strings in custom.items():
+            if resource.is_near(owner.namespace) and (name in strings or name.startswith(resource.name + "-")):
+                yield resource, owner
+
+
+def _missing(objects: Objects) -> Iterator[tuple[Manifest, str, str]]:
     for owner, pod in objects.pods.items():
         for kind, name in pod.uses:
-            if kind not in ("Secret", "ConfigMap") or objects.find(kind, owner.namespace, name):
-                continue
-            naming = [job for job in objects.jobs if name in objects.pods[job].words]
-            jobs = [job for job in naming if (kind, name) not in objects.pods[job].uses]
-            # Of the usual pair, one makes a certificate and the other only copies it into a webhook.
-            yield from ((job, owner) for job in [job for job in jobs if job not in patchers] or jobs)
-            for resource, strings in custom.items():
-                if resource.is_near(owner.namespace) and (name in strings or name.startswith(resource.name + "-")):
-                    yield resource, owner
+            if kind in ("Secret", "ConfigMap") and not objects.find(kind, owner.namespace, name):
+                yield owner, kind, name
 
 
 def _is_custom(manifest: Manifest) -> bool:

@@ -37,12 +37,13 @@ def _grouped(manifest: Manifest, inputs: Inputs) -> Iterator[tuple[list[Passage]
                 own = list(passages_of(manifest, path, value))
                 read.update(part for passage in own for part, _ in passage.parts if part)
                 yield own + _given(manifest, pods.get(path, {}), value, inputs), value
-        elif isinstance(value, str) and "job" in value.lower() and path not in read and _may_be_command(path):
+        elif isinstance(value, str) and "job" in value.lower() and path not in read and _may_be_command(path, value):
             yield [Passage(manifest, [(path, value)])], {}
 
 
-def _may_be_command(path: Path) -> bool:
-    return path[-1] not in _NEVER_COMMANDS and not str(path[-1]).startswith(keys.PREFIX)
+def _may_be_command(path: Path, value: str) -> bool:
+    """A lone word, as in `kind: Job`, is none."""
+    return not value.isalpha() and path[-1] not in _NEVER_COMMANDS and not str(path[-1]).startswith(keys.PREFIX)
 
 
 def _entry(source: Manifest, path: Path, entry: str) -> Passage:
@@ -65,18 +66,17 @@ def structured(manifest: Manifest) -> Iterator[Mention]:
         # A workload's own selector picks its own pods, and cannot be changed.
         if not isinstance(value, dict) or not path or (is_workload and path[:2] == ("spec", "selector")):
             continue
-        fields: list[Path] = []
-        namespace = None
-        if value.get("kind") == "Job" and _in_batch(value) and path[-2:-1] != ("containers",):
-            fields, namespace = [("name",)], text(value, "namespace") or None
-        elif value.get("key") in keys.JOB_NAME_LABELS:
-            fields = [("values", index) for index in range(len(sequence(value, "values")))]
-        elif _grants_jobs(value):
-            fields = [("resourceNames", index) for index in range(len(sequence(value, "resourceNames")))]
-        elif _selects_job_pods(manifest, path):
-            fields = [(label,) for label in keys.JOB_NAME_LABELS if label in value]
-        for field in fields:
+        is_reference = value.get("kind") == "Job" and _in_batch(value) and path[-2:-1] != ("containers",)
+        namespace = text(value, "namespace") or None if is_reference else None
+        for field in [("name",)] if is_reference else _listed_names(manifest, path, value):
             yield Mention(manifest, (*path, *field), Word(0, text(value, *field), namespace))
+
+
+def _listed_names(manifest: Manifest, path: Path, value: Tree) -> list[Path]:
+    field = "values" if value.get("key") in keys.JOB_NAME_LABELS else "resourceNames"
+    if field == "values" or (field in value and _grants_jobs(value)):
+        return [(field, index) for index in range(len(sequence(value, field)))]
+    return [(label,) for label in keys.JOB_NAME_LABELS if label in value and _selects_job_pods(manifest, path)]
 
 
 def _in_batch(reference: Tree) -> bool:
