@@ -1,6 +1,5 @@
 """Manifests and rules files. A render either refuses in its own words, or agrees with Helm on what it was given."""
 
-import codecs
 import json
 import subprocess
 from collections.abc import Generator
@@ -105,11 +104,6 @@ def _mutated(text: str, random: Random, times: int) -> str:
     return text
 
 
-def _unmarked(data: bytes) -> bytes:
-    """The renderer drops a byte order mark from the start of any line, on purpose."""
-    return data.replace(b"\n" + codecs.BOM_UTF8, b"\n")
-
-
 def _is_rounded(value: Any) -> bool:
     """Helm's `fromYaml` takes every number through a float, which a deploy does not."""
     return any(isinstance(part, int | float) and abs(part) >= 2**53 for _, part in walk(value))
@@ -135,7 +129,7 @@ def _from_values(objects: list[Any]) -> list[Any] | None:
 
 def document(random: Random) -> Generator[bytes, Any, None]:
     data = _mutated(JOB, random, random.randint(1, 3)).encode()
-    if (result := _rendered(data)) and (given := (yield _unmarked(data))) and not _is_rounded(given):
+    if (result := _rendered(data)) and (given := (yield data)) and not _is_rounded(given):
         assert render_once(result) == result, f"a second render changes {_news(data)}"
         assert [(yield result)] == _from_values([given]), f"Helm reads {_news(data)} otherwise"
 

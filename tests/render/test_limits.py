@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
+
 from jobledger.core.manifest import limits
+from jobledger_postrender.errors import RenderError
 from jobledger_postrender.references import links
 from jobledger_postrender.stream.rules_file import parse_rules
 from tests.render.support import (
@@ -86,10 +89,12 @@ def test_a_patch_is_bounded_too(rules, patch, message):
     assert len(said) < 600
 
 
-def test_rules_in_json_may_escape_an_emoji():
-    token = "🚀 é \\ud83d"
-    (rule,) = parse_rules(json.dumps({"rules": [{"rerun": token}]}).encode(), "rules.json")
-    assert rule.choices == {"rerun": token}
+def test_rules_in_json_hold_an_emoji_as_it_is_and_not_as_surrogates():
+    content = {"rules": [{"rerun": "🚀 é"}]}
+    (rule,) = parse_rules(json.dumps(content, ensure_ascii=False).encode(), "rules.json")
+    assert rule.choices == {"rerun": "🚀 é"}
+    with pytest.raises(RenderError, match=r"rules\.json: line 1.*invalid Unicode character escape"):
+        parse_rules(json.dumps(content).encode(), "rules.json")
 
 
 def test_rules_after_a_document_end_are_not_lost():

@@ -61,20 +61,6 @@ def _is_merge(key: Any) -> bool:
     return bool(key.implicit[0] or key.tag == _TAG + "merge")
 
 
-def _remedy(source: str, mark: Any) -> str:
-    """What pasting or an editor leaves is hard to see, and libyaml does not name it."""
-    lines = source.split("\n", mark.line + 1)[: mark.line + 1]
-    if lines[-1][mark.column : mark.column + 1] == "\t":
-        return "replace the tab with spaces"
-    if lines[-1].startswith("```"):
-        return "remove the Markdown code fence"
-    if any(":\xa0" in line or line.lstrip(" -").startswith("\xa0") for line in lines[-2:]):
-        return "replace the no-break space, here or a line above, with a space"
-    if source.lstrip().startswith(("{", "[", "//")) and any(line.lstrip().startswith("//") for line in lines):
-        return "remove the // comments, which JSON does not allow"
-    return "fix the syntax"
-
-
 class _Reader:
     def __init__(self, source: str, tally: Tally, strict: bool) -> None:
         self._source = source
@@ -99,7 +85,8 @@ class _Reader:
             problem = " ".join(filter(None, (error.problem, error.context)))
             if "nesting depth" in problem:  # libyaml looks ahead, and may meet its own limit before we meet ours.
                 raise self._error(error.problem_mark, TOO_DEEP) from None
-            remedy = _remedy(self._source, error.problem_mark)
+            is_tab = error.problem_mark and self._source.startswith("\t", error.problem_mark.index)
+            remedy = "replace the tab with spaces" if is_tab else "fix the syntax"
             raise self._error(error.problem_mark, f"invalid YAML ({problem}); {remedy}") from None
         except yaml.reader.ReaderError as error:
             line = self._source.encode()[: error.position].count(b"\n")

@@ -8,7 +8,7 @@ from jobledger.core.manifest.tree import dig
 from jobledger.core.policy.rules import Rule, parse_rule
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.stream import reader
-from jobledger_postrender.stream.split import as_yaml, to_utf8, yaml_spans
+from jobledger_postrender.stream.split import to_utf8, yaml_spans
 
 
 def parse_rules(data: bytes, file: str) -> list[Rule]:
@@ -19,7 +19,7 @@ def parse_rules(data: bytes, file: str) -> list[Rule]:
 
 
 def _entries(data: bytes, file: str) -> Iterator[Any]:
-    data, tally = as_yaml(to_utf8(data, file)), limits.Tally()
+    data, tally = to_utf8(data, file), limits.Tally()
     spans = list(yaml_spans(data, file, bare=True))
     if not spans:  # More likely lost than meant, and lost rules rerun Jobs.
         raise RenderError(f"{file} is empty; if it is meant to be, write rules: []")

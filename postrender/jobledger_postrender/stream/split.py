@@ -16,9 +16,8 @@ from jobledger_postrender.stream.scalars import number
 _MARKER = rb"\n(?:---(?!\S)|(\.\.\.(?!\S)[^\n]*))"
 _NOT_CONTENT = rb"(?:---(?!\S))?(?:\s+|[#%][^\n]*)*+"
 _JSON_START = rb"\s*[\[{]"
-_JSON_STRING = rb'"(?:[^"\\]++|\\.)*+"'
 # Up to where the next value begins. The decoder takes no limit, so values are counted before it builds them.
-_JSON_VALUE = rb'(?:[^"\[{,]++|%s)*+[\[{,]' % _JSON_STRING
+_JSON_VALUE = rb'(?:[^"\[{,]++|"(?:[^"\\]++|\\.)*+")*+[\[{,]'
 # How Helm begins to tell of pulling a chart or of updating its dependencies, on the same stream as the manifests.
 _TALK_OPENINGS = (b"Pulled: ", b"Hang tight while ", b"Getting updates for ", b"Saving ")
 # It goes on until a line that may belong to a manifest.
@@ -80,35 +79,23 @@ class Stream:
 
 
 def to_utf8(data: bytes, name: str) -> bytes:
-    """Undo what editors and shells do to a file: byte order marks, UTF-16 and UTF-32."""
+    """Read what editors and shells save: a byte order mark, or UTF-16. UTF-8 is left for each document to decode."""
     if len(data) > limits.MAX_BYTES:
         raise RenderError(f"{name} is larger than {limits.MAX_BYTES >> 20} MiB; render it in parts")
     encoding = json.detect_encoding(data[:4])  # YAML and JSON tell encodings apart by the same rule.
-    if encoding != "utf-8":
-        try:
-            data = data.decode(encoding).encode()
-        except UnicodeError:
-            raise RenderError(f"{name} starts as {encoding} but is not; save it as UTF-8") from None
-    if b"\n" not in data:
-        data = data.replace(b"\r", b"\n")
-    # Concatenated files each bring their own mark.
-    return data.replace(b"\n" + codecs.BOM_UTF8, b"\n") if codecs.BOM_UTF8[:1] in data else data
+    try:
+        data = data if encoding == "utf-8" else data.decode(encoding).encode()
+    except UnicodeError:
+        raise RenderError(f"{name} starts as {encoding} but is not; save it as UTF-8") from None
+    # Either could hide a Job, which would go out unrendered.
+    if (b"\n" not in data and b"\r" in data) or (b"\xef" in data and b"\n" + codecs.BOM_UTF8 in data):
+        raise RenderError(f"{name} has CR line ends or a byte order mark inside; save it as UTF-8, with LF or CRLF")
+    return data
 
 
 def _without_helms_talk(data: bytes) -> bytes:
     """Some of it is valid YAML, which a deployer would refuse as an object with no kind."""
     return re.sub(_HELMS_TALK, b"", data) if any(opening in data for opening in _TALK_OPENINGS) else data
-
-
-def as_yaml(data: bytes) -> bytes:
-    """JSON is YAML, but for the pair of surrogates by which it escapes an emoji."""
-    if b"\\ud" not in data.lower() or not _json_documents(data):
-        return data
-
-    def respelt(string: re.Match[bytes]) -> bytes:
-        return json.dumps(json.loads(string[0]), ensure_ascii=False).encode("ascii", "backslashreplace")
-
-    return re.sub(_JSON_STRING, respelt, data)
 
 
 def yaml_spans(data: bytes, name: str, *, bare: bool) -> Iterator[tuple[int, int]]:
