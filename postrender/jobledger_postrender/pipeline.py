@@ -1,6 +1,6 @@
-"""The render itself: the rules, in their order. Nothing is written until all have succeeded.
+"""The render itself: its steps, in their order. Nothing is written until all have succeeded.
 
-Imports are most of a short render's time, so a rule that must be asked for is imported only then.
+Imports are most of a short render's time, so a step that must be asked for is imported only then.
 """
 
 from collections.abc import Callable

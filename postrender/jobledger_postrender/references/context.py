@@ -75,7 +75,8 @@ def _entrypoint(container: Tree) -> str:
 
 
 def waits(container: Tree) -> bool:
-    return bool(re.search(WAITING, f"{text(container, 'name')} {text(container, 'image')}"))
+    said = f"{text(container, 'name')} {text(container, 'image')}".lower()
+    return "wait" in said or ("read" in said and bool(re.search(WAITING, said)))
 
 
 def may_name_a_job(passages: list[Passage], container: Tree) -> bool:

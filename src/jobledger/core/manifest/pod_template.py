@@ -14,11 +14,9 @@ _METADATA = ("template", "metadata")
 
 def chart_selectors(objects: Iterable[Tree]) -> list[Tree]:
     """The label selectors in these trees that read a chart label."""
-    return [
-        found
-        for _, found in walk(list(objects))
-        if isinstance(found, dict) and not _keys_read(found).isdisjoint(CHART_LABELS)
-    ]
+    trees = (found for _, found in walk(list(objects)) if isinstance(found, dict))
+    selectors = (found for found in trees if "matchLabels" in found or "matchExpressions" in found)
+    return [found for found in selectors if not _keys_read(found).isdisjoint(CHART_LABELS)]
 
 
 def drop_chart_version(spec: Tree, selectors: list[Tree]) -> Iterator[Operation]:
