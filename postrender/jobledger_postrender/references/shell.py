@@ -7,10 +7,12 @@ only where the text itself puts a Job's name: after `job/`, after `kubectl get j
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
-# A render needs few of these, so each is compiled where it is used.
+# A render needs few of the patterns below, so each is compiled when it is first used.
+_compiled = cache(re.compile)
+
 # Repeats that may not find their closing bracket are bounded, or a long line would take quadratic time.
 _NAME = r"(?:(?<![\w.$-])|(?<=:-))[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?(?![\w-])"
 VARIABLE = r"\$(?:\{\w+\}|\(\w+\)|\w+)"
@@ -87,7 +89,7 @@ class Reading(NamedTuple):
 
 
 def words_in(text: str, offset: int = 0) -> list[Word]:
-    return [Word(offset + match.start(), match[0]) for match in re.finditer(_NAME, text)]
+    return [Word(offset + match.start(), match[0]) for match in _compiled(_NAME).finditer(text)]
 
 
 def variable_name(use: str) -> str:
@@ -101,7 +103,7 @@ def items_of(variable: str, value: str, offset: int = 0) -> Iterator[Word]:
     elif "{" in value and re.search(r'\{\s*"', value):
         yield from _json_items(value, offset)
     else:
-        for item in re.finditer(_ITEM, value):
+        for item in _compiled(_ITEM).finditer(value):
             start = offset + item.start()
             namespace, colon, name = item[0].partition(":")
             if colon and variable.startswith("DEPENDENCY_"):  # kubernetes-entrypoint's `namespace:name`.
@@ -125,66 +127,68 @@ def _json_items(value: str, offset: int) -> Iterator[Word]:
 def read(text: str) -> Reading:
     reading = Reading([], [], [], [], [], Counter(), set(), PlainText())
     knows_api, knows_metrics = "apis/batch/" in text, "kube_job_" in text
-    for match in re.finditer(_COMMAND, text):
+    for match in _compiled(_COMMAND).finditer(text):
         command, offset = match[0], match.start()
-        is_prose = bool(re.match(_PROSE, command)) and "kubectl" not in command
+        is_prose = bool(_compiled(_PROSE).match(command)) and "kubectl" not in command
         if not is_prose:
             _note_words(reading, command, offset)
         if "job" in command.lower().replace("job=", ""):  # That is Prometheus' label, which fills dashboards.
             for word in _targets(command, knows_api=knows_api):
-                if name := re.fullmatch(_NAME, word.text.rstrip(".")):
+                if name := _compiled(_NAME).fullmatch(word.text.rstrip(".")):
                     reading.jobs.append(Word(offset + word.start, name[0], word.namespace))
                 elif not is_prose:
                     reading.computed.append(word._replace(start=offset + word.start))
         if flags := [
-            word for flag in re.finditer(_FLAG, command) for word in words_in(flag[1], offset + flag.start(1))
+            word for flag in _compiled(_FLAG).finditer(command) for word in words_in(flag[1], offset + flag.start(1))
         ]:
             # After `--` comes another program, as in `wait-for-it db:5432 -- app --job NAME`.
-            found = reading.awaited if re.search(WAITING, command.rpartition(" -- ")[2]) else reading.flags
+            found = reading.awaited if _compiled(WAITING).search(command.rpartition(" -- ")[2]) else reading.flags
             namespace = _namespace(command)
             found.extend(word._replace(namespace=namespace) for word in flags)
     if knows_metrics:
-        reading.jobs.extend(Word(label.start(1), label[1], "") for label in re.finditer(_METRIC_LABEL, text))
+        reading.jobs.extend(Word(label.start(1), label[1], "") for label in _compiled(_METRIC_LABEL).finditer(text))
     return reading
 
 
 def _note_words(reading: Reading, command: str, offset: int) -> None:
     def blank(other: re.Match[str]) -> str:
         if "job-name" not in other[0]:
-            reading.borrowed.update(map(variable_name, re.findall(VARIABLE, other[0])))
+            reading.borrowed.update(map(variable_name, _compiled(VARIABLE).findall(other[0])))
         return " " * len(other[0])
 
-    reading.plain.commands.append((re.sub(_ANOTHER_THING, blank, command), offset))
-    reading.variables.update(map(variable_name, re.findall(VARIABLE, command)))
-    for match in re.finditer(_ASSIGNMENT, command):
+    reading.plain.commands.append((_compiled(_ANOTHER_THING).sub(blank, command), offset))
+    reading.variables.update(map(variable_name, _compiled(VARIABLE).findall(command)))
+    for match in _compiled(_ASSIGNMENT).finditer(command):
         group = 2 if match[1] else 4
         name = match[group - 1]
         reading.assignments.append((name, list(items_of(name, match[group], offset + match.start(group)))))
 
 
 def _namespace(command: str) -> str | None:
-    said = re.search(_NAMESPACE, command)
-    return said and (said[1] if re.fullmatch(_NAME, said[1]) else "")
+    said = _compiled(_NAMESPACE).search(command)
+    return said and (said[1] if _compiled(_NAME).fullmatch(said[1]) else "")
 
 
 def _targets(command: str, *, knows_api: bool) -> Iterator[Word]:
     """Whatever stands in a Job's place in one command."""
-    words = list(re.finditer(_WORD, command))
+    words = list(_compiled(_WORD).finditer(command))
     tool = _tool([word[0] for word in words])
     namespace = _namespace(command[words[tool].start() if tool else 0 :])
-    for match in re.finditer(_PATH_FORMS, command):
+    for match in _compiled(_PATH_FORMS).finditer(command):
         if match["api"] or match["url"]:
             is_job = bool(match["api"]) or knows_api
         else:
-            is_file = match["more"] or re.search(_READS_FILE, command[max(match.start() - 20, 0) : match.start()])
+            is_file = match["more"] or _compiled(_READS_FILE).search(
+                command[max(match.start() - 20, 0) : match.start()]
+            )
             is_job = not is_file and not (match["plural"] and tool is None)
         if is_job:
             yield Word(match.start("target"), match["target"], (namespace or "") if match["url"] else namespace)
-    for match in re.finditer(_LABEL_SET, command) if "job-name" in command else ():
+    for match in _compiled(_LABEL_SET).finditer(command) if "job-name" in command else ():
         yield from (word._replace(namespace=namespace) for word in words_in(match[1], match.start(1)))
     if tool is not None:
         yield from (Word(start, text, namespace) for start, text in _operands(command, words[tool:]))
-    if re.search(_CLIENT_CALL, command):
+    if _compiled(_CLIENT_CALL).search(command):
         yield Word(0, "", "")
 
 
@@ -192,7 +196,7 @@ def _tool(words: list[str]) -> int | None:
     """Which word starts a call of kubectl, of whatever wraps it, or of a program that waits."""
     for position, word in enumerate(words):
         program = word.rpartition("/")[2]
-        if re.fullmatch(_TOOL, program) or re.fullmatch(_JOB_WAITER, program):
+        if _compiled(_TOOL).fullmatch(program) or _compiled(_JOB_WAITER).fullmatch(program):
             return position
     if "wait" in words and (words[0] == "wait" or any(word.startswith("--for") for word in words)):
         return 0
@@ -204,17 +208,19 @@ def _operands(command: str, words: list[re.Match[str]]) -> Iterator[tuple[int, s
     words = list(_own_words(words))
     texts = [word[0] for word in words]
     plain = [
-        i for i, t in enumerate(texts) if t[0] not in "->" and not (i and re.fullmatch(_TAKES_VALUE, texts[i - 1]))
+        i
+        for i, t in enumerate(texts)
+        if t[0] not in "->" and not (i and _compiled(_TAKES_VALUE).fullmatch(texts[i - 1]))
     ]
-    if texts and re.fullmatch(_JOB_WAITER, texts[0].rpartition("/")[2]):
+    if texts and _compiled(_JOB_WAITER).fullmatch(texts[0].rpartition("/")[2]):
         yield from ((words[i].start(), texts[i]) for i in plain[1:] if _is_operand(texts[i]))
         return
-    resource = next((i for i in plain if re.fullmatch(_RESOURCE, texts[i])), None)
+    resource = next((i for i in plain if _compiled(_RESOURCE).fullmatch(texts[i])), None)
     if resource is None or not (resource in plain[:2] or _VERBS.intersection(texts[:resource])):
         return
     found = [(words[i].start(), texts[i]) for i in plain if i > resource and _is_operand(texts[i])]
     if ".name=" in command:
-        found += [(match.start("target"), match["target"]) for match in re.finditer(_FIELD_SELECTOR, command)]
+        found += [(match.start("target"), match["target"]) for match in _compiled(_FIELD_SELECTOR).finditer(command)]
     selects = any(text.startswith(("-l", "--selector", "--all")) for text in texts)
     yield from found or ([] if selects else [(0, "")])
 
@@ -231,4 +237,4 @@ def _own_words(words: list[re.Match[str]]) -> Iterator[re.Match[str]]:
 
 
 def _is_operand(word: str) -> bool:
-    return bool(re.fullmatch(_NAME, word) and not word.isdigit()) or "$" in word
+    return bool(_compiled(_NAME).fullmatch(word) and not word.isdigit()) or "$" in word
