@@ -78,7 +78,8 @@ def parse_arguments(arguments: Sequence[str], program: str) -> Arguments:
         }
         form |= {"nargs": "?", "const": "true", "metavar": "BOOL"} if option.parse is switch else {}
         parser.add_argument(f"--{name}", dest=name, help=option.help if option.is_flag else SUPPRESS, **form)
-    parser.add_argument("--version", action="version", version=f"jobledger {__version__}")
+        if name == "explain":  # The options follow.
+            parser.add_argument("--version", action="version", version=f"jobledger {__version__}")
     given, unknown = parser.parse_known_args(arguments)
     if unknown:
         raise UsageError(_unknown(unknown[0].partition("=")[0]))
@@ -87,7 +88,7 @@ def parse_arguments(arguments: Sequence[str], program: str) -> Arguments:
 
 def read_flags(given: Mapping[str, Any]) -> Arguments:
     """Each by its name. The values are text, and that of `rules` is a list of paths."""
-    chosen = {name: _checked(name, value) for name, value in given.items()}
+    chosen = {name: _checked(name, given[name]) for name in {**FLAGS, **given} if name in given}
     if chosen.get("record") and not chosen.get("image"):
         raise UsageError("--record needs the recorder's image; pass --image IMAGE")
     explain = chosen.pop("explain", False)
