@@ -3,7 +3,7 @@
 from jobledger.core.ledger import Ledger, Reason, Run, State
 from jobledger.core.models import updated
 from jobledger.core.policy.options import Event
-from jobledger.core.resources.spec import Spec
+from jobledger.core.resources import Spec
 
 _REMEDY = "set a new rerun token to run it"
 
