@@ -22,7 +22,7 @@ SUBJECTS = {
     "Common flags": list(flags.CONNECTING),
     "Two releases with one stem": ["wait", "status", "plan"],
     "Permissions": ["status", "logs"],
-    "Deploying and mending": ["upgrade"],
+    "Deploying and recovering": ["upgrade"],
     "When a Job fails": ["upgrade"],
     "Forced upgrades": ["upgrade"],
     "Helm's flags": ["upgrade"],
