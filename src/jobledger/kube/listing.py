@@ -1,7 +1,7 @@
 """Listing all that bears on Jobs, in a fixed number of requests, and hearing when any of it changes."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from jobledger.core import keys
 from jobledger.core.cluster.objects import WarningEvent
@@ -11,7 +11,7 @@ from jobledger.core.views.entries import Listing, Place, place_of
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
-from jobledger.kube.reflector import Reflector
+from jobledger.kube.reflector import Notifier, Reflector
 
 _WATCH_SECONDS = 40
 
@@ -68,23 +68,11 @@ class ChangeNotifier:
 
     def __init__(self, client: Client, namespace: str | None, resources: Iterable[str]) -> None:
         self._changed = threading.Event()
+        sink = Notifier(lambda _: self._changed.set())
         watched = [(kinds.JOB, ""), (kinds.POD, keys.JOB_NAME), (kinds.CONFIG_MAP, keys.LEDGER)]
         for kind, labels in [*watched, *((kinds.BY_NAME[name], "") for name in resources)]:
-            Reflector(client, kind, namespace, {"labelSelector": labels}, self, _WATCH_SECONDS).start()
+            Reflector(client, kind, namespace, {"labelSelector": labels}, sink, _WATCH_SECONDS).start()
 
     def wait(self, seconds: float) -> None:
         self._changed.wait(max(seconds, 0))
         self._changed.clear()
-
-    def replace(self, objects: Iterator[Tree]) -> None:
-        for _ in objects:  # The watch goes on from the end of the list.
-            pass
-        self._changed.set()
-
-    def put(self, tree: Tree) -> None:
-        self._changed.set()
-
-    remove = put
-
-    def tidy(self) -> None:
-        pass

@@ -4,7 +4,7 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
 from jobledger.core.manifest.tree import Tree, text
@@ -23,6 +23,23 @@ class Sink(Protocol):
     def remove(self, tree: Tree) -> None: ...
     def tidy(self) -> None:
         """Called between watches, so it comes round even when nothing changes."""
+
+
+class Notifier(Sink):
+    """Keeps nothing. It tells of each object that changes, and with None, that any may have."""
+
+    def __init__(self, tell: Callable[[Tree | None], None]) -> None:
+        self._tell = tell
+
+    def replace(self, objects: Iterator[Tree]) -> None:
+        for _ in objects:  # The watch goes on from the end of the list.
+            pass
+        self._tell(None)
+
+    def put(self, tree: Tree) -> None:
+        self._tell(tree)
+
+    remove = put
 
 
 class ListWatch:
