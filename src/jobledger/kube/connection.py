@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import urllib3
 
-from jobledger.kube.credentials import CredentialCache, Source, Token, read
+from jobledger.kube.credentials import Source, Token, read
 from jobledger.kube.errors import ClusterError
 from jobledger.kube.transport import Endpoint, Transport
 
@@ -111,6 +111,6 @@ def _own_namespace(credentials: str) -> str:
 
 
 def _connection(endpoint: Endpoint, source: Source, namespace: str) -> Connection:
-    transport = Transport(endpoint, cache := CredentialCache(source))
+    transport = Transport(endpoint, source)
     proxy = endpoint.proxy.netloc if endpoint.proxy else ""
-    return Connection(endpoint.url, namespace, transport.pool, transport.authorize, cache.renew, proxy=proxy or "")
+    return Connection(endpoint.url, namespace, transport.pool, transport.authorize, transport.renew, proxy=proxy or "")

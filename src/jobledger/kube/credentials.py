@@ -1,8 +1,6 @@
 """Who we are to the API server, and how long that holds."""
 
 import math
-import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,30 +18,6 @@ class Credential:
 
 
 Source = Callable[[], Credential]
-
-
-class CredentialCache:
-    """Asks its source again only when the credential has expired or was turned down, and from one thread at a time."""
-
-    def __init__(self, source: Source) -> None:
-        self._source, self._lock = source, threading.Lock()
-        self._credential = Credential(expires=0)
-        self._thread = threading.local()
-
-    def current(self) -> Credential:
-        with self._lock:
-            if time.time() >= self._credential.expires:
-                self._credential = self._source()
-            self._thread.given = self._credential
-            return self._credential
-
-    def renew(self) -> bool:
-        """Whether another credential is to be had than the one that this thread was last given."""
-        refused: Credential = self._thread.given
-        with self._lock:
-            if self._credential is refused:  # Or else another thread has asked since.
-                self._credential = self._source()
-            return self._credential != refused
 
 
 class Token:

@@ -15,19 +15,16 @@ def context(authorities: bytes, certificate: bytes = b"", *, verifies: bool = Tr
     if not verifies:
         made.check_hostname, made.verify_mode = False, ssl.CERT_NONE
     elif authorities:
-        _trust(made, authorities)
+        try:
+            made.load_verify_locations(cadata=authorities.decode("ascii", "ignore"))
+        except (ssl.SSLError, ValueError):
+            problem = "the certificate authority holds no certificate, or a damaged one"
+            raise ClusterError(f"{problem}; give it in PEM") from None
     else:
         made.load_default_certs()
     if certificate:
         _present(made, certificate)
     return made
-
-
-def _trust(made: ssl.SSLContext, authorities: bytes) -> None:
-    try:
-        made.load_verify_locations(cadata=authorities.decode("ascii", "ignore"))
-    except (ssl.SSLError, ValueError):
-        raise ClusterError("the certificate authority holds no certificate, or a damaged one; give it in PEM") from None
 
 
 def _present(made: ssl.SSLContext, certificate: bytes) -> None:

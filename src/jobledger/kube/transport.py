@@ -1,6 +1,7 @@
-"""The sockets to one server: direct or through a proxy, and with the certificates of the moment."""
+"""The sockets to one server: direct or through a proxy, and with the credentials of the moment."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ import urllib3
 from urllib3.util import Url
 
 from jobledger.kube import tls
-from jobledger.kube.credentials import CredentialCache
+from jobledger.kube.credentials import Credential, Source
 
 _POOL_SIZE = 32
 
@@ -26,20 +27,33 @@ class Endpoint:
 
 
 class Transport:
-    def __init__(self, endpoint: Endpoint, cache: CredentialCache) -> None:
-        self._endpoint, self._cache, self._lock = endpoint, cache, threading.Lock()
+    """Asks its source again only when the credential has expired or was turned down, and from one thread at a time."""
+
+    def __init__(self, endpoint: Endpoint, source: Source) -> None:
+        self._endpoint, self._source, self._lock = endpoint, source, threading.Lock()
+        self._credential, self._thread = Credential(expires=0), threading.local()
         self._loaded = (endpoint.authorities(), b"")
         self.pool = pool(endpoint)
 
     def authorize(self) -> str:
         """Bring the pool's certificates up to date, and give the header that goes with them."""
         with self._lock:
-            credential = self._cache.current()
-            if (wanted := (self._endpoint.authorities(), credential.certificate)) != self._loaded:
+            if time.time() >= self._credential.expires:
+                self._credential = self._source()
+            self._thread.given = self._credential
+            if (wanted := (self._endpoint.authorities(), self._credential.certificate)) != self._loaded:
                 self.pool.connection_pool_kw["ssl_context"] = tls.context(*wanted, verifies=self._endpoint.verifies)
                 self.pool.clear()
                 self._loaded = wanted
-            return credential.authorization
+            return self._credential.authorization
+
+    def renew(self) -> bool:
+        """Whether another credential is to be had than the one that this thread was last given."""
+        refused: Credential = self._thread.given
+        with self._lock:
+            if self._credential is refused:  # Or else another thread has asked since.
+                self._credential = self._source()
+            return self._credential != refused
 
 
 def pool(endpoint: Endpoint) -> urllib3.PoolManager:
