@@ -7,8 +7,8 @@ no job looks for that job, and never posts again.
 import signal
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TypeVar, get_args
@@ -19,6 +19,7 @@ from jobledger.core.manifest.tree import Tree, text
 from jobledger.core.models import updated
 from jobledger.core.policy.durations import parse_duration
 from jobledger.core.text.excerpts import one_line
+from jobledger.exits import undisturbed
 from jobledger_hooks.awx.controller import Controller
 from jobledger_hooks.awx.journal import Clock, Journal, Overtaken
 from jobledger_hooks.awx.transport import AwxError, Denied, NoAnswer, Transport
@@ -85,7 +86,7 @@ class Launcher:
         intended = updated(
             progress, origin=self._transport.origin, intent=prepared.intent, message=one_line(f"launching {template}")
         )
-        with _undisturbed():
+        with undisturbed(signal.SIGTERM):  # An eviction during a launch waits until the job's id is stored.
             self._saved(intended, progress, unless_cancelled=True)
             try:
                 job, ignored = self._awx.launch(template, prepared)
@@ -244,13 +245,3 @@ def _unknown(progress: Progress, why: str) -> Progress:
 
 def _elapsed(detail: Tree) -> str | None:
     return str(seconds) if isinstance(seconds := detail.get("elapsed"), int | float) else None
-
-
-@contextmanager
-def _undisturbed() -> Iterator[None]:
-    """An eviction that comes during a launch waits until the job's id is stored."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import yaml
 
 from jobledger.core.manifest.tree import Tree, text
 from jobledger.core.text.excerpts import one_line
+from jobledger.exits import undisturbed
 from jobledger.kube.config.schema import Cluster, Context, Named, User
 from jobledger.kube.errors import ClusterError
 
@@ -99,7 +99,8 @@ def editing(file: str) -> Iterator[Tree]:
     It is written in place, as kubectl does, so that its links, owner and mode stay.
     """
     try:
-        with _undisturbed(), _locked(Path(f"{file}.lock")), open(file, "r+b") as stream:
+        # With a lock left behind, kubectl would spend a token whose successor it cannot save.
+        with undisturbed(signal.SIGTERM, signal.SIGHUP), _locked(Path(f"{file}.lock")), open(file, "r+b") as stream:
             before = _spelt(document := load(file))
             yield document
             if (after := _spelt(document)) != before:
@@ -109,21 +110,6 @@ def editing(file: str) -> Iterator[Tree]:
         raise ClusterError(f"{file} is locked; if no kubectl is running, delete {file}.lock") from None
     except OSError as error:
         raise ClusterError(f"cannot save a new token in {file}: {error.strerror}; make it writable") from None
-
-
-@contextmanager
-def _undisturbed() -> Iterator[None]:
-    """A signal to end waits. With a lock left behind, kubectl would spend a token whose successor it cannot save."""
-    heard: list[int] = []
-    numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
-    handlers = {number: signal.signal(number, lambda number, _: heard.append(number)) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for each in heard:
-            signal.raise_signal(each)
 
 
 @contextmanager
