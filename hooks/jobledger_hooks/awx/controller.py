@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-from jobledger.core.ansible.progress import AwxJob, Intent
+from jobledger.core.ansible.progress import AwxJob, Intent, JobStatus
 from jobledger.core.ansible.request import Launch, Template
 from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text
 from jobledger_hooks.awx import prompts
@@ -24,7 +24,7 @@ class Prepared(NamedTuple):
 
 class Controller:
     def __init__(self, transport: Transport) -> None:
-        self._http, self.scrubbed = transport, transport.scrubbed
+        self._http = transport
         index = transport.get("api/")
         gateway = text(index, "apis", "controller")
         self._is_gateway = bool(gateway)
@@ -87,7 +87,10 @@ class Controller:
         raise AwxError(f"the label tower_job_id names job {number}, which AWX does not show; {remedy}")
 
     def detail(self, job: AwxJob) -> Tree:
-        return self._http.get(self._path(job))
+        detail = self._http.get(self._path(job))
+        if detail.get("status") not in get_args(JobStatus):
+            raise NoAnswer(f"AWX gives job {job.id} no status that is known")
+        return detail
 
     def cancel(self, job: AwxJob) -> None:
         """Raises Denied if the job has ended meanwhile, too."""
@@ -107,7 +110,7 @@ class Controller:
                     yield from self.playbook_jobs(_job(child), depth + 1)
 
     def is_processed(self, job: AwxJob) -> bool:
-        return bool(self.detail(job).get("event_processing_finished"))
+        return bool(self._http.get(self._path(job)).get("event_processing_finished"))
 
     def has_changed_a_host(self, job: AwxJob) -> bool:
         """A job's own counts hide the changes on hosts that failed later."""
@@ -142,7 +145,7 @@ class Controller:
                 named = [name for name in dict.fromkeys(variables) if f"'{name}'" in words]
                 said.append(f"it refuses the value of {', '.join(named) or 'a variable'}; check it against the survey")
             else:
-                said.append(self.scrubbed(f"{field}: {words}"))
+                said.append(self._http.scrubbed(f"{field}: {words}"))
         return "; ".join(said) or str(error)
 
 

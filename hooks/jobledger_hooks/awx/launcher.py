@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TypeVar, get_args
+from typing import TypeVar
 
 from jobledger.core.ansible.progress import ACTIVE, AnsibleJobResult, AwxJob, Intent, JobStatus, Progress
 from jobledger.core.ansible.request import Request, Template
@@ -51,7 +51,9 @@ class Launcher:
         progress = self._journal.load() or fresh
         while not progress.is_over:
             try:
-                progress = self._saved(self._step(progress), progress)
+                before, progress = progress, self._step(progress)
+                if progress != before:
+                    self._journal.save(progress)
             except Overtaken:
                 progress = self._journal.load() or fresh
         return progress
@@ -67,7 +69,7 @@ class Launcher:
             if self._journal.is_damaged:
                 return _unknown(progress, "its record is damaged, and may have told of a launch; check AWX, and rerun")
             if self._attach:
-                return self._with_job(progress, self._patiently(lambda: self._awx.find(self._attach), _PATIENCE_BEFORE))
+                return self._with_job(progress, self._patiently(lambda: self._awx.find(self._attach)))
             return self._launch(progress)
         except AwxError as error:
             if progress.job or progress.intent:
@@ -77,17 +79,15 @@ class Launcher:
     def _launch(self, progress: Progress) -> Progress:
         if reason := self._reason_to_stop(progress):
             return _ended(progress, "canceled", reason, f"nothing was launched, since {_STOPPED[reason]}")
-        template, marker = self._template(progress), uuid.uuid4().hex
         # Those that are to follow as well, so that one which would be refused does not leave the work half done.
         due = self._request.templates[progress.succeeded :]
-        prepared, *_ = self._patiently(
-            lambda: [self._awx.prepare(each, self._request, marker) for each in due], _PATIENCE_BEFORE
-        )
+        template, marker = due[0], uuid.uuid4().hex
+        prepared, *_ = self._patiently(lambda: [self._awx.prepare(each, self._request, marker) for each in due])
         intended = updated(
             progress, origin=self._transport.origin, intent=prepared.intent, message=one_line(f"launching {template}")
         )
         with undisturbed(signal.SIGTERM):  # An eviction during a launch waits until the job's id is stored.
-            self._saved(intended, progress, unless_cancelled=True)
+            self._journal.save(intended, unless_cancelled=True)
             try:
                 job, ignored = self._awx.launch(template, prepared)
             except NoAnswer as error:
@@ -96,11 +96,12 @@ class Launcher:
                 print(error, flush=True)
                 return intended
             launched = updated(self._with_job(intended, job), stopping="FieldsIgnored" if ignored else "")
-            return self._saved(launched, intended)
+            self._journal.save(launched)
+            return launched
 
     def _recover(self, progress: Progress, intent: Intent) -> Progress:
         """A POST that got no answer may still be committed, a little later."""
-        template, give_up = self._template(progress), self._clock.time() + _LATE_COMMIT_SECONDS
+        template, give_up = self._request.templates[progress.succeeded], self._clock.time() + _LATE_COMMIT_SECONDS
         while True:
             found = self._doggedly(lambda: self._awx.launched_since(template, intent))
             if marked := [job for job, is_ours in found if is_ours]:
@@ -116,13 +117,12 @@ class Launcher:
             if self._has_more(progress):  # A run that attaches launches nothing after it.
                 remedy = "once that has succeeded, remove job_template_name and rerun, to launch the workflow"
             return _unknown(progress, f"{template} may have been launched as job {others}; {remedy}")
-        return _unknown(
-            progress, f"the launch of {template} got no answer, and AWX shows no job of it; check, and rerun"
-        )
+        why = f"the launch of {template} got no answer, and AWX shows no job of it"
+        return _unknown(progress, f"{why}; check, and rerun")
 
     def _follow(self, progress: Progress, job: AwxJob) -> Progress:
-        detail = self._doggedly(lambda: self._detail(job))
-        status, why = detail["status"], self._awx.scrubbed(text(detail, "job_explanation"))
+        detail = self._doggedly(lambda: self._awx.detail(job))
+        status, why = detail["status"], self._transport.scrubbed(text(detail, "job_explanation"))
         started, finished = (text(detail, name)[:64] or None for name in ("started", "finished"))
         result = updated(progress.result, status=status, started=started, finished=finished)
         words = f"AWX job {job.id} is {status}" + (f" ({why})" if why else "")
@@ -168,14 +168,8 @@ class Launcher:
             return False if is_whole else None
 
         with suppress(AwxError):
-            return self._patiently(look, _PATIENCE_BEFORE)
+            return self._patiently(look)
         return None
-
-    def _detail(self, job: AwxJob) -> Tree:
-        detail = self._awx.detail(job)
-        if detail.get("status") not in get_args(JobStatus):
-            raise NoAnswer(f"AWX gives job {job.id} no status that is known")
-        return detail
 
     def _reason_to_stop(self, progress: Progress) -> str:
         deadline = self._request.deadline
@@ -191,9 +185,6 @@ class Launcher:
     def _has_more(self, progress: Progress) -> bool:
         return not self._attach and progress.succeeded + 1 < len(self._request.templates)
 
-    def _template(self, progress: Progress) -> Template:
-        return self._request.templates[progress.succeeded]
-
     @cached_property
     def _awx(self) -> Controller:
         return Controller(self._transport)
@@ -202,7 +193,7 @@ class Launcher:
     def _transport(self) -> Transport:
         return self._connect()
 
-    def _patiently(self, read: Callable[[], T], seconds: float) -> T:
+    def _patiently(self, read: Callable[[], T], seconds: float = _PATIENCE_BEFORE) -> T:
         give_up, pause = self._clock.time() + seconds, _SHORTEST_PAUSE
         while True:
             try:
@@ -225,11 +216,6 @@ class Launcher:
                 raise error if is_deleted else NoAnswer(str(error)) from None
 
         return self._patiently(attempt, _PATIENCE_AFTER)
-
-    def _saved(self, progress: Progress, before: Progress, *, unless_cancelled: bool = False) -> Progress:
-        if progress != before:
-            self._journal.save(progress, unless_cancelled=unless_cancelled)
-        return progress
 
 
 def _ended(progress: Progress, status: JobStatus, reason: str, message: str) -> Progress:

@@ -99,11 +99,9 @@ class Transport:
     def _call(self, method: str, path: str, body: Tree | None) -> Tree:
         action, url = f"{method} {one_line(path.partition('?')[0])}", urljoin(f"{self.url}/", path)
         for _ in range(_MOST_REDIRECTS):
-            if _origin(_parsed(url, "link")) != self.origin:
-                elsewhere = self.scrubbed(_origin(_parsed(url, "link")))
-                raise AwxError(
-                    f"{self.url} points to {elsewhere}, which gets no token; if that is AWX, make it the host"
-                )
+            if (origin := _origin(_parsed(url, "link"))) != self.origin:
+                remedy = "if that is AWX, make it the host"
+                raise AwxError(f"{self.url} points to {self.scrubbed(origin)}, which gets no token; {remedy}")
             code, location, content = self._exchange(method, url, body)
             if not (300 <= code < 400 and location and method == "GET"):
                 return self._answer(action, code, content)
