@@ -1,7 +1,7 @@
 """The chart's CustomResourceDefinitions, generated from the typed models: `python -m jobledger.operator.crds`."""
 
 import sys
-from typing import Any
+from copy import deepcopy
 
 import yaml
 from pydantic import BaseModel
@@ -104,7 +104,7 @@ def schema_of(model: type[BaseModel]) -> Tree:
 
 def _structural(schema: Tree, definitions: Tree) -> Tree:
     """JSON Schema as pydantic writes it, turned into the subset that Kubernetes takes."""
-    schema = dict(schema)
+    schema = deepcopy(schema)  # A part that is shared would be written as a YAML alias.
     if options := schema.pop("anyOf", None):
         (only,) = (option for option in options if option != {"type": "null"})
         return _structural(only | schema, definitions)
@@ -126,14 +126,9 @@ def _structural(schema: Tree, definitions: Tree) -> Tree:
     return schema
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
 def template() -> str:
     """It is a template, not a file in `crds/`, because Helm never upgrades those."""
-    body = yaml.dump_all([managed_job(), ansible_job()], Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+    body = yaml.safe_dump_all([managed_job(), ansible_job()], sort_keys=False, allow_unicode=True, width=110)
     return "{{- if .Values.crds.install }}\n" + _HEADER + body + "{{- end }}\n"
 
 
