@@ -6,6 +6,7 @@ set: the callback is mounted inside folders that Ansible searches by default. Se
 
 from functools import cache
 from importlib import resources
+from posixpath import basename
 
 from jobledger.core.manifest import patch
 from jobledger.core.manifest.containers import all_containers
@@ -27,7 +28,7 @@ _PLACES = {_ENTRY: "jobledger.py"} | {module: f".plugins/{module}" for module in
 def sources() -> dict[str, str]:
     """The data of the ConfigMap that `wired` mounts."""
     plugins = resources.files("ansible_collections.jobledger.playbooks") / "plugins"
-    return {_key(module): plugins.joinpath(module).read_text(encoding="utf-8") for module in _PLACES}
+    return {basename(module): plugins.joinpath(module).read_text(encoding="utf-8") for module in _PLACES}
 
 
 def wired(pod_spec: Tree, config_map: str) -> Tree:
@@ -36,14 +37,10 @@ def wired(pod_spec: Tree, config_map: str) -> Tree:
     lists = [pod_spec.get("volumes"), *(container.get("volumeMounts") for _, container in containers)]
     if not sequence(pod_spec, "containers") or not all(isinstance(each, list | None) for each in lists):
         return pod_spec
-    items = [{"key": _key(module), "path": place} for module, place in _PLACES.items()]
+    items = [{"key": basename(module), "path": place} for module, place in _PLACES.items()]
     volume = {"name": VOLUME, "configMap": {"name": config_map, "items": items}}
     mounts = [{"name": VOLUME, "mountPath": folder, "readOnly": True} for folder in FOLDERS]
     additions = [*patch.insert(pod_spec, ("volumes",), len(sequence(pod_spec, "volumes")), [volume])]
     for path, container in containers:
         additions += patch.insert(pod_spec, (*path, "volumeMounts"), len(sequence(container, "volumeMounts")), mounts)
     return patch.apply(pod_spec, additions)
-
-
-def _key(module: str) -> str:
-    return module.rpartition("/")[2]

@@ -47,12 +47,12 @@ def _claims(
         is_troubled = any(counts.get(host, Counter())[kind] for kind in TROUBLE)
         if not is_earlier or not tasks:
             yield _TROUBLED_HOST if is_troubled else _OTHER_HOST, is_earlier, 0, host, ""
-        last_ordinal: Counter[int] = Counter()
+        turns: Counter[int] = Counter()
         for task, result in tasks.items():
             urgency = _URGENCY[result.status]
             # The API server reorders an earlier host's tasks, so their places must not matter.
-            last_ordinal[urgency] += not is_earlier
-            yield urgency, is_earlier, last_ordinal[urgency], host, task
+            turns[urgency] += not is_earlier
+            yield urgency, is_earlier, turns[urgency], host, task
 
 
 def _size(value: object) -> int:
