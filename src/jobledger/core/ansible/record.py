@@ -10,8 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from pydantic import ValidationError
-
 from jobledger.core import keys
 from jobledger.core.ansible.plays import Play
 from jobledger.core.ansible.progress import Progress
@@ -36,7 +34,7 @@ class PodRecord:
     @classmethod
     def parse(cls, config_map: Tree | None) -> Self | None:
         """None unless it is a record. Anyone may have a ConfigMap of that name."""
-        is_ours = config_map and keys.RECORD in mapping(config_map, "metadata", "labels")
+        is_ours = keys.RECORD in mapping(config_map, "metadata", "labels")
         return cls(Meta.parse(config_map), mapping(config_map, "data")) if config_map and is_ours else None
 
     def play(self, run: Run) -> Play | None:
@@ -48,7 +46,7 @@ class PodRecord:
     @property
     def all_progress(self) -> list[Progress]:
         """Oldest first. A pod wrote it, so it may be anything."""
-        with suppress(ValidationError, ValueError, TypeError, RecursionError):
+        with suppress(ValueError, TypeError, RecursionError):
             return [Progress.model_validate(each) for each in json.loads(self.data.get(AWX, "[]"))]
         return []
 

@@ -15,6 +15,7 @@ from jobledger.core.manifest.tree import Tree, text
 from jobledger.core.text.excerpts import one_line
 from jobledger.exits import undisturbed
 from jobledger.kube.config.schema import Cluster, Context, Named, User
+from jobledger.kube.credentials import read
 from jobledger.kube.errors import ClusterError
 
 _LOCK_SECONDS = 10
@@ -71,9 +72,7 @@ def _choice(documents: dict[str, Tree], context: str | None, spelling: str) -> C
 
 def load(file: str) -> Tree:
     try:
-        document = next(yaml.load_all(Path(file).read_bytes(), _Reader), None)
-    except OSError as error:
-        raise ClusterError(f"cannot read {file}: {error.strerror}; check that path") from None
+        document = next(yaml.load_all(read(file, "kubeconfig"), _Reader), None)
     except (yaml.YAMLError, ValueError):
         raise _invalid(file) from None
     if not isinstance(document, dict | None) or (document or {}).get("kind") not in ("Config", "", None):
