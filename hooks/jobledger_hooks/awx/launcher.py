@@ -14,12 +14,12 @@ from functools import cached_property
 from typing import TypeVar
 
 from jobledger.core.ansible.progress import ACTIVE, AnsibleJobResult, AwxJob, Intent, JobStatus, Progress
-from jobledger.core.ansible.request import Request, Template
+from jobledger.core.ansible.request import Request
 from jobledger.core.manifest.tree import Tree, text
 from jobledger.core.models import updated
 from jobledger.core.policy.durations import parse_duration
 from jobledger.core.text.excerpts import one_line
-from jobledger.exits import undisturbed
+from jobledger.signals import undisturbed
 from jobledger_hooks.awx.controller import Controller
 from jobledger_hooks.awx.journal import Clock, Journal, Overtaken
 from jobledger_hooks.awx.transport import AwxError, Denied, NoAnswer, Transport

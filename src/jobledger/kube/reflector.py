@@ -25,7 +25,7 @@ class Sink(Protocol):
         """Called between watches, so it comes round even when nothing changes."""
 
 
-class Notifier(Sink):
+class Notifier:
     """Keeps nothing. It tells of each object that changes, and with None, that any may have."""
 
     def __init__(self, tell: Callable[[Tree | None], None]) -> None:
@@ -40,6 +40,9 @@ class Notifier(Sink):
         self._tell(tree)
 
     remove = put
+
+    def tidy(self) -> None:
+        pass
 
 
 class ListWatch:
