@@ -55,7 +55,7 @@ class PodRecord:
         return AWX in self.data and not self.all_progress
 
     @property
-    def last_ordinal(self) -> list[int]:
+    def ordinals(self) -> list[int]:
         return [int(found[1]) for each in self.all_progress if (found := re.match(r"([0-9]{1,9}):", each.run))]
 
     def with_progress(self, progress: Progress) -> Tree:

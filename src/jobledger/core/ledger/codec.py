@@ -60,10 +60,10 @@ def parse(config_map: Tree) -> Ledger:
 
 def _wrong_order(ledger: Ledger) -> str | None:
     """What no writer leaves behind. Taken at its word, such a ledger would run finished work again."""
-    last_ordinal = [run.ordinal for run in ledger.runs if run.ordinal]
-    if len(set(last_ordinal)) < len(last_ordinal):
+    ordinals = [run.ordinal for run in ledger.runs if run.ordinal]
+    if len(set(ordinals)) < len(ordinals):
         return "two runs have the same turn"
-    if not all(0 < ordinal <= ledger.last_ordinal for ordinal in last_ordinal):
+    if not all(0 < ordinal <= ledger.last_ordinal for ordinal in ordinals):
         return "a run has a turn that was never given"
     own = [run for run in ledger.runs if run.ordinal and run.epoch == ledger.epoch]
     if (ledger.current_ordinal or own) and ledger.current not in own:

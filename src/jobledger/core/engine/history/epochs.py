@@ -41,13 +41,8 @@ def _taken_over(resource: Resource, observed: Observed, now: datetime) -> Ledger
     ledger = withdrawn(ledger, "the resource was installed anew", now)
     # Jobs may outlast a ledger, and an ordinal that was used again would give a name that is taken.
     # So may a record, whose old outcome would then pass for the new run's.
-    last_ordinal = max(
-        [
-            ledger.last_ordinal,
-            *(job.ordinal for job in observed.jobs),
-            *(observed.record.last_ordinal if observed.record else ()),
-        ]
-    )
+    used = [*(job.ordinal for job in observed.jobs), *(observed.record.ordinals if observed.record else ())]
+    last_ordinal = max([ledger.last_ordinal, *used])
     ledger = updated(ledger, epoch=resource.epoch or resource.meta.uid, last_ordinal=last_ordinal, current_ordinal=0)
     ledger = updated(ledger, versions={}, created=False, tokens=(), attached="", release_uids={})
     ledger = remember_token(ledger, resource.spec.rerun if resource.spec else None)
