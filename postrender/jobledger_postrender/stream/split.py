@@ -18,8 +18,7 @@ _NOT_CONTENT = rb"(?:---(?!\S))?(?:\s+|[#%][^\n]*)*+"
 _JSON_START = rb"\s*[\[{]"
 # Up to where the next value begins. The decoder takes no limit, so values are counted before it builds them.
 _JSON_VALUE = rb'(?:[^"\[{,]++|"(?:[^"\\]++|\\.)*+")*+[\[{,]'
-# How Helm begins to tell of pulling a chart or of updating its dependencies, on the same stream as the manifests.
-_TALK_OPENINGS = (b"Pulled: ", b"Hang tight while ", b"Getting updates for ", b"Saving ")
+# How Helm tells of pulling a chart or of updating its dependencies, on the same stream as the manifests.
 # It goes on until a line that may belong to a manifest.
 _HELMS_TALK = (
     rb"(?m)^(?:Pulled: \S+\r?\nDigest: \w+:|Hang tight while we grab |Getting updates for unmanaged |Saving \d+ charts)"
@@ -95,7 +94,8 @@ def to_utf8(data: bytes, name: str) -> bytes:
 
 def _without_helms_talk(data: bytes) -> bytes:
     """Some of it is valid YAML, which a deployer would refuse as an object with no kind."""
-    return re.sub(_HELMS_TALK, b"", data) if any(opening in data for opening in _TALK_OPENINGS) else data
+    has_prose = data[:1].isupper() or re.search(rb"\n[A-Z]", data)  # No line of a manifest starts so.
+    return re.sub(_HELMS_TALK, b"", data) if has_prose else data
 
 
 def yaml_spans(data: bytes, name: str, *, bare: bool) -> Iterator[tuple[int, int]]:
