@@ -75,7 +75,7 @@ def test_one_line() -> None:
 def test_repetitive_text_does_not_stall_the_masking() -> None:
     seeds = ["a", " ", "a:", "a.", "://a:", "eyJ-", "--", "A\n", "\\", '\\"', "token", 'token=\\"', "bearer ", BEGIN]
     script = f"""
-from jobledger.core.excerpts import one_line, tail
+from jobledger.core.text.excerpts import one_line, tail
 for seed in {seeds!r}:
     for start in ("", 'password="', "authorization"):
         one_line(start + seed * 1_000_000), tail(start + seed * (2000 // len(seed))), tail(seed * 1_000_000)

@@ -62,15 +62,23 @@ def _in_json(content: bytes) -> list[Document]:
 
 def _in_yaml(content: bytes) -> list[Document]:
     """A fault before the first object means that the file is something else, such as values or a playbook."""
-    documents, found = Stream(content).documents, []
-    try:
-        for document in documents:
-            if document.value is not None:
-                found.append(_with_kind(document))
-    except RenderError:
-        if found or all(re.search(sign + b'"?:', content) for sign in _SIGNS_OF_A_MANIFEST):
-            raise
+    documents, found = Stream(content).documents, list[Document]()
+    for document in documents:
+        try:
+            value = document.value
+        except RenderError:  # Argo CD reads more kinds of JSON than we do, so quoted keys are a sign too.
+            if found or _has_signs(content, rb'"?:'):
+                raise
+            return []
+        if value is not None:
+            if not (found or text(value, "kind") or _has_signs(content, b":")):
+                return []
+            found.append(_with_kind(document))
     return found
+
+
+def _has_signs(content: bytes, ending: bytes) -> bool:
+    return all(re.search(sign + ending, content) for sign in _SIGNS_OF_A_MANIFEST)
 
 
 def _with_kind(document: Document) -> Document:
