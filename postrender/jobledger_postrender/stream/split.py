@@ -22,7 +22,7 @@ _JSON_VALUE = rb'(?:[^"\[{,]++|"(?:[^"\\]++|\\.)*+")*+[\[{,]'
 # It goes on until a line that may belong to a manifest.
 _HELMS_TALK = (
     rb"(?m)^(?:Pulled: \S+\r?\nDigest: \w+:|Hang tight while we grab |Getting updates for unmanaged |Saving \d+ charts)"
-    rb""".*\n?(?:(?![-#%"'{\[ ]|[a-z]\w*:\s).*\n)*+"""
+    rb""".*\n?(?:(?![-#%"'{\[ ]|[a-z]\w*:\s).*\n)*"""
 )
 
 
