@@ -24,7 +24,7 @@ from jobledger.core.engine.actions import (
     DeleteJob,
     DeleteSnapshot,
     LookUp,
-    MirrorOutcome,
+    MirrorResult,
     PatchJob,
     PatchResource,
     Read,
@@ -260,7 +260,7 @@ class Model:
         _check(self.jobs.get(action.job.meta.name), action.job)
         self._patch_job(action.job.meta.name, action.patch)
 
-    def _patch_stand_in(self, action: MirrorOutcome, _: View) -> None:
+    def _patch_stand_in(self, action: MirrorResult, _: View) -> None:
         stand_in, status = action
         _check(self.jobs.get(stand_in.meta.name), stand_in)
         self._patch_job(stand_in.meta.name, {"status": status})
@@ -301,7 +301,7 @@ class Model:
         RestoreResource: _restore_resource,
         CreateJob: _create_job,
         PatchJob: _patch_seen_job,
-        MirrorOutcome: _patch_stand_in,
+        MirrorResult: _patch_stand_in,
         DeleteJob: _delete_seen_job,
         ApplyCronJob: _apply_cron_job,
         DeleteCronJob: _delete_cron_job,

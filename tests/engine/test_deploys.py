@@ -8,7 +8,7 @@ import pytest
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job
 from jobledger.core.engine import commands
-from jobledger.core.engine.actions import CreateSnapshot, MirrorOutcome, PatchJob, RestoreResource, WriteStatus
+from jobledger.core.engine.actions import CreateSnapshot, MirrorResult, PatchJob, RestoreResource, WriteStatus
 from jobledger.core.engine.launching import snapshots, unstarted
 from jobledger.core.identity import rendering
 from jobledger.core.ledger import State, codec
@@ -221,7 +221,7 @@ def test_a_stand_in_ends_only_once_the_status_is_written(helm):
     tell("a1", helm).finish()
     (write,) = helm.settle(until=lambda step: isinstance(step, WriteStatus))
     assert write.status.state == "completed"
-    assert not any(isinstance(step, MirrorOutcome) for step in helm.decide(helm.view().observed))
+    assert not any(isinstance(step, MirrorResult) for step in helm.decide(helm.view().observed))
 
 
 # Snapshots.

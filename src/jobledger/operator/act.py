@@ -88,7 +88,7 @@ class Actor:
                 self._client.delete(kinds.JOB, job.meta, if_unchanged=if_unchanged)
                 self._refresh_job(job.meta.name)
                 self._log(f"delete Job ({purpose})", job=job.meta.name)
-            case actions.MirrorOutcome(stand_in, status):
+            case actions.MirrorResult(stand_in, status):
                 self._update_job(self._client.patch(kinds.JOB, stand_in.meta, {"status": status}, "status"))
             case actions.ApplyCronJob(body):
                 self._apply_cron_job(body)

@@ -1,1 +1,1 @@
-"""Ansible: the AnsibleJob resource, and what the AWX runner and the callback report from their pods."""
+"""What the AWX runner is asked, and what it and the playbook callback report."""

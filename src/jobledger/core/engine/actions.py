@@ -99,7 +99,7 @@ class DeleteSnapshot(NamedTuple):
     snapshot: Snapshot
 
 
-class MirrorOutcome(NamedTuple):
+class MirrorResult(NamedTuple):
     stand_in: Job
     status: Tree
 
@@ -115,7 +115,7 @@ class WriteStatus(NamedTuple):
 
 Query = ReadLog | Read | LookUp
 StateWrite = WriteLedger | PatchResource | RestoreResource | WriteStatus
-JobWrite = CreateJob | PatchJob | DeleteJob | MirrorOutcome | ApplyCronJob | DeleteCronJob
+JobWrite = CreateJob | PatchJob | DeleteJob | MirrorResult | ApplyCronJob | DeleteCronJob
 RunResourceWrite = CreateSnapshot | DeleteSnapshot | CreateRecord | PatchRecord | DeleteRecord | Provide
 Action = Query | StateWrite | JobWrite | RunResourceWrite
 

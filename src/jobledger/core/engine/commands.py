@@ -109,7 +109,7 @@ def with_rerun(ledger: Ledger, ordinal: int, now: datetime) -> Ledger:
     if current is None or current.ordinal != ordinal or not current.state.is_over:
         return ledger
     again = updated(Run.due(current.hash, now), forced=True).moved(Reason.RERUN, "asked for")
-    return ledger.enqueue(again).with_outcome(current.hash, State.PENDING)
+    return ledger.enqueue(again).with_result(current.hash, State.PENDING)
 
 
 def with_adoption(ledger: Ledger, version: str, now: datetime) -> Ledger:

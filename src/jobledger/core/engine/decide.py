@@ -5,7 +5,7 @@ from datetime import datetime
 
 from jobledger.core import keys
 from jobledger.core.engine import requests
-from jobledger.core.engine.actions import MirrorOutcome, PatchResource, Step, WakeAt, WriteLedger, WriteStatus
+from jobledger.core.engine.actions import MirrorResult, PatchResource, Step, WakeAt, WriteLedger, WriteStatus
 from jobledger.core.engine.history import epochs, observe_jobs, pod_reports, rebuild, release_continuity
 from jobledger.core.engine.launching import job_lifecycle, protocol, run_resources, schedules, snapshots
 from jobledger.core.engine.observed import Observed, Refusal
@@ -57,9 +57,9 @@ def _tell(observed: Observed, now: datetime) -> list[Step]:
     mirrors = list(stand_ins.steps(observed, now))
     if any(isinstance(step, WriteStatus) for step in report):
         # The deployer returns on seeing a stand-in end, and must find the status in place.
-        later = [step for step in mirrors if not (isinstance(step, MirrorOutcome) and step.is_final)]
+        later = [step for step in mirrors if not (isinstance(step, MirrorResult) and step.is_final)]
     else:
-        later = [*ansible_status.steps(observed), *sorted(mirrors, key=lambda step: isinstance(step, MirrorOutcome))]
+        later = [*ansible_status.steps(observed), *sorted(mirrors, key=lambda step: isinstance(step, MirrorResult))]
     return [*upkeep, *_decline(observed, now), *report, *later]
 
 

@@ -1,7 +1,7 @@
 """What the post-renderer tells the operator about a ManagedJob, so that no deployer's patch can change what runs.
 
 The resource bears a `Rendering`, by which its template and its ConfigMaps are checked. Its stand-in bears a
-`Request`, from which the resource can be restored. Both are stored in users' releases: the digests here are
+request, from which the resource can be restored. Both are stored in users' releases: the digests here are
 **frozen**, and fields may only be added.
 """
 

@@ -92,8 +92,8 @@ class Ledger(StoredModel):
         ledger = updated(self, last_ordinal=ordinal, current_ordinal=ordinal, versions=versions)
         return ledger.record(updated(run, epoch=self.epoch, ordinal=ordinal))
 
-    def with_outcome(self, version: str, state: State) -> "Ledger":
-        """Set a version's outcome, even withdrawing a completion."""
+    def with_result(self, version: str, state: State) -> "Ledger":
+        """Set a version's result, even withdrawing a completion."""
         return updated(self, versions={**self.versions, version: state})
 
     def _was_forgotten(self, run: Run) -> bool:

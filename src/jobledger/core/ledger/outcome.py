@@ -26,7 +26,7 @@ def outcome(
     *,
     sight: Sight = "all",
 ) -> Run:
-    """The run as it stands. `earlier` is its record so far, which remembers pods that are gone."""
+    """The run as it stands. `earlier` is the run so far, which remembers pods that are gone."""
     if earlier and earlier.final and not job.verdict:
         return earlier
     run = _of_job(_with_attempts(earlier or Run(state=State.PENDING), job, pods, sight), job)

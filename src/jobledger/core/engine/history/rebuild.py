@@ -108,7 +108,7 @@ def _with_runs(ledger: Ledger, resource: Resource, status: Status, observed: Obs
     launched = [job for job in own if job.ordinal]
     for job in sorted(launched, key=lambda job: job.ordinal):
         run = outcome(job, observed.pods_of(job), Run(state=State.PENDING, epoch=ledger.epoch, ordinal=job.ordinal))
-        ledger = updated(ledger, current_ordinal=job.ordinal).with_outcome(run.hash, State.PENDING)
+        ledger = updated(ledger, current_ordinal=job.ordinal).with_result(run.hash, State.PENDING)
         ledger = ledger.record(explained(run, observed))
     return _with_status(ledger, resource, status, launched, now) if status.hash and not status.schedule else ledger
 
@@ -121,7 +121,7 @@ def _with_series(ledger: Ledger, status: Status) -> Ledger:
         earlier = count.completed_iterations - bool(is_counted)
         last = updated(last, repeats=True, continues=earlier > 0, earlier_successes=earlier)
         is_whole = earlier + last.counts >= (count.total_iterations or 1)
-        return ledger.record(last).with_outcome(last.hash, State.COMPLETED if is_whole else State.PENDING)
+        return ledger.record(last).with_result(last.hash, State.COMPLETED if is_whole else State.PENDING)
     return ledger
 
 

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 
 from jobledger.core import keys
 from jobledger.core.cluster.objects import LONG_AGO, Job
-from jobledger.core.engine.actions import DeleteJob, MirrorOutcome, Step, WakeAt
+from jobledger.core.engine.actions import DeleteJob, MirrorResult, Step, WakeAt
 from jobledger.core.engine.observed import Observed
 from jobledger.core.engine.requests import (
     DEPLOY_TIME,
@@ -95,12 +95,12 @@ def _failure(reason: Reason, message: str) -> Result:
     return Result.of_run(Run(state=State.FAILED, reason=reason, message=message))
 
 
-def _mirror(job: Job, result: Result, now: datetime) -> Iterator[MirrorOutcome]:
+def _mirror(job: Job, result: Result, now: datetime) -> Iterator[MirrorResult]:
     started = {"startTime": timestamp(job.started or now)}
     if result.run and result.answer != "undecided" and not job.verdict:
-        yield MirrorOutcome(job, started | _ending(result.run, timestamp(max(now, job.started or now))))
+        yield MirrorResult(job, started | _ending(result.run, timestamp(max(now, job.started or now))))
     elif not (job.started or job.verdict):
-        yield MirrorOutcome(job, started)
+        yield MirrorResult(job, started)
 
 
 def _ending(run: Run, at: str) -> Tree:

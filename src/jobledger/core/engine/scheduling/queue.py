@@ -81,7 +81,7 @@ def _version_enqueued(ledger: Ledger, resource: Resource, spec: Spec, now: datet
     forced = forced or bool(current and _is_owed(token, current))
     ledger = withdrawn(remembered, f"{resource.hash} came first", now)
     if current and current.repeats and ledger.versions.get(current.hash) is State.PENDING:
-        ledger = ledger.with_outcome(current.hash, State.SUPERSEDED)
+        ledger = ledger.with_result(current.hash, State.SUPERSEDED)
     if running := ledger.in_flight:
         ledger = ledger.record(updated(running, overtaken=running.hash != resource.hash))
         if not forced and running.hash == resource.hash:
@@ -97,7 +97,7 @@ def _is_owed(token: str, run: Run) -> bool:
 def _with_completion_withdrawn(ledger: Ledger, run: Run, spec: Spec) -> Ledger:
     """If it is to run now, an earlier completion no longer lets anything through."""
     stays_completed = (spec.schedule or spec.satisfied_by) and ledger.versions.get(run.hash) is State.COMPLETED
-    return ledger if run.continues or stays_completed else ledger.with_outcome(run.hash, State.PENDING)
+    return ledger if run.continues or stays_completed else ledger.with_result(run.hash, State.PENDING)
 
 
 def _without_a_job(run: Run, now: datetime) -> Run:

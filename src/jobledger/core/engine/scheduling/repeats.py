@@ -51,8 +51,8 @@ def continued(ledger: Ledger, spec: Spec, now: datetime) -> Ledger:
     ledger = ledger.record(marked(run, spec))
     if (found := series(run, spec)) is None:
         # `repeat` was taken away, so the latest run decides after all.
-        return ledger.with_outcome(run.hash, run.state if run.state.is_over else State.PENDING)
-    ledger = ledger.with_outcome(run.hash, State.COMPLETED if found.done >= (found.total or 1) else State.PENDING)
+        return ledger.with_result(run.hash, run.state if run.state.is_over else State.PENDING)
+    ledger = ledger.with_result(run.hash, State.COMPLETED if found.done >= (found.total or 1) else State.PENDING)
     if found.next_run is None or now < found.next_run:
         return ledger
     following = updated(Run.due(run.hash, now), event=run.event, earlier_successes=found.done, continues=True)
