@@ -28,6 +28,7 @@ RENDER_FLAGS = (
     "--rerun 2",
     "--image localhost/jobledger:dev --record",
     "--log-tail=false",
+    "--run once",
     "--managed",
     "--managed --on-change Replace",
     "--managed --on-revert Rerun",

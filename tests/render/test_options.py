@@ -47,6 +47,8 @@ VALUES = {
     "ignore-references": "migrate",
     "managed": "true",
     "unhook": "true",
+    "run": "once",
+    "part-of": "shop",
     "on-change": "Replace",
     "on-revert": "Rerun",
     "start-deadline": "5m",
@@ -58,7 +60,7 @@ VALUES = {
     "time-zone": "Asia/Tokyo",
     "repeat": "period=1h,iterations=2",
 }
-PER_OBJECT = ("stem", "main-container", "sidecars", "ignore-references", "unhook", "after")
+PER_OBJECT = ("stem", "main-container", "sidecars", "ignore-references", "unhook", "after", "part-of")
 
 
 @pytest.mark.parametrize("name", DEFINITIONS)
@@ -74,7 +76,8 @@ def test_the_three_spellings_agree(name, rules):
             "migrate", main, container("side"), annotations=hook | annotations, spec={"ttlSecondsAfterFinished": 1}
         )
         results = rendered([given, resource("ConfigMap", "c", data={"a": "b"})], *RECORD[name != "log-tail" :], *flags)
-        return [name_of(results[0]), results[0]["spec"]]
+        passed_on = name in ("run", "part-of") and results[0]["metadata"]["annotations"].get(keys.PREFIX + name)
+        return [name_of(results[0]), results[0]["spec"], passed_on]
 
     annotated = effect({f"jobledger.dev/{name}": VALUES[name]})
     assert annotated != effect({})

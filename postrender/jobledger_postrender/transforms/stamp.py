@@ -47,6 +47,10 @@ def annotate(job: Job, owner: Path, digest: str) -> Iterator[Operation]:
     annotations = {keys.HASH: digest, keys.STEM: job.stem}
     if not job.options.log_tail:
         annotations[keys.LOG_TAIL] = "false"
+    # Only admission and the operator act on these.
+    annotations |= {
+        keys.PREFIX + name: job.options.choices[name] for name in ("run", "part-of") if name in job.options.choices
+    }
     return merge(job.manifest.value, (*owner, "metadata", "annotations"), annotations)
 
 

@@ -26,6 +26,15 @@ LABELLED = PREFIX + "labelled"
 ATTACHED = PREFIX + "attached"
 """The value of a user's `TOWER_JOB_ID`, once a run has attached to that job."""
 
+# Annotations on a delegated Job, and on its copy.
+ROLE = PREFIX + "role"
+DELEGATED = "delegated"
+"""The `ROLE` that tells a delegated Job from a stand-in."""
+PINNED = PREFIX + "pinned"
+"""The version that a delegated Job asks for, and its options, as the operator first found them."""
+COPY_OF = PREFIX + "copy-of"
+"""The name and UID of the delegated Job."""
+
 # Annotations on an AWX runner's Job, and on its pod.
 CANCEL_ON_DELETE = PREFIX + "cancel-on-delete"
 RUNNER = PREFIX + "runner"
@@ -35,24 +44,31 @@ REQUEST = PREFIX + "request"
 CONTAINER_NAME = PREFIX + "container-name"
 MAIN_CONTAINER = PREFIX + "main-container"
 RERUN = PREFIX + "rerun"
+SKIP = PREFIX + "skip"
 
 GROUP = PREFIX.rstrip("/")
 API_VERSION = PREFIX + "v1alpha1"
 EVENT_VARIABLE = "JOBLEDGER_EVENT"
 FINALIZER = PREFIX + "record-outcome"
 OPERATOR = PREFIX + "operator"
-"""The `spec.managedBy` of a stand-in."""
+"""The `spec.managedBy` of a stand-in or a delegated Job."""
 
 # Labels. `STEM` is also a label, on a managed run and its pods.
 VERSION = PREFIX + "version"
 LEDGER = PREFIX + "ledger"
 RECORD = PREFIX + "record"
 SNAPSHOT = PREFIX + "snapshot"
+DELEGATE = PREFIX + "delegate"
+"""On a namespace."""
+SELECTOR = PREFIX + "selector"
+"""By this a delegated Job selects the pods of its copy, which selects them by the next."""
+COPY = PREFIX + "copy"
 TOWER_JOB_ID = "tower_job_id"
 INSTANCE = "app.kubernetes.io/instance"
 JOB_NAME = "batch.kubernetes.io/job-name"
 JOB_NAME_LABELS = ("job-name", JOB_NAME)
 JOB_UID = "batch.kubernetes.io/controller-uid"
+JOB_UID_LABELS = ("controller-uid", JOB_UID)
 
 # The deployers' annotations.
 HELM_HOOK = "helm.sh/hook"
@@ -66,6 +82,7 @@ ARGO_HOOK_DELETE_POLICY = "argocd.argoproj.io/hook-delete-policy"
 ARGO_COMPARE_OPTIONS = "argocd.argoproj.io/compare-options"
 ARGO_SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 ARGO_SYNC_WAVE = "argocd.argoproj.io/sync-wave"
+ARGO_TRACKING = "argocd.argoproj.io/tracking-id"
 FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
 HELM_RELEASE = "meta.helm.sh/release-name"
 

@@ -159,6 +159,8 @@ class Options:
     ignore_references = Option(names, "Jobs that this object only seems to name", (), "any kind")
     managed = Option(switch, "have the operator run plain Jobs, as ManagedJobs", False)
     unhook = Option(switch, "make an install or upgrade hook a plain Job", False, "per Job")
+    run = Option(one_of("always", "once"), "whether a delegated Job runs always (default) or once a version", "always")
+    part_of = Option(token, "the release of a delegated hook whose labels do not say", "", "per Job")
     on_change = Option(policy(*get_args(OnChange)), "Queue (default), Replace or Ignore", field="onChange")
     on_revert = Option(policy(*get_args(OnRevert)), "Skip (default) or Rerun", field="onRevert")
     start_deadline = Option(duration, "how long a managed Job's pod may stay unstarted", field="startDeadline")
