@@ -16,10 +16,13 @@ rules:
   - {apiGroups: [jobledger.dev], resources: [managedjobs, ansiblejobs], verbs: [get, list, watch, patch]}
   - {apiGroups: [jobledger.dev], resources: [managedjobs/status, ansiblejobs/status], verbs: [update]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
-  # Stand-ins.
+  # Stand-ins and delegated Jobs.
   - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch, create, update, delete]}
-  # What a run may wait for.
+  - {apiGroups: [jobledger.dev], resources: [jobpolicies], verbs: [list]}
+  # Whether a hook's account has been replaced under its run.
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
+  # What a run may wait for, and what shows that a release has lived on.
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}

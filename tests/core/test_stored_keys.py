@@ -5,14 +5,16 @@ import pytest
 from jobledger.core.ansible.progress import AwxJob, Intent, Progress
 from jobledger.core.ledger import Attempt, Ledger, Run, State
 from jobledger.core.models import updated
+from jobledger.core.resources.delegated import Pin
 
 KEYS = {
     Run: """uid job hash state final reason message exitCode createdAt startedAt finishedAt failures successes attempts
         hook release facets epoch turn forced token event overtaken repeats decides continues earlierSuccesses troubled
-        refusedGeneration retryAt""",
+        refusedGeneration retryAt requests account note""",
     Attempt: "pod createdAt startedAt finishedAt succeeded failures container exitCode reason message neverStarted log",
     Ledger: """versions forgottenUntil epoch owner turns currentTurn tokens created adopted attached releaseUids
-        releaseNoted""",
+        releaseNoted witnesses hasOwnWitness""",
+    Pin: "uid hash inputs options account problem",
     Progress: "run began origin succeeded changed intent job stopping result reason message",
     Intent: "template newestJob marker isMarked",
     AwxJob: "id type",

@@ -126,5 +126,9 @@ def _require(tree: Tree, preconditions: Tree) -> None:
 
 
 def _selects(selector: str, values: Tree) -> bool:
+    if "," in selector:
+        return all(_selects(each, values) for each in selector.split(","))
+    if selector.startswith("!"):
+        return selector[1:] not in values
     key, is_equality, value = selector.partition("=")
     return not selector or (values.get(key) == value if is_equality else key in values)

@@ -175,7 +175,7 @@ class Cluster(Api):
 
     @property
     def jobs(self) -> list[Job]:
-        return [job for job in map(Job.parse, self.all(JOB)) if not job.is_stand_in]
+        return [job for job in map(Job.parse, self.all(JOB)) if not job.is_request]
 
     @property
     def stand_ins(self) -> dict[str, bool | None]:

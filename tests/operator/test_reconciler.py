@@ -20,6 +20,7 @@ from tests.engine.helm import chart
 from tests.engine.model import STEM
 from tests.operator.api import Refuse, target
 from tests.operator.cluster import IMAGE, KEY, Cluster
+from tests.operator.delegated import Delegated, hook
 from tests.operator.server import HANG_UP, Request
 
 Story = Callable[[Cluster], None]
@@ -190,6 +191,13 @@ def a_deleted_job_is_recorded_before_it_goes_and_not_run_again(cluster: Cluster)
     assert cluster.jobs[0].meta.finalizers == (keys.FINALIZER,)
     cluster.settle()
     assert (cluster.states, cluster.jobs, len(cluster.ran)) == (["lost"], [], 1)
+
+
+@story
+def a_delegated_hook_is_run_as_a_copy(cluster: Cluster) -> None:
+    cluster = Delegated(cluster.server)
+    assert cluster.deploy(hook())
+    assert cluster.ran == [copy["metadata"]["name"] for copy in cluster.copies] != [STEM]
 
 
 @cache

@@ -71,10 +71,16 @@ class Client:
         request = _listing(kind, namespace, {"labelSelector": labels, "limit": 1})
         return bool(self._call(request._replace(media=_METADATA_ONLY))["items"])
 
-    def pages(self, kind: Kind, namespace: str | None, selectors: _Query) -> Iterator[Tree]:
+    def metadata(self, kind: Kind, namespace: str, labels: str) -> Iterator[Tree]:
+        """The objects that have these labels, without their content."""
+        for page in self.pages(kind, namespace, {"labelSelector": labels}, _METADATA_ONLY):
+            yield from page["items"] or ()
+
+    def pages(self, kind: Kind, namespace: str | None, selectors: _Query, media: str = "") -> Iterator[Tree]:
         token = ""
         while True:
-            yield (page := self._call(_listing(kind, namespace, {**selectors, "limit": _PAGE_SIZE, "continue": token})))
+            request = _listing(kind, namespace, {**selectors, "limit": _PAGE_SIZE, "continue": token})
+            yield (page := self._call(request._replace(media=media)))
             if not (token := text(page, "metadata", "continue")):
                 return
 

@@ -5,11 +5,13 @@
 
 import logging
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import assert_never
 
+from jobledger.core import keys
 from jobledger.core.ansible.record import PodRecord
 from jobledger.core.cluster.objects import CronJob, Job, Meta, Snapshot
 from jobledger.core.engine import actions
@@ -32,6 +34,7 @@ log = logging.getLogger(__name__)
 
 _LOG_SECONDS = 3
 _LOG_TRIES = 3
+_NOT_OURS = f"!{keys.LEDGER},!{keys.SNAPSHOT}"
 
 
 class Actor:
@@ -47,7 +50,7 @@ class Actor:
         elif isinstance(action, actions.StateWrite):
             self._write_state(action, now)
         elif isinstance(action, actions.JobWrite):
-            self._write_job(action)
+            self._write_job(action, now)
         elif isinstance(action, actions.RunResourceWrite):
             self._write_run_resource(action)
         else:
@@ -60,6 +63,8 @@ class Actor:
             case actions.Read(kind, name):
                 tree = self._client.get(kinds.BY_NAME[kind], self._key.namespace, name)
                 self.observed = replace(self.observed, objects={**self.observed.objects, action: tree})
+            case actions.ListAll(kind):
+                self.observed = replace(self.observed, listings={**self.observed.listings, action: self._list(kind)})
             case actions.LookUp(reference):
                 found = self._dependencies.look_up(self._key, reference)
                 self.observed = replace(self.observed, readiness={**self.observed.readiness, reference: found})
@@ -67,29 +72,34 @@ class Actor:
     def _write_state(self, action: actions.StateWrite, now: datetime) -> None:
         match action:
             case actions.WriteLedger(ledger):
-                self._write_ledger(ledger)
+                self._write_ledger(ledger, now)
             case actions.PatchResource(resource, patch):
                 written = self._client.patch(kinds.BY_NAME[resource.kind], resource.meta, patch)
                 self.observed = replace(self.observed, resource=Resource.parse(written))
             case actions.RestoreResource(resource, rendered, acknowledgement):
                 self._restore(resource, rendered, acknowledgement.job.patched_by)
-                self._write_job(acknowledgement)
+                self._write_job(acknowledgement, now)
             case actions.WriteStatus(resource, status):
                 self._write_status(resource, status, now)
 
-    def _write_job(self, action: actions.JobWrite) -> None:
+    def _write_job(self, action: actions.JobWrite, now: datetime) -> None:
         match action:
             case actions.CreateJob(body):
                 self._create_job(body)
             case actions.PatchJob(purpose, job, patch):
                 self._update_job(self._client.patch(kinds.JOB, job.meta, patch))
                 self._log(f"{purpose} Job", job=job.meta.name)
+            case actions.PinVersion(job, pin):
+                self._update_job(
+                    self._client.patch(kinds.JOB, job.meta, {"metadata": {"annotations": {keys.PINNED: pin}}})
+                )
+                self._record([events.of_pin(job)], now)
             case actions.DeleteJob(purpose, job, if_unchanged):
                 self._client.delete(kinds.JOB, job.meta, if_unchanged=if_unchanged)
                 self._refresh_job(job.meta.name)
                 self._log(f"delete Job ({purpose})", job=job.meta.name)
-            case actions.MirrorResult(stand_in, status):
-                self._update_job(self._client.patch(kinds.JOB, stand_in.meta, {"status": status}, "status"))
+            case actions.MirrorResult(request, status):
+                self._update_job(self._client.patch(kinds.JOB, request.meta, {"status": status}, "status"))
             case actions.ApplyCronJob(body):
                 self._apply_cron_job(body)
             case actions.DeleteCronJob(cron_job):
@@ -117,6 +127,14 @@ class Actor:
             case actions.Provide(objects):
                 self._provide(objects)
 
+    def _list(self, kind: str) -> list[Tree]:
+        if kind != kinds.JOB_POLICY.kind:
+            return list(self._client.metadata(kinds.BY_NAME[kind], self._key.namespace, _NOT_OURS))
+        try:
+            return list(self._client.list(kinds.JOB_POLICY, self._key.namespace))
+        except NotFound:  # Without the CRD there are none.
+            return []
+
     def _read_log(self, pod: str, container: str, previous: bool) -> str:
         """A log that cannot be had is no reason to hold back an outcome."""
         for tries in range(1, _LOG_TRIES + 1):
@@ -131,7 +149,7 @@ class Actor:
                 time.sleep(0.1)
         return ""
 
-    def _write_ledger(self, ledger: Ledger) -> None:
+    def _write_ledger(self, ledger: Ledger, now: datetime) -> None:
         observed = self.observed
         owners = [observed.resource, *reversed(observed.jobs), *observed.pods]
         release = next((found.meta.release for found in owners if found and found.meta.release), "")
@@ -148,6 +166,7 @@ class Actor:
             return
         self.observed = replace(observed, ledger=ledger, ledger_uid=text(self._config_map, "metadata", "uid"))
         self._report_transitions(observed.ledger, ledger)
+        self._record((e for each in observed.waiting for e in events.of_request(each, observed.ledger, ledger)), now)
 
     def _report_transitions(self, old: Ledger, new: Ledger) -> None:
         for run in new.runs:
@@ -255,8 +274,12 @@ class Actor:
         self.observed = (
             replace(self.observed, namesake=after) if is_namesake else replace(self.observed, resource=after)
         )
+        self._record(events.of_status(resource, status), now)
+
+    def _record(self, news: Iterable[events.Event], now: datetime) -> None:
         try:
-            events.record(self._client, resource, status, now)
+            for event in news:
+                self._client.create(kinds.EVENT, event.body(now))
         except ClusterError as error:  # An Event is a courtesy, so one that fails is dropped.
             self._log(str(error))
             # A namespace loses its pods first, and our Role in it later. This may be our only warning.

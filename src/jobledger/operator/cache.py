@@ -152,7 +152,7 @@ class Cache:
     def _on_job(self, job: Job) -> None:
         """Other people's Jobs stay out of the queue, which nothing empties on a replica that stands by."""
         key = _of_job(job)
-        is_ours = job.is_recorded or job.is_stand_in or job.epoch
+        is_ours = job.is_recorded or job.is_request or job.epoch
         if self.is_synced and (is_ours or any(store.group(key) for store in self._stores)):
             self._queue.add(key)
 

@@ -3,7 +3,7 @@
 The ledger is read first. Whoever wrote it had seen the rest no later than we then do, and our own write to it
 fails if anyone has written since. So no decision that is stored can rest on an older view than the last one did.
 
-Stand-ins are read even earlier. Writing to one needs no write to the ledger, so its own version is the only guard.
+Requests are read even earlier. Writing to one needs no write to the ledger, so its own version is the only guard.
 """
 
 from collections.abc import Iterator
@@ -25,10 +25,10 @@ from jobledger.operator.queue import Key
 
 def observe(client: Client, cache: Cache, key: Key) -> tuple[Observed, Tree | None]:
     """The stem, and the ConfigMap that its ledger came from."""
-    stand_ins = _stand_ins(client, cache, key)
+    requests = _requests(client, cache, key)
     config_map, resources = _ledger_and_resources(client, key)
     observed = cache.observed_with(key, resources, config_map)
-    observed = replace(observed, jobs=(*(job for job in observed.jobs if not job.is_stand_in), *stand_ins))
+    observed = replace(observed, jobs=(*(job for job in observed.jobs if not job.is_request), *requests))
     if (name := _uncached_stand_in(observed)) and (job := get_job(client, key, name)):
         # It was made before the resource was patched. Unseen, it could not undo what that patch left behind.
         observed = with_job(observed, name, job)
@@ -67,12 +67,12 @@ def _get_cron_job(client: Client, key: Key) -> CronJob | None:
     return cron_job if found and (cron_job := CronJob.parse(found)).belongs_to(key.stem) else None
 
 
-def _stand_ins(client: Client, cache: Cache, key: Key) -> list[Job]:
-    watched = [job for job in cache.jobs(key) if job.is_stand_in and not job.meta.deleted]
+def _requests(client: Client, cache: Cache, key: Key) -> list[Job]:
+    watched = [job for job in cache.jobs(key) if job.is_request and not job.meta.deleted]
     current = (
         job if job.verdict and not job.has_new_request else get_job(client, key, job.meta.name) for job in watched
     )
-    return list({j.meta.uid: j for j in current if j and j.is_stand_in and j.ledger_name == key.ledger}.values())
+    return list({j.meta.uid: j for j in current if j and j.is_request and j.ledger_name == key.ledger}.values())
 
 
 def _uncached_stand_in(observed: Observed) -> str:
@@ -96,6 +96,8 @@ def _jobs_to_refresh(observed: Observed) -> Iterator[str]:
     for run in observed.ledger.runs:
         if run.uid and run.uid not in seen and (run is last or not run.state.is_over):
             yield run.job
+        if not run.state.is_over or observed.job_of(run.uid):
+            yield from (name for uid, name in run.requests.items() if uid not in seen)
     yield from (job.meta.name for job in observed.present_jobs if job.epoch and not job.is_sealed)
 
 
@@ -108,12 +110,18 @@ def _pods_to_refresh(observed: Observed) -> Iterator[str]:
         if is_open and (_has_unseen_exits(job, observed) or _may_be_stopped(job, observed)):
             yield uid
     # A Job that was deleted unfinished leaves pods behind, which the next run must not overlap.
-    if observed.spec and (last := _last_without_verdict(observed.ledger)) and last.uid not in present:
+    if (
+        (observed.spec or observed.requests)
+        and (last := _last_without_verdict(observed.ledger))
+        and last.uid not in present
+    ):
         yield last.uid
 
 
 def _may_be_stopped(job: Job, observed: Observed) -> bool:
     """For not having started: by its start deadline, or to give way to another version."""
+    if job.copy_of:
+        return not any(pod.is_running for pod in observed.pods_of(job))
     if not (job.epoch and (resource := observed.resource) and resource.spec):
         return False
     is_outdated = (job.hash, job.epoch) != (resource.hash, resource.epoch)

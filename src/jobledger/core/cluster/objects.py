@@ -1,5 +1,6 @@
 """Live Jobs and pods, cut down to what decisions need. They are small, since the operator holds thousands."""
 
+import marshal
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from jobledger.core.identity.hashing import digest
 from jobledger.core.manifest import kueue, sidecar
 from jobledger.core.manifest.containers import DEFAULT_CONTAINER
 from jobledger.core.manifest.deployers import is_hook
+from jobledger.core.manifest.metadata import default_stem
 from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
@@ -86,6 +88,11 @@ class Job:
     stem: str
     is_hook: bool = False
     is_stand_in: bool = False
+    manifest: bytes = b""
+    """Only of a delegated Job, whose template is what the operator runs."""
+    selected_by: str = ""
+    """Of a copy, the label by which its delegated Job finds its pods. Then `account` is the one that they name."""
+    account: str = ""
     patched_by: str = ""
     """The field manager of a stand-in's deployer, unless that applies server-side."""
     verdict: Verdict | None = None
@@ -96,6 +103,7 @@ class Job:
     """Whether it is for Kueue to say when it runs."""
     other_gates: str = ""
     """Who besides the operator keeps Kueue from admitting it."""
+    active_pods: int = 0
     failed_pods: int = 0
     succeeded_pods: int = 0
     completions: int = 1
@@ -107,19 +115,24 @@ class Job:
     @classmethod
     def parse(cls, tree: Tree) -> Self:
         meta, spec, status = Meta.parse(tree), mapping(tree, "spec"), mapping(tree, "status")
-        prefix = text(tree, "metadata", "generateName")
-        unstamped = prefix.rstrip("-.") if prefix and meta.name.startswith(prefix) else meta.name
+        starter, is_ours = meta.owner("CronJob"), spec.get("managedBy") == keys.OPERATOR
+        is_delegated = is_ours and meta.annotations.get(keys.ROLE) == keys.DELEGATED
+        copied = mapping(spec, "template") if keys.COPY_OF in meta.annotations else {}
         return cls(
             meta=meta,
-            stem=meta.annotations.get(keys.STEM) or (starter.name if (starter := meta.owner("CronJob")) else unstamped),
+            stem=meta.annotations.get(keys.STEM) or (starter.name if starter else default_stem(tree)),
             is_hook=is_hook(mapping(tree, "metadata", "annotations"), "argocd"),
-            is_stand_in=spec.get("managedBy") == keys.OPERATOR,
+            is_stand_in=is_ours and not is_delegated,
+            manifest=_kept(tree) if is_delegated else b"",
+            selected_by=text(copied, "metadata", "labels", keys.SELECTOR),
+            account=text(copied, "spec", "serviceAccountName"),
             patched_by=_client_side_manager(tree) if keys.RENDERED in meta.annotations else "",
             verdict=_verdict(status),
             started=moment(status, "startTime"),
             suspended=bool(spec.get("suspend")),
             uses_kueue=bool(text(tree, "metadata", "labels", keys.KUEUE_QUEUE)),
             other_gates=kueue.other_gates(tree),
+            active_pods=status.get("active", 0),
             failed_pods=status.get("failed", 0),
             succeeded_pods=status.get("succeeded", 0),
             completions=spec.get("completions") or spec.get("parallelism") or 1,
@@ -135,15 +148,30 @@ class Job:
         return self.meta.annotations.get(keys.HASH, "")
 
     @property
+    def is_delegated(self) -> bool:
+        return bool(self.manifest)
+
+    @property
+    def is_request(self) -> bool:
+        """It starts no pod, and is given the result of a run."""
+        return self.is_stand_in or self.is_delegated
+
+    @property
+    def copy_of(self) -> dict[str, str]:
+        """The name of the delegated Job that it is the copy of, by UID."""
+        name, _, uid = self.meta.annotations.get(keys.COPY_OF, "").partition("/")
+        return {uid[:64]: name[:253]} if uid and self.epoch else {}
+
+    @property
     def is_recorded(self) -> bool:
         """Hooks and stamped Jobs have ledgers. Other Jobs are none of our business."""
-        if self.is_stand_in or (self.is_sealed and not self.verdict):
+        if self.is_request or (self.is_sealed and not self.verdict):
             return False
         return self.is_hook or bool(self.hash)
 
     @property
     def is_unfinished(self) -> bool:
-        return not (self.verdict or self.is_sealed or self.is_stand_in)
+        return not (self.verdict or self.is_sealed or self.is_request)
 
     @property
     def request(self) -> str:
@@ -194,6 +222,11 @@ class Job:
 
     def keeps_log_of(self, pod: "Pod") -> bool:
         return self.keeps_log and not pod.is_adopted
+
+
+def _kept(tree: Tree) -> bytes:
+    metadata = {field: value for field, value in mapping(tree, "metadata").items() if field != "managedFields"}
+    return marshal.dumps({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": tree["spec"]})
 
 
 def _client_side_manager(tree: Tree) -> str:

@@ -25,6 +25,12 @@ class Read(NamedTuple):
     name: str
 
 
+class ListAll(NamedTuple):
+    """Fetch all of a kind in the stem's namespace: JobPolicies whole, and of others the metadata."""
+
+    kind: str
+
+
 class LookUp(NamedTuple):
     """Find out if an object is ready, and decide again whenever it changes."""
 
@@ -77,6 +83,11 @@ class PatchJob(NamedTuple):
     patch: Tree
 
 
+class PinVersion(NamedTuple):
+    job: Job
+    pin: str
+
+
 class DeleteJob(NamedTuple):
     purpose: str
     job: Job
@@ -100,7 +111,7 @@ class DeleteSnapshot(NamedTuple):
 
 
 class MirrorResult(NamedTuple):
-    stand_in: Job
+    request: Job
     status: Tree
 
     @property
@@ -113,9 +124,9 @@ class WriteStatus(NamedTuple):
     status: Status
 
 
-Query = ReadLog | Read | LookUp
+Query = ReadLog | Read | ListAll | LookUp
 StateWrite = WriteLedger | PatchResource | RestoreResource | WriteStatus
-JobWrite = CreateJob | PatchJob | DeleteJob | MirrorResult | ApplyCronJob | DeleteCronJob
+JobWrite = CreateJob | PatchJob | PinVersion | DeleteJob | MirrorResult | ApplyCronJob | DeleteCronJob
 RunResourceWrite = CreateSnapshot | DeleteSnapshot | CreateRecord | PatchRecord | DeleteRecord | Provide
 Action = Query | StateWrite | JobWrite | RunResourceWrite
 

@@ -109,6 +109,7 @@ def with_rerun(ledger: Ledger, ordinal: int, now: datetime) -> Ledger:
     if current is None or current.ordinal != ordinal or not current.state.is_over:
         return ledger
     again = updated(Run.due(current.hash, now), forced=True).moved(Reason.RERUN, "asked for")
+    again = updated(again, requests=current.requests, hook=current.hook, release=current.release)
     return ledger.enqueue(again).with_result(current.hash, State.PENDING)
 
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from jobledger.core import keys
 from jobledger.core.engine import requests
 from jobledger.core.engine.actions import MirrorResult, PatchResource, Step, WakeAt, WriteLedger, WriteStatus
+from jobledger.core.engine.delegation import answers, pinning, turns
 from jobledger.core.engine.history import epochs, observe_jobs, pod_reports, rebuild, release_continuity
 from jobledger.core.engine.launching import job_lifecycle, protocol, run_resources, schedules, snapshots
 from jobledger.core.engine.observed import Observed, Refusal
@@ -18,10 +19,11 @@ from jobledger.core.resources import Resource, Status
 
 def decide(observed: Observed, now: datetime) -> list[Step]:
     """The next steps, none of which depends on another. Take them, and decide again until only waking is left."""
+    observed = turns.in_turn(observed)
     if trouble := observed.ledger_refusal or rebuild.missing_memory(observed):
         return list(_without_a_ledger(observed, trouble, now))
     steps: list[Step] = []
-    for stage in (requests.steps, _remember, snapshots.creations, protocol.steps, _tell):
+    for stage in (requests.steps, pinning.steps, _remember, snapshots.creations, protocol.steps, _tell):
         steps += stage(observed, now)
         if not all(isinstance(step, WakeAt) for step in steps):
             break
@@ -30,17 +32,20 @@ def decide(observed: Observed, now: datetime) -> list[Step]:
 
 def advance(observed: Observed, now: datetime) -> tuple[Ledger, list[Step]]:
     """The ledger as it should be, and what must be read before that is sure. `plan` takes this very step."""
-    ledger = observe_jobs.with_observations(epochs.settled(observed, now), observed, now)
-    ledger = queue.enqueued(pod_reports.with_attachment(ledger, observed), observed, now)
+    if request := observed.request:
+        ledger = turns.enqueued(observe_jobs.with_observations(observed.ledger, observed, now), request, observed, now)
+    else:
+        ledger = observe_jobs.with_observations(epochs.settled(observed, now), observed, now)
+        ledger = queue.enqueued(pod_reports.with_attachment(ledger, observed), observed, now)
     look_ups = dependencies.look_ups(ledger, observed)
     reads: list[Step] = [*observe_jobs.unread_logs(ledger, observed), *look_ups, *snapshots.reads(ledger, observed)]
     return ledger if look_ups else queue.advanced(ledger, observed, now), reads
 
 
 def _remember(observed: Observed, now: datetime) -> list[Step]:
-    if first := [*rebuild.discards(observed), *release_continuity.reads(observed)]:
+    if first := [*rebuild.discards(observed), *release_continuity.reads(observed), *turns.reads(observed)]:
         return first
-    (ledger, reads), resource = advance(observed, now), observed.resource
+    (ledger, reads), resource = advance(observed, now), _with_a_status(observed)
     if reads:
         return reads
     if ledger != observed.ledger:
@@ -53,22 +58,29 @@ def _remember(observed: Observed, now: datetime) -> list[Step]:
 def _tell(observed: Observed, now: datetime) -> list[Step]:
     upkeep = [*job_lifecycle.steps(observed, now), *schedules.steps(observed)]
     upkeep += [*run_resources.surplus(observed), *snapshots.surplus(observed)]
-    report = list(_report(observed.resource, status_of(observed, now))) if observed.resource else []
+    report = list(_report(resource, status_of(observed, now))) if (resource := _with_a_status(observed)) else []
     mirrors = list(stand_ins.steps(observed, now))
     if any(isinstance(step, WriteStatus) for step in report):
         # The deployer returns on seeing a stand-in end, and must find the status in place.
         later = [step for step in mirrors if not (isinstance(step, MirrorResult) and step.is_final)]
     else:
         later = [*ansible_status.steps(observed), *sorted(mirrors, key=lambda step: isinstance(step, MirrorResult))]
-    return [*upkeep, *_decline(observed, now), *report, *later]
+    return [*upkeep, *_decline(observed, now), *report, *later, *answers.steps(observed, now)]
 
 
 def _without_a_ledger(observed: Observed, trouble: Refusal, now: datetime) -> Iterator[Step]:
     """With no memory to rely on, nothing is launched and no outcome is told."""
     if trouble.reason == Reason.NAMESPACE_TERMINATING:
         yield from job_lifecycle.let_go(observed, all_doomed=True)
-    elif observed.resource:
-        yield from _report(observed.resource, troubled_status(observed.resource, trouble, now))
+        return
+    yield from answers.refusals(observed, trouble, now)
+    if resource := _with_a_status(observed):
+        yield from _report(resource, troubled_status(resource, trouble, now))
+
+
+def _with_a_status(observed: Observed) -> Resource | None:
+    """The resource, if it is of a kind of ours."""
+    return None if observed.request else observed.resource
 
 
 def _decline(observed: Observed, now: datetime) -> Iterator[Step]:

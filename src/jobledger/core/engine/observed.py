@@ -1,17 +1,18 @@
 """What is observed of one stem."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from jobledger.core.ansible.record import PodRecord
-from jobledger.core.cluster.objects import CronJob, Job, Pod, Snapshot, WarningEvent
+from jobledger.core.cluster.objects import LONG_AGO, CronJob, Job, Pod, Snapshot, WarningEvent
 from jobledger.core.cluster.readiness import Readiness, Reference
-from jobledger.core.engine.actions import Read, ReadLog
+from jobledger.core.engine.actions import ListAll, Read, ReadLog
 from jobledger.core.ledger import Ledger, Reason
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.resources import Resource, Spec
+from jobledger.core.resources.delegated import DelegatedJob
 
 
 class Refusal(NamedTuple):
@@ -36,7 +37,7 @@ class Observed:
     ledger_name: str = ""
     ledger_uid: str = ""
     jobs: tuple[Job, ...] = ()
-    """Every Job of the stem, stand-ins too."""
+    """Every Job of the stem, requests too."""
     pods: tuple[Pod, ...] = ()
     warnings: tuple[WarningEvent, ...] = ()
     snapshots: tuple[Snapshot, ...] = ()
@@ -47,6 +48,7 @@ class Observed:
     logs: Mapping[ReadLog, str] = field(default_factory=dict)
     readiness: Mapping[Reference, Readiness] = field(default_factory=dict)
     objects: Mapping[Read, Tree | None] = field(default_factory=dict)
+    listings: Mapping[ListAll, Sequence[Tree]] = field(default_factory=dict)
     is_provided: bool = False
     launch_refusal: Refusal | None = None
     ledger_refusal: Refusal | None = None
@@ -62,6 +64,22 @@ class Observed:
     @property
     def stand_ins(self) -> list[Job]:
         return [job for job in self.present_jobs if job.is_stand_in and not job.meta.deleted]
+
+    @cached_property
+    def requests(self) -> list[DelegatedJob]:
+        """The delegated Jobs, oldest first."""
+        found = (job for job in self.present_jobs if job.is_delegated and not job.meta.deleted)
+        return list(map(DelegatedJob, sorted(found, key=lambda job: (job.meta.created or LONG_AGO, job.meta.name))))
+
+    @property
+    def waiting(self) -> list[DelegatedJob]:
+        """Those that have yet to be given a result."""
+        return [each for each in self.requests if not each.job.verdict]
+
+    @property
+    def request(self) -> DelegatedJob | None:
+        """The one that is the resource."""
+        return next((each for each in self.requests if self.resource and each.uid == self.resource.meta.uid), None)
 
     def job_of(self, uid: str) -> Job | None:
         return next((job for job in self.jobs if job.meta.uid == uid), None)

@@ -43,6 +43,10 @@ class Ledger(StoredModel):
     """The UIDs of a few other objects of the resource's release, by `Kind/name`."""
     release_noted: str = ""
     """A digest of the resource for which those were noted."""
+    witnesses: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """Such UIDs as the last delegated Job found them, for each release that may be its own."""
+    has_own_witness: bool = False
+    """Whether its own release is known to be among those."""
 
     @property
     def latest(self) -> Run | None:
@@ -74,6 +78,11 @@ class Ledger(StoredModel):
 
     def run_of(self, uid: str) -> Run | None:
         return next((run for run in self.runs if run.uid == uid), None)
+
+    def run_for(self, request_uid: str) -> Run | None:
+        """The run whose result a delegated Job gets."""
+        own = (run for run in self.runs if request_uid in run.requests)
+        return max(own, key=lambda run: run.ordinal, default=None)
 
     def record(self, run: Run) -> "Ledger":
         known = next(filter(run.is_same, self.runs), None)

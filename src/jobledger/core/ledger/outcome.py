@@ -139,6 +139,7 @@ def _of_job(run: Run, job: Job) -> Run:
         started_at=min(filter(None, (run.started_at, *(a.started_at for a in run.attempts))), default=None),
         hook=run.hook or job.is_hook,
         release=one_line(release)[:64] or run.release,
+        requests=run.requests or job.copy_of,
         facets=run.facets or dict(job.facets),
     )
 

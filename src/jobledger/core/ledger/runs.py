@@ -73,6 +73,12 @@ class Run(StoredModel):
     refused_generation: int | None = None
     retry_at: AwareDatetime | None = None
     """When to try again after a refusal. None if only an edit can help."""
+    requests: dict[str, str] = Field(default_factory=dict)
+    """The names of the delegated Jobs that get its result, by UID."""
+    account: str = ""
+    """The UID of the ServiceAccount that the first of those found."""
+    note: str = ""
+    """Why it runs, where one would not expect it to."""
     satisfied_by: str = Field(default="", exclude=True)
     """The Service that stood in for it. It is stored within the message."""
 

@@ -67,6 +67,7 @@ class Reason(StrEnum):
     ADOPTED = "Adopted", State.SKIPPED
     IGNORED = "Ignored", State.SKIPPED  # Or `updating`, then perhaps `failed`, with the run that it defers to.
     INPUT_GONE = "InputGone", State.SUPERSEDED
+    NEVER_LAUNCHED = "NeverLaunched", State.FAILED
     SUPERSEDED = "Superseded", State.SUPERSEDED  # Also from launched, under `onChange: Replace`.
 
     # Launched: it has claimed a Job, and moves among these and `failing` with that Job's pods.

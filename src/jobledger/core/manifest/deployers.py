@@ -25,6 +25,12 @@ def is_hook(annotations: Mapping[str, Any], target: Target) -> bool:
     return False
 
 
+def outlives_its_release(annotations: Mapping[str, Any]) -> bool:
+    """Whether an uninstall may leave the object behind."""
+    is_kept = keys.HELM_RESOURCE_POLICY in annotations or keys.FLUX_PRUNE in annotations
+    return is_kept or is_hook(annotations, "argocd") or "=false" in text(annotations, keys.ARGO_SYNC_OPTIONS)
+
+
 def rank(annotations: Mapping[str, Any], is_argo: bool) -> int:
     """A hook's weight, or any object's sync wave. Both deployers take what they cannot parse for 0."""
     for key in (keys.ARGO_SYNC_WAVE, keys.HELM_HOOK_WEIGHT)[0 if is_argo else 1 :]:

@@ -12,6 +12,12 @@ def name_of(value: Tree) -> str:
     return text(value, "metadata", "name") or text(value, "metadata", "generateName").rstrip("-")
 
 
+def default_stem(job: Tree) -> str:
+    """That of a Job in a cluster. No suffix is guessed at: `step-1` and `step-2` would merge."""
+    name, prefix = text(job, "metadata", "name"), text(job, "metadata", "generateName")
+    return prefix.rstrip("-.") if prefix and (not name or name.startswith(prefix)) else name
+
+
 def group_of(value: Tree) -> str:
     return text(value, "apiVersion").rpartition("/")[0]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from jobledger.core import keys
 from jobledger.core.identity.delegated import selector_value
 from jobledger.core.manifest.containers import POD
-from jobledger.core.manifest.metadata import ANNOTATIONS
+from jobledger.core.manifest.metadata import ANNOTATIONS, default_stem
 from jobledger.core.manifest.patch import Operation, merge
 from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text
-from jobledger.core.policy.job_policy import default_stem, options_of
+from jobledger.core.policy.job_policy import options_of
 from jobledger.core.policy.options import switch
 
 _POD_LABELS = ("spec", "template", "metadata", "labels")

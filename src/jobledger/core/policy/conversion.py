@@ -45,7 +45,7 @@ _STAND_IN_SPEC: Tree = {
 
 
 def into_managed_job(job: Tree, stem: str) -> Iterator[Operation]:
-    parts = {field: _for_the_run(mapping(job, "metadata", field)) for field in ("labels", "annotations")}
+    parts = {field: for_the_run(mapping(job, "metadata", field)) for field in ("labels", "annotations")}
     metadata = {field: part for field, part in parts.items() if part}
     yield Operation("replace", ("apiVersion",), keys.API_VERSION)
     yield Operation("replace", ("kind",), "ManagedJob")
@@ -92,6 +92,6 @@ def _unqueued(marks: Tree) -> Tree:
     return {key: entry for key, entry in marks.items() if not kueue.is_kueues(key)}
 
 
-def _for_the_run(marks: Tree) -> Tree:
+def for_the_run(marks: Tree) -> Tree:
     domains = tuple(f".{deployer}" for deployer in _DEPLOYERS)
     return {key: entry for key, entry in marks.items() if not f".{key.rpartition('/')[0]}".endswith(domains)}

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from jobledger.core import keys
-from jobledger.core.manifest.metadata import ANNOTATIONS, name_of
+from jobledger.core.manifest.metadata import ANNOTATIONS, default_stem, name_of
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text
 from jobledger.core.policy.options import Choices, Options, annotated
 from jobledger.core.policy.rules import Rule, parse_rule
@@ -54,12 +54,6 @@ def options_of(job: Tree, policies: Iterable[Tree]) -> Options:
         own = {name: value for name, value in own.items() if (name, value) not in _UNSUPPORTED}
     _check_values(own, f"annotation {keys.PREFIX}")
     return Options(choices | own)
-
-
-def default_stem(job: Tree) -> str:
-    """No suffix is guessed at: `step-1` and `step-2` would merge."""
-    name, prefix = text(job, "metadata", "name"), text(job, "metadata", "generateName")
-    return prefix.rstrip("-.") if prefix and (not name or name.startswith(prefix)) else name
 
 
 def _honoured(entry: Any, label: str) -> Rule:

@@ -1,4 +1,4 @@
-"""A ManagedJob or an AnsibleJob, as the engine takes it."""
+"""A ManagedJob, an AnsibleJob or a delegated Job, as the engine takes it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from jobledger.core.resources.spec import Spec
 from jobledger.core.resources.status import Status
 from jobledger.core.text.excerpts import one_line
 
-Kind = Literal["ManagedJob", "AnsibleJob"]
+Kind = Literal["ManagedJob", "AnsibleJob", "Job"]
 
 _OPTIONS = (keys.CONTAINER_NAME, keys.MAIN_CONTAINER, keys.LOG_TAIL)
 
@@ -70,9 +70,17 @@ class Resource:
         )
 
     @property
+    def is_delegated(self) -> bool:
+        return self.kind == "Job"
+
+    @property
+    def stem(self) -> str:
+        return self.meta.annotations.get(keys.STEM, self.meta.name) if self.is_delegated else self.meta.name
+
+    @property
     def is_as_rendered(self) -> bool:
         """False if its template is known not to be the one that its hash was taken of."""
-        if self.spec is None or self.rendering is None:
+        if self.spec is None or self.rendering is None or self.is_delegated:
             return True
         return template_digest(self.spec.job_template.spec) == self.rendering.template
 

@@ -21,7 +21,8 @@ def settled(observed: Observed, now: datetime) -> Ledger:
     """The ledger, tied to the resource as it exists now."""
     ledger, resource = observed.ledger, observed.resource
     if resource is None:
-        return updated(withdrawn(ledger, "the resource was deleted", now), owner="") if ledger.owner else ledger
+        what = "its Job has gone" if ledger.current and ledger.current.requests else "the resource was deleted"
+        return updated(withdrawn(ledger, what, now), owner="") if ledger.owner else ledger
     if resource.spec is None:
         return ledger
     if ledger.owner != resource.meta.uid:
@@ -44,7 +45,7 @@ def _taken_over(resource: Resource, observed: Observed, now: datetime) -> Ledger
     used = [*(job.ordinal for job in observed.jobs), *(observed.record.ordinals if observed.record else ())]
     last_ordinal = max([ledger.last_ordinal, *used])
     ledger = updated(ledger, epoch=resource.epoch or resource.meta.uid, last_ordinal=last_ordinal, current_ordinal=0)
-    ledger = updated(ledger, versions={}, created=False, tokens=(), attached="", release_uids={})
+    ledger = updated(ledger, versions={}, created=False, tokens=(), attached="", release_uids={}, witnesses={})
     ledger = remember_token(ledger, resource.spec.rerun if resource.spec else None)
     return rebuilt(ledger, resource, observed, now) if resource.epoch else ledger
 

@@ -54,7 +54,7 @@ def _stands(known: Run, seen: Run) -> bool:
 
 def _is_news(job: Job, every_job: bool) -> bool:
     """A held Job has not run, and enters the ledger only by being claimed. A sealed one has been in it."""
-    return (job.is_recorded or (every_job and not job.is_stand_in)) and not job.is_held and not job.is_sealed
+    return (job.is_recorded or (every_job and not job.is_request)) and not job.is_held and not job.is_sealed
 
 
 def _open_pods(job: Job, observed: Observed, every_job: bool) -> list[Pod]:

@@ -59,7 +59,8 @@ def discards(observed: Observed) -> list[Step]:
     So it is deleted before anything is rebuilt. If that request wins, the Job counts as launched.
     """
     held = (job for job in observed.present_jobs if job.is_held and not job.meta.deleted)
-    return [DeleteJob("discard", job, if_unchanged=True) for job in held] if _has_lost_its_ledger(observed) else []
+    is_lost = _has_lost_its_ledger(observed) or (observed.request and not observed.ledger.epoch)
+    return [DeleteJob("discard", job, if_unchanged=True) for job in held] if is_lost else []
 
 
 def _has_lost_its_ledger(observed: Observed) -> bool:

@@ -39,7 +39,12 @@ def noted(ledger: Ledger, observed: Observed) -> Ledger:
 def _to_look_at(observed: Observed) -> dict[str, Read]:
     """They are looked at once for each generation of the resource."""
     resource, ledger = observed.resource, observed.ledger
-    if resource is None or resource.spec is None or ledger.release_noted == _occasion(resource):
+    if (
+        resource is None
+        or resource.spec is None
+        or resource.is_delegated
+        or ledger.release_noted == _occasion(resource)
+    ):
         return {}
     if resource.rendering:
         named = resource.rendering.release_objects

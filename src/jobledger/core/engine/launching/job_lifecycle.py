@@ -10,7 +10,7 @@ from jobledger.core import keys
 from jobledger.core.ansible import record
 from jobledger.core.cluster.objects import Job, Owner
 from jobledger.core.engine.actions import DeleteJob, PatchJob, PatchRecord, Step
-from jobledger.core.engine.launching import unstarted
+from jobledger.core.engine.launching import copies, unstarted
 from jobledger.core.engine.launching.owners import owned_by, owned_by_ledger
 from jobledger.core.engine.observed import Observed
 from jobledger.core.ledger import Run, State
@@ -19,11 +19,13 @@ from jobledger.core.manifest.tree import Tree
 
 def steps(observed: Observed, now: datetime) -> Iterator[Step]:
     yield from let_go(observed)
-    own = [job for job in observed.present_jobs if job.epoch and not job.meta.deleted and not job.is_stand_in]
+    own = [job for job in observed.present_jobs if job.epoch and not job.meta.deleted and not job.is_request]
     for job in own:
         if not job.is_sealed:
             yield from _unsealed(job, observed, now)
-    yield from _history([job for job in own if job.is_sealed and not job.meta.owner("CronJob")], observed)
+    kept = (job for job in own if job.is_sealed and not (job.meta.owner("CronJob") or job.copy_of))
+    yield from _history(list(kept), observed)
+    yield from copies.surplus(observed)
 
 
 def let_go(observed: Observed, *, all_doomed: bool = False) -> Iterator[PatchJob]:
@@ -47,8 +49,7 @@ def _unsealed(job: Job, observed: Observed, now: datetime) -> Iterator[Step]:
 
 
 def _claimed(job: Job, run: Run, observed: Observed, now: datetime) -> Iterator[Step]:
-    if job.is_scheduled and not job.meta.owner("ConfigMap") and (starter := job.meta.owner("CronJob")):
-        owners = [_cron_owner(starter), owned_by_ledger(observed)]
+    if owners := _owners_to_give(job, observed):
         yield PatchJob("protect", job, {"metadata": {"ownerReferences": owners}})
     elif _is_unwanted_runner(job, run, observed) and (cancel := _cancel(run, observed)) is not None:
         yield from cancel
@@ -57,17 +58,34 @@ def _claimed(job: Job, run: Run, observed: Observed, now: datetime) -> Iterator[
     elif job.is_new:
         yield _resume(job)
     else:
-        giving_way = [unstarted.step(job, run, observed, now)] if unstarted.is_in_the_way(job, observed) else []
-        yield from giving_way
-        if not any(isinstance(step, PatchJob) for step in giving_way):
-            yield from unstarted.deadline(job, run, observed, now)
+        yield from _if_unstarted(job, run, observed, now)
+
+
+def _owners_to_give(job: Job, observed: Observed) -> list[Tree]:
+    """All that it should have, if it lacks any. Without the ledger, it would go with its CronJob or delegated Job."""
+    if job.copy_of:
+        wanted = [*copies.owners(job, observed), owned_by_ledger(observed)]
+        return wanted if {each["uid"] for each in wanted} - {each.uid for each in job.meta.owners} else []
+    starter = job.meta.owner("CronJob") if job.is_scheduled and not job.meta.owner("ConfigMap") else None
+    return [_cron_owner(starter), owned_by_ledger(observed)] if starter else []
+
+
+def _if_unstarted(job: Job, run: Run, observed: Observed, now: datetime) -> Iterator[Step]:
+    """The first cause to stop it is enough."""
+    giving_way = [unstarted.step(job, run, observed, now)] if unstarted.is_in_the_way(job, observed) else []
+    deadlines = [*unstarted.deadline(job, run, observed, now), *copies.without_account(job, run, observed, now)]
+    for step in (*giving_way, *deadlines):
+        yield step
+        if isinstance(step, PatchJob):
+            return
 
 
 def _resume(job: Job) -> Step:
     """A Job that is Kueue's, or that its template suspends, is only handed over."""
     is_ours_to_start = job.is_held and job.meta.annotations[keys.HELD] != "suspend" and not job.uses_kueue
     metadata = {"annotations": {keys.HELD: None, keys.KUEUE_GATES: job.other_gates or None}}
-    return PatchJob("resume", job, {"metadata": metadata} | ({"spec": {"suspend": False}} if is_ours_to_start else {}))
+    spec = {"suspend": False} | (copies.uid_labels(job) if job.copy_of else {})
+    return PatchJob("resume", job, {"metadata": metadata} | ({"spec": spec} if is_ours_to_start else {}))
 
 
 def _is_unwanted_runner(job: Job, run: Run, observed: Observed) -> bool:
@@ -95,14 +113,21 @@ def _can_never_be_claimed(job: Job, observed: Observed) -> bool:
 
 def _seal(job: Job, observed: Observed) -> Step:
     """Suspend a recorded Job for good, or it would run again if restored without its status."""
-    if observed.resource is None:
+    if not (owners := _last_owners(job, observed)):
         return DeleteJob("clean up", job)
-    starter = job.meta.owner("CronJob") if observed.cron_job else None
-    owner = _cron_owner(starter) if starter else owned_by(observed.resource)
-    metadata = {"annotations": {keys.SEALED: "true"}, "ownerReferences": [owner]}
+    metadata = {"annotations": {keys.SEALED: "true"}, "ownerReferences": owners}
     # Kueue would unsuspend the restored Job, which then has no time to start a pod.
     spec = {"suspend": True} | ({"activeDeadlineSeconds": 0} if job.uses_kueue else {})
     return PatchJob("seal", job, {"metadata": metadata | _without_finalizer(job), "spec": spec})
+
+
+def _last_owners(job: Job, observed: Observed) -> list[Tree]:
+    if job.copy_of:
+        return copies.owners(job, observed)
+    if observed.resource is None:
+        return []
+    starter = job.meta.owner("CronJob") if observed.cron_job else None
+    return [_cron_owner(starter) if starter else owned_by(observed.resource)]
 
 
 def _cron_owner(owner: Owner) -> Tree:

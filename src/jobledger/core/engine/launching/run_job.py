@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from jobledger.core import keys
 from jobledger.core.ansible.record import name_of
+from jobledger.core.engine.launching import copies
 from jobledger.core.engine.launching.owners import owned_by, owned_by_ledger
 from jobledger.core.engine.launching.run_resources import with_run_resources
 from jobledger.core.engine.launching.snapshots import pointed_at_copies
@@ -25,9 +26,12 @@ _OURS = (keys.EPOCH, keys.ORDINAL, keys.HELD, keys.SEALED, keys.STOPPED, keys.GA
 
 def held_job(resource: Resource, spec: Spec, run: Run, observed: Observed) -> Tree:
     """Suspended, under a name that only this run has."""
-    prefix = text(spec.job_template.metadata, "generateName").rstrip("-.") or resource.meta.name
-    name = names.run_name(prefix, digest([run.epoch, run.ordinal, run.hash])[1:9], spec.job_template.spec)
+    prefix = text(spec.job_template.metadata, "generateName").rstrip("-.") or resource.stem
+    unique = digest([run.epoch, run.ordinal, run.hash])
+    name = names.run_name(prefix, unique[1:9], spec.job_template.spec)
     job = job_for(resource, spec, run, name, observed)
+    if resource.is_delegated:
+        job["spec"] = copies.selecting(job["spec"], resource.meta.name, unique)
     held = {keys.ORDINAL: str(run.ordinal), keys.HELD: "suspend" if job["spec"].get("suspend") else "resume"}
     held |= {keys.RERUN: spec.rerun} if spec.rerun else {}
     metadata = {
@@ -41,17 +45,18 @@ def held_job(resource: Resource, spec: Spec, run: Run, observed: Observed) -> Tr
 
 
 def job_for(resource: Resource, spec: Spec, run: Run, name: str, observed: Observed) -> Tree:
-    template, stem = spec.job_template.as_json(), resource.meta.name
+    template, stem = spec.job_template.as_json(), resource.stem
+    stem_label = {keys.STEM: names.shorten(stem, names.JOB_NAME_LIMIT)}
     job_spec = pointed_at_copies(run_spec(template, name), resource)
     job_spec = with_run_resources(job_spec, resource, observed, name_of(updated(run, job=name)))
     if isinstance(job_spec.get("template"), dict):
-        job_spec = patch.apply(job_spec, patch.merge(job_spec, ("template", "metadata", "labels"), {keys.STEM: stem}))
-        job_spec = patch.apply(job_spec, _tell_event(job_spec, run.event))
+        job_spec = patch.apply(job_spec, patch.merge(job_spec, ("template", "metadata", "labels"), stem_label))
+        job_spec = patch.apply(job_spec, () if resource.is_delegated else _tell_event(job_spec, run.event))
     release = {keys.INSTANCE: resource.meta.release} if resource.meta.release else {}
     labels = mapping(template, "metadata", "labels") or mapping(job_spec, "template", "metadata", "labels")
     annotations = {k: v for k, v in mapping(template, "metadata", "annotations").items() if k not in _OURS}
     metadata = {
-        "labels": release | labels | {keys.STEM: stem, keys.VERSION: __version__},
+        "labels": release | labels | stem_label | {keys.VERSION: __version__},
         "annotations": annotations | {keys.HASH: run.hash, keys.STEM: stem, keys.EPOCH: run.epoch},
     }
     return {"metadata": metadata, "spec": job_spec}

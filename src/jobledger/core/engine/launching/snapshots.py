@@ -64,7 +64,7 @@ def creations(observed: Observed, now: datetime) -> Iterator[Step]:
                 "namespace": observed.namespace,
                 "name": _name(each, resource),
                 "labels": {keys.SNAPSHOT: "true"},
-                "annotations": {keys.STEM: resource.meta.name, keys.HASH: resource.hash},
+                "annotations": {keys.STEM: resource.stem, keys.HASH: resource.hash},
                 "ownerReferences": [owned_by(resource), owned_by_ledger(observed)],
             }
             yield CreateSnapshot({"metadata": metadata, "immutable": True} | data)
@@ -106,4 +106,4 @@ def _source(found: HashedInput) -> Read:
 
 
 def _name(found: HashedInput, resource: Resource) -> str:
-    return names.snapshot_name(found.name, digest([resource.meta.name, resource.hash, found.digest]))
+    return names.snapshot_name(found.name, digest([resource.stem, resource.hash, found.digest]))

@@ -11,7 +11,7 @@ from jobledger.core import keys
 from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.engine.actions import PatchJob, Step, WakeAt
 from jobledger.core.engine.observed import Observed
-from jobledger.core.ledger import Reason, Run
+from jobledger.core.ledger import Reason, Run, State
 
 _NOT_ABOUT_TO_START = (
     *("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"),
@@ -27,6 +27,8 @@ def is_in_the_way(job: Job, observed: Observed) -> bool:
     current, run = observed.ledger.current, observed.ledger.run_of(job.meta.uid)
     if not (observed.spec and current and run and job.epoch) or run.state.is_over:
         return False
+    if run.state is not State.FAILING and any(each.uid in run.requests for each in observed.waiting):
+        return False  # It is merely slow, and its own Job still asks for it.
     return (run.hash, run.epoch) != (current.hash, current.epoch) and not _may_have_started(job, run, observed)
 
 
@@ -48,7 +50,6 @@ def given_way(run: Run, job: Job, now: datetime) -> Run:
 
 
 def deadline(job: Job, run: Run, observed: Observed, now: datetime) -> Iterator[Step]:
-    """The Job is made to fail by its own deadline, so that its condition and the ledger agree."""
     spec = observed.spec
     if not (spec and spec.longest_start) or job.suspended or keys.STOPPED in job.meta.annotations:
         return
@@ -57,9 +58,14 @@ def deadline(job: Job, run: Run, observed: Observed, now: datetime) -> Iterator[
     if not all(waits):  # Something runs, or has run and is between attempts.
         return
     due = max(filter(None, waits)) + spec.longest_start
-    metadata = {"annotations": {keys.STOPPED: f"no pod started within {spec.start_deadline}: {run.message}"}}
-    stop = PatchJob("stop", job, {"metadata": metadata, "spec": {"activeDeadlineSeconds": 1}})
-    yield WakeAt(due) if now < due else stop
+    yield WakeAt(due) if now < due else stop(job, f"no pod started within {spec.start_deadline}: {run.message}")
+
+
+def stop(job: Job, why: str) -> PatchJob:
+    """The Job is made to fail by its own deadline, so that its condition and the ledger agree."""
+    return PatchJob(
+        "stop", job, {"metadata": {"annotations": {keys.STOPPED: why}}, "spec": {"activeDeadlineSeconds": 1}}
+    )
 
 
 def _unstarted_since(pod: Pod) -> datetime | None:

@@ -7,6 +7,7 @@ outlast its request, or the next deploy of that version would find the old outco
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from jobledger.core import keys
@@ -31,6 +32,8 @@ TIME_TO_HEAR = timedelta(seconds=10)
 
 
 def steps(observed: Observed, now: datetime) -> Iterator[Step]:
+    if observed.request:  # No stand-in is for that.
+        observed = replace(observed, resource=None)
     current, resource = wanted_stand_ins(observed), observed.resource
     for job in observed.stand_ins:
         is_named = resource and resource.hash == job.hash
@@ -98,12 +101,12 @@ def _failure(reason: Reason, message: str) -> Result:
 def _mirror(job: Job, result: Result, now: datetime) -> Iterator[MirrorResult]:
     started = {"startTime": timestamp(job.started or now)}
     if result.run and result.answer != "undecided" and not job.verdict:
-        yield MirrorResult(job, started | _ending(result.run, timestamp(max(now, job.started or now))))
+        yield MirrorResult(job, started | ending(result.run, timestamp(max(now, job.started or now))))
     elif not (job.started or job.verdict):
         yield MirrorResult(job, started)
 
 
-def _ending(run: Run, at: str) -> Tree:
+def ending(run: Run, at: str) -> Tree:
     """The Job API insists on each of these fields and conditions."""
     message = f"Job {run.job}: {run.message}" if run.job else run.message
     condition = {"status": "True", "reason": run.reason, "message": message, "lastTransitionTime": at}

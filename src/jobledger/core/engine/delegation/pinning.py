@@ -1,0 +1,97 @@
+"""Fixing what a delegated Job asks for, as soon as it is seen: its options, its ConfigMaps, and so its version."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from jobledger.core.cluster.objects import Meta
+from jobledger.core.engine.actions import ListAll, PinVersion, Read, Step, WakeAt
+from jobledger.core.engine.observed import Observed
+from jobledger.core.engine.requests import DEPLOY_TIME
+from jobledger.core.identity.delegated import own_spec, version_of
+from jobledger.core.identity.inputs import input_fingerprint, used_by
+from jobledger.core.identity.rendering import HashedInput
+from jobledger.core.manifest import containers
+from jobledger.core.manifest.containers import POD
+from jobledger.core.manifest.pod_refs import config_references
+from jobledger.core.manifest.tree import Tree, dig, mapping, text
+from jobledger.core.policy.job_policy import options_of
+from jobledger.core.policy.options import Options
+from jobledger.core.resources.delegated import DelegatedJob, Pin
+from jobledger.core.text.excerpts import one_line
+
+POLICIES = ListAll("JobPolicy")
+# The cluster rewrites these, which is no change to a Job.
+_CLUSTERS_OWN = ("kube-root-ca.crt", "openshift-service-ca.crt")
+_LOOK_AGAIN = DEPLOY_TIME / 5
+
+
+def steps(observed: Observed, now: datetime) -> Iterator[Step]:
+    for request in observed.waiting:
+        if request.pin is None:
+            yield from reads(request, observed) or [_pinning(request, observed, now)]
+
+
+def reads(request: DelegatedJob, observed: Observed) -> list[Step]:
+    """What `pin_of` needs, and has yet to be read."""
+    wanted = [account_of(request), *(Read("ConfigMap", name) for name in _config_maps(request))]
+    unread: list[Step] = [each for each in wanted if each not in observed.objects]
+    return unread if POLICIES in observed.listings else [POLICIES, *unread]
+
+
+def pin_of(request: DelegatedJob, observed: Observed) -> Pin:
+    try:
+        options = options_of(request.manifest, observed.listings[POLICIES])
+        _check_containers(request, options)
+    except ValueError as error:
+        return Pin(uid=request.uid, problem=one_line(str(error)))
+    used = _config_maps(request) if options.inputs != "none" else {}
+    found = ((observed.objects[Read("ConfigMap", name)], picks) for name, picks in used.items())
+    # One with an owner is a controller's to rewrite, as a CA bundle is.
+    hashed = [(tree, picks) for tree, picks in found if tree and not Meta.parse(tree).owners]
+    fingerprints = [input_fingerprint(tree, picked) for tree, picks in hashed for picked in picks]
+    return Pin(
+        uid=request.uid,
+        hash=version_of(request.manifest, request.job.stem, fingerprints, options.rerun),
+        inputs=tuple(filter(None, (_to_copy(tree, picks) for tree, picks in hashed))),
+        options=dict(options.choices),
+        account=text(observed.objects[account_of(request)], "metadata", "uid"),
+    )
+
+
+def account_of(request: DelegatedJob) -> Read:
+    return Read("ServiceAccount", text(_pod(request), "serviceAccountName") or "default")
+
+
+def _pinning(request: DelegatedJob, observed: Observed, now: datetime) -> Step:
+    """`kubectl apply` may bring a ConfigMap after its Job. One that comes later still, the pod waits for itself."""
+    pod = _pod(request)
+    required = (each for each in config_references(pod) if not dig(pod, *each.path[:-1], "optional"))
+    is_early = any(observed.objects.get(Read(each.kind, each.name), True) is None for each in required)
+    if is_early and now < (request.job.meta.created or now) + DEPLOY_TIME:
+        return WakeAt(now + _LOOK_AGAIN)
+    return PinVersion(request.job, pin_of(request, observed).packed())
+
+
+def _pod(request: DelegatedJob) -> Tree:
+    return mapping(own_spec(request.manifest, request.job.stem), *POD)
+
+
+def _config_maps(request: DelegatedJob) -> dict[str, set[frozenset[str]]]:
+    """For each, the entries that each reference picks. One that picks none takes all."""
+    found: dict[str, set[frozenset[str]]] = {}
+    for kind, name, picked in used_by(_pod(request)):
+        if kind == "ConfigMap" and name not in _CLUSTERS_OWN:
+            found.setdefault(name, set()).add(picked)
+    return found
+
+
+def _to_copy(config_map: Tree, picks: set[frozenset[str]]) -> HashedInput | None:
+    wanted = frozenset().union(*picks) if all(picks) else frozenset[str]()
+    found = HashedInput.of(config_map, wanted)
+    return found if wanted or found is None else found._replace(entries=())
+
+
+def _check_containers(request: DelegatedJob, options: Options) -> None:
+    present = containers.container_names(mapping(request.manifest, "spec"))
+    if present and set(present) <= set(options.sidecars):
+        raise ValueError("sidecars names every container; leave out the one that does the work")
