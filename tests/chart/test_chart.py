@@ -150,7 +150,8 @@ def test_listed_namespaces_get_the_same_rights_and_the_cluster_none():
 def test_it_has_no_right_to_secrets_and_deletes_only_kinds_that_it_makes():
     granted = rights(render("rbac.ansible=false"))["*"]
     resources = {resource.partition("/")[0] for resource, _ in granted}
-    assert not resources & {"secrets", "*", "serviceaccounts", "roles", "rolebindings"}
+    assert not resources & {"secrets", "*", "roles", "rolebindings"}
+    assert {right for right in granted if right[0].startswith("serviceaccounts")} == {("serviceaccounts", "get")}
     assert {resource for resource, verb in granted if verb in ("delete", "deletecollection", "*")} == {
         "jobs",
         "cronjobs",
