@@ -5,7 +5,7 @@ nesting, and puts no bound on aliases.
 """
 
 from binascii import a2b_base64
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
@@ -19,24 +19,10 @@ _TAG = "tag:yaml.org,2002:"
 _RESOLVED_TAGS = {_TAG + name for name in ("bool", "float", "int", "null")}
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
-
-class Block(NamedTuple):
-    """A mapping or sequence in block style, the only kind whose entries can be edited line by line."""
-
-    column: int
-    entries: list["Entry"]
-
-
-class Entry(NamedTuple):
-    key: str | int
-    line: int
-    block: Block | None
-
-
-class _Anchored(NamedTuple):
-    value: Any
-    size: int
-    depth: int
+Block = tuple[int, list["Entry"]]
+"""The column and entries of a collection in block style, the only kind that can be edited line by line."""
+Entry = tuple[str | int, int, Block | None]
+"""A key, its line, and its value's block."""
 
 
 class Unreadable(Exception):
@@ -66,7 +52,7 @@ class _Reader:
         self._source = source
         self._tally = tally
         self._strict = strict
-        self._anchors: dict[str, _Anchored] = {}
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # Each one's value, size and depth.
         self._path: list[str | int] = []
         self._size = self._aliased = self._deepest = 0
         self._is_fragile = False
@@ -98,43 +84,46 @@ class _Reader:
         return Unreadable(mark.line, tuple(self._path), problem)
 
     def _node(self, event: Any) -> tuple[Any, Block | None]:
-        kind = type(event)
-        if kind is yaml.AliasEvent:
-            return self._alias(event), None
-        size, depth, deepest = self._size, len(self._path), self._deepest
-        self._size += _NODE_BYTES
-        self._deepest = depth
-        result: tuple[Any, Block | None]
-        if kind is yaml.ScalarEvent:
-            result = self._scalar(event), None
-        elif depth >= MAX_DEPTH:
-            raise self._error(event.start_mark, TOO_DEEP)
-        else:
-            result = self._mapping(event) if kind is yaml.MappingStartEvent else self._sequence(event)
         if event.anchor:
-            self._anchors[event.anchor] = _Anchored(result[0], self._size - size, self._deepest - depth)
+            return (self._alias(event), None) if type(event) is yaml.AliasEvent else self._anchored(event)
+        return (self._scalar(event), None) if type(event) is yaml.ScalarEvent else self._collection(event)
+
+    def _anchored(self, event: Any) -> tuple[Any, Block | None]:
+        size, depth, deepest = self._size, len(self._path), self._deepest
+        self._deepest = depth
+        value, block = (self._scalar(event), None) if type(event) is yaml.ScalarEvent else self._collection(event)
+        self._anchors[event.anchor] = value, self._size - size, self._deepest - depth
         self._deepest = max(self._deepest, deepest)
-        return result
+        return value, block
 
     def _alias(self, event: Any) -> Any:
-        if (anchored := self._anchors.get(event.anchor)) is None:
+        if event.anchor not in self._anchors:
             raise self._error(event.start_mark, "an alias has no complete anchor before it in this document")
-        self._size += anchored.size
-        self._aliased += anchored.size
-        self._tally.aliased_bytes += anchored.size
-        for size, most, scope in (
+        value, size, depth = self._anchors[event.anchor]
+        self._size += size
+        self._aliased += size
+        self._tally.aliased_bytes += size
+        for total, most, scope in (
             (self._aliased, limits.MAX_OBJECT_BYTES, "document"),
             (self._tally.aliased_bytes, limits.MAX_ALIAS_BYTES, "input"),
         ):
-            if size > most:
+            if total > most:
                 raise self._error(event.start_mark, f"aliases expand past {most >> 20} MiB in this {scope}; use fewer")
-        self._deepest = max(self._deepest, len(self._path) + anchored.depth)
+        self._deepest = max(self._deepest, len(self._path) + depth)
         if self._deepest > MAX_DEPTH:
             raise self._error(event.start_mark, TOO_DEEP)
-        return anchored.value
+        return value
+
+    def _collection(self, start: Any) -> tuple[Any, Block | None]:
+        if (depth := len(self._path)) >= MAX_DEPTH:
+            raise self._error(start.start_mark, TOO_DEEP)
+        self._size += _NODE_BYTES
+        value, block = self._mapping(start) if type(start) is yaml.MappingStartEvent else self._sequence(start)
+        self._deepest = max(self._deepest, depth + 1 if value else depth)
+        return value, block
 
     def _scalar(self, event: Any) -> Any:
-        self._size += (length := len(event.value))
+        self._size += _NODE_BYTES + (length := len(event.value))
         if length > limits.MAX_OBJECT_BYTES:
             raise self._error(event.start_mark, limits.TOO_LONG)
         if event.style in ("|", ">"):
@@ -160,21 +149,22 @@ class _Reader:
 
     def _sequence(self, start: Any) -> tuple[Any, Block | None]:
         items: list[Any] = []
-        entries = []
+        entries: list[Entry] = []
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             value, block = self._child(len(items), event)
-            entries.append(Entry(len(items), event.start_mark.line, block))
+            entries.append((len(items), event.start_mark.line, block))
             items.append(value)
-        return items, None if start.flow_style or start.anchor else Block(start.start_mark.column, entries)
+        return items, None if start.flow_style or start.anchor else (start.start_mark.column, entries)
 
     def _mapping(self, start: Any) -> tuple[Any, Block | None]:
         fields: dict[str, Any] = {}
-        entries = []
+        entries: list[Entry] = []
         column = 0
         while type(event := self._next()) is not yaml.MappingEndEvent:
             if isinstance(event, yaml.CollectionStartEvent):
                 raise self._error(event.start_mark, "a key is not a string; is a {{ template }} unrendered?")
-            key = as_key(self._node(event)[0], getattr(event, "value", ""))
+            if not isinstance(key := self._node(event)[0], str):
+                key = as_key(key, getattr(event, "value", ""))
             value, block = self._child(key)
             if key == "<<" and type(event) is yaml.ScalarEvent and _is_merge(event):
                 fields |= self._merged(event, value)
@@ -183,8 +173,8 @@ class _Reader:
             else:
                 fields[key] = value
             column = event.start_mark.column
-            entries.append(Entry(key, event.start_mark.line, block))
-        return fields, None if start.flow_style else Block(column, entries)
+            entries.append((key, event.start_mark.line, block))
+        return fields, None if start.flow_style else (column, entries)
 
     def _merged(self, event: Any, value: Any) -> dict[str, Any]:
         """As in go-yaml v2, a merge overrides the keys written above it."""

@@ -49,13 +49,10 @@ def number(spelling: str) -> int | float:
 
 
 def as_key(value: Any, spelling: str) -> str:
-    """The key that a scalar becomes in JSON."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, float) or (
-        (match := re.fullmatch(_NUMBER, spelling.replace("_", ""))) and not match.lastgroup
-    ):
-        return _float_key(value or float(spelling.replace("_", "") or 0))  # Only the spelling has the sign of -0.0.
+    """The key that a scalar other than a string becomes in JSON."""
+    digits = spelling.replace("_", "")
+    if isinstance(value, float) or ((match := re.fullmatch(_NUMBER, digits)) and not match.lastgroup):
+        return _float_key(value or float(digits or 0))  # Only the spelling has the sign of -0.0.
     return "null" if value is None else str(value).lower()
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from jobledger.core.manifest.limits import Tally
-from jobledger_postrender.stream.reader import Block, Unreadable, load
+from jobledger_postrender.stream.reader import Block, Entry, Unreadable, load
 from jobledger_postrender.stream.scalars import resolve
 
 Lines = list[str]
@@ -44,7 +44,7 @@ def rewrite(source: str, block: Block | None, old: Any, new: Any) -> str:
     """`source`, which reads as `old`, edited to read as `new`."""
     lines = source.split("\n")[:-1]
     if block:
-        start = block.entries[0].line
+        start = _first_line(block)
         try:
             spliced = "\n".join([*lines[:start], *_splice(lines, block, len(lines), old, new), ""])
             if load(spliced, Tally())[0] == new:
@@ -58,33 +58,38 @@ def rewrite(source: str, block: Block | None, old: Any, new: Any) -> str:
 
 def _splice(lines: Lines, block: Block, end: int, old: Any, new: Any) -> Lines:
     """The new text of a collection that runs from its first entry to line `end`."""
-    starts = [entry.line for entry in block.entries]
+    column, entries = block
+    starts = [*(line for _, line, _ in entries), end]
     edited: Lines = []
-    for index, key in _pairs(block, old, new):
+    for index, key in _pairs(entries, old, new):
         if index is None:
-            edited += _written(key, new[key], block.column)
+            edited += _written(key, new[key], column)
             continue
-        entry, stop = block.entries[index], starts[index + 1] if index + 1 < len(starts) else end
-        text = lines[entry.line : stop]
-        if entry.key != "<<" and (before := old[entry.key]) != (after := new[key]):
-            if entry.block and after and type(before) is type(after):
-                inner = entry.block.entries[0].line
-                text = lines[entry.line : inner] + _splice(lines, entry.block, stop, before, after)
+        (old_key, line, inner), stop = entries[index], starts[index + 1]
+        text = lines[line:stop]
+        if old_key != "<<" and (before := old[old_key]) != (after := new[key]):
+            if inner and after and type(before) is type(after):
+                text = lines[line : _first_line(inner)] + _splice(lines, inner, stop, before, after)
             else:
-                text = _written(key, after, block.column) + _trailing_comments(text, block.column)
-        edited += [" " * block.column + text[0][block.column :], *text[1:]]
+                text = _written(key, after, column) + _trailing_comments(text, column)
+        edited += [" " * column + text[0][column:], *text[1:]]
     # The first entry may share its line with the dash of an enclosing sequence.
-    edited[0] = lines[starts[0]][: block.column] + edited[0][block.column :]
+    edited[0] = lines[starts[0]][:column] + edited[0][column:]
     return edited
 
 
-def _pairs(block: Block, old: Any, new: Any) -> Iterator[tuple[int | None, Any]]:
-    """For each entry to write: which entry of `block` it comes from, if any, and its key in `new`."""
+def _first_line(block: Block) -> int:
+    _, ((_, line, _), *_) = block
+    return line
+
+
+def _pairs(entries: list[Entry], old: Any, new: Any) -> Iterator[tuple[int | None, Any]]:
+    """For each entry to write: which of `entries` it comes from, if any, and its key in `new`."""
     if isinstance(new, dict):
-        written = {entry.key: index for index, entry in enumerate(block.entries)}
-        for index, entry in enumerate(block.entries):
-            if entry.key == "<<" or (entry.key in new and written[entry.key] == index):
-                yield index, entry.key
+        written = {key: index for index, (key, _, _) in enumerate(entries)}
+        for index, (key, _, _) in enumerate(entries):
+            if key == "<<" or (key in new and written[key] == index):
+                yield index, key
         for key, value in new.items():
             if key not in written and (key not in old or old[key] != value):
                 yield None, key
