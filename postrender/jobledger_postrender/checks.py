@@ -15,7 +15,7 @@ from jobledger.core.policy.options import GATED_KINDS
 from jobledger_postrender.errors import UsageError
 from jobledger_postrender.model.job import Job
 from jobledger_postrender.model.manifest import Directory, Manifest, by_kind
-from jobledger_postrender.references import search
+from jobledger_postrender.references.context import contexts
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.sources import Inputs
 from jobledger_postrender.stream.split import Stream
@@ -65,7 +65,7 @@ class _Chart:
         """The other Jobs that the containers of this pod, which is the object's, plainly name."""
         ignored = self.settings.options_for(manifest).ignore_references
         part = Manifest({"metadata": {"namespace": manifest.namespace}, "spec": pod}, "")
-        words = [mention.word for context in search.contexts(part, self.inputs) for mention in context.mentions()]
+        words = [mention.word for context in contexts(part, self.inputs) for mention in context.mentions()]
         own = manifest.name if manifest.kind == "Job" else ""
         others = (word for word in words if word.text not in (own, *ignored) and "*" not in ignored)
         found = (job for word in others for job in self._jobs.find(word.namespace or manifest.namespace, word.text))

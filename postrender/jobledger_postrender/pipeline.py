@@ -1,6 +1,6 @@
 """The render itself: its steps, in their order. Nothing is written until all have succeeded.
 
-Imports are most of a short render's time, so a step that must be asked for is imported only then.
+Imports are most of a short render's time, so a step that few renders need is imported only for them.
 """
 
 from collections.abc import Callable
@@ -10,9 +10,8 @@ from jobledger.core import keys
 from jobledger.core.manifest import containers, pod_template
 from jobledger.core.manifest.tree import Path, Tree, dig, text
 from jobledger.core.policy.options import GATED_KINDS, Options
-from jobledger_postrender.model.job import Job
+from jobledger_postrender.model.job import Job, Links, follow
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.references.links import Links, find_links, follow
 from jobledger_postrender.settings import OptionsOf, Settings
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.sources import Inputs
@@ -32,8 +31,11 @@ def render(data: bytes, settings: Settings) -> Stream:
     for job in jobs:
         _tidy_template(job, selectors)
 
-    inputs = Inputs(stream)
-    links = find_links(stream, jobs, inputs, prepare)
+    inputs, links = Inputs(stream), Links()
+    if any(job.is_renamed for job in jobs):
+        from jobledger_postrender.references.links import find_links
+
+        links = find_links(stream, jobs, inputs, prepare)
     identities = identify(jobs, links, inputs)
     _follow_references(links, lambda job: identities[job].name)
     for job in jobs:
@@ -130,7 +132,7 @@ def _follow_references(links: Links, name_of: Callable[[Job], str]) -> None:
     for manifest, found in links.items():
         manifest.apply("follow references", follow(manifest.value, found, name_of))
         if managed := [link for link in found if link.job.is_managed]:
-            from jobledger_postrender.references.selectors import select_real_pods
+            from jobledger_postrender.transforms.managed import select_real_pods
 
             select_real_pods(manifest, managed, name_of)
 

@@ -254,6 +254,6 @@ def test_a_plain_render_imports_no_rule_that_it_was_not_asked_for():
         modules = (line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines())
         return {module.rpartition(".")[2] for module in modules if module.startswith("jobledger")}
 
-    asked_for = {"managed", "selectors", "recording", "injection", "durations", "cron"}
+    asked_for = {"managed", "recording", "injection", "durations", "cron"}
     assert imported("--managed", "--repeat=period=1h,iterations=2", "--time-zone=UTC", *RECORD) >= asked_for
     assert not imported() & {*asked_for, "after", "unhook", "explain", "order", "krm"}

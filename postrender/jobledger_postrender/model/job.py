@@ -1,12 +1,16 @@
-"""A Job, CronJob or ManagedJob, checked once so that the rules can rely on its shape."""
+"""A Job, CronJob or ManagedJob, checked once so that the rules can rely on its shape, and the places that name it."""
 
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 from jobledger.core import keys
 from jobledger.core.errors import suggestion
 from jobledger.core.identity import names
+from jobledger.core.identity.inputs import read_text, write_text
 from jobledger.core.manifest.containers import POD, container_names, default_container
 from jobledger.core.manifest.deployers import Target, is_hook
+from jobledger.core.manifest.patch import Operation
 from jobledger.core.manifest.tree import Path, Tree, dig, mapping, sequence, text
 from jobledger.core.policy.options import DEFINITIONS, Naming, Options, object_name
 from jobledger_postrender.model.manifest import Manifest
@@ -32,6 +36,7 @@ class Job:
         self.is_plain = manifest.kind == "Job" and not self.is_hook
         self.naming: Naming = "hash" if self.is_resource else options.naming or ("hash" if self.is_plain else "keep")
         self.is_managed = self.is_resource or (self.is_plain and options.managed and self.naming == "hash")
+        self.is_renamed = self.naming != "keep" and not self.is_cron
         self.old_name = manifest.name
         self.stem = self.old_name if self.is_resource else options.stem or self.old_name
         if self.is_managed:  # The stem is also a label's value.
@@ -161,3 +166,39 @@ class Job:
         if value is not None and not isinstance(value, kind):
             raise self.manifest.error(path, f"is not {description}; make it one")
         return value
+
+
+class Link:
+    """A Job's name, at `start` of the string at `path`."""
+
+    def __init__(self, path: Path, start: int, job: Job) -> None:
+        self.path, self.start, self.job = path, start, job
+
+
+Links = dict[Manifest, list[Link]]
+
+
+def _grants_more_than_jobs(rule: Tree) -> bool:
+    """Whether an RBAC rule's `resourceNames` also name objects that keep their names."""
+    return any(str(resource).partition("/")[0] != "jobs" for resource in sequence(rule, "resources"))
+
+
+def follow(value: Tree, links: Iterable[Link], name_of: Callable[[Job], str]) -> Iterator[Operation]:
+    """Write each linked Job's name, as `name_of` gives it, in place of its old one."""
+    added: dict[Path, list[str]] = {}
+    in_order = sorted(links, key=lambda link: (str(link.path), link.start))
+    for path, group in groupby(in_order, key=lambda link: link.path):
+        old = read_text(value, path)
+        pieces, done = [], 0
+        for link in group:
+            pieces += [old[done : link.start], name_of(link.job)]
+            done = link.start + len(link.job.old_name)
+        new = "".join(pieces) + old[done:]
+        if new == old:
+            continue
+        if path[-2:-1] == ("resourceNames",) and _grants_more_than_jobs(mapping(value, *path[:-2])):
+            added.setdefault(path[:-1], []).append(new)
+        else:
+            yield write_text(value, path, new)
+    for path, names in added.items():
+        yield Operation("replace", path, sequence(value, *path) + names)

@@ -1,4 +1,4 @@
-"""Which Jobs one container names, read together with the scripts and variables that it is given."""
+"""Which Jobs an object's text names. A container is read together with the scripts and variables that it is given."""
 
 import re
 from bisect import bisect
@@ -8,10 +8,14 @@ from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
+from jobledger.core import keys
+from jobledger.core.identity.inputs import entries
+from jobledger.core.manifest.containers import all_containers
 from jobledger.core.manifest.tree import Path, Tree, sequence, text, walk
 from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.references import shell
 from jobledger_postrender.references.shell import VARIABLE, WAITING, Word, variable_name
+from jobledger_postrender.stream.sources import Inputs
 
 _HOLDS_JOBS = (
     # Other systems have jobs too.
@@ -20,6 +24,8 @@ _HOLDS_JOBS = (
 )
 _HOLDS_AWAITED = ("WAIT_FOR", "WAIT_ON", "DEPENDS_ON")
 _KUBECTL_VERBS = ("wait", "get", "logs", "describe", "delete")
+# Their values look like `job/NAME` only by chance.
+_NEVER_COMMANDS = ("image", "key", "mountPath", "name", "path", "repository", "subPath", "workingDir")
 
 
 class Mention(NamedTuple):
@@ -52,7 +58,7 @@ class Passage:
         return own + shell.read(self.text).assignments
 
 
-def passages_of(owner: Manifest, path: Path, container: Tree) -> Iterator[Passage]:
+def _passages_of(owner: Manifest, path: Path, container: Tree) -> Iterator[Passage]:
     line: list[tuple[Path | None, str]] = [(None, _entrypoint(container))] if _entrypoint(container) else []
     for field in ("command", "args"):
         line += [((*path, field, i), w) for i, w in enumerate(sequence(container, field)) if isinstance(w, str)]
@@ -79,7 +85,7 @@ def waits(container: Tree) -> bool:
     return "wait" in said or ("read" in said and bool(re.search(WAITING, said)))
 
 
-def may_name_a_job(passages: list[Passage], container: Tree) -> bool:
+def _may_name_a_job(passages: list[Passage], container: Tree) -> bool:
     """False only if a `Context` would find nothing. Most containers say nothing of Jobs, and are spared reading."""
     said = " ".join(f"{passage.variable} {passage.text}" for passage in passages).lower()
     return any(hint.lower() in said for hint in ("job", "-j", *_HOLDS_AWAITED)) or waits(container)
@@ -131,7 +137,7 @@ class Context:
             return
         namespace = "" if any(target.namespace is not None for target in self._unknown) else None
         for passage, reading in self._passages:
-            for word in reading.plain.words:
+            for word in reading.words:
                 if word.text in names:
                     found = passage.mention(word._replace(namespace=namespace))
                     yield from (m for m in found if m[:2] + m.word[:2] not in plain)
@@ -177,3 +183,44 @@ def _could_be(target: str, names: Collection[str], endings: tuple[str, ...]) -> 
     pattern = re.compile(first + "".join(f"(?>.*?{each})" for each in rest[:-1]) + "".join(f".*{e}" for e in rest[-1:]))
     endings = ("",) if re.search("[a-z]", "".join(literals)) else endings
     return sorted(name for name in filter(pattern.fullmatch, names) if name.endswith(endings))
+
+
+def contexts(manifest: Manifest, inputs: Inputs) -> Iterator[Context]:
+    return (Context(*group) for group in _grouped(manifest, inputs) if _may_name_a_job(*group))
+
+
+def _grouped(manifest: Manifest, inputs: Inputs) -> Iterator[tuple[list[Passage], Tree]]:
+    """The object's text, grouped as it is read at run time, with the container that reads it."""
+    if manifest.is_a("", "ConfigMap", "Secret"):
+        yield from (([_entry(manifest, path, entry)], {}) for path, entry in entries(manifest.value))
+        return
+    read: set[Path] = set()
+    pods: dict[Path, Tree] = {}
+    for path, value in walk(manifest.value):
+        if isinstance(value, dict):
+            pods.update(((*path, *where), value) for where, _ in all_containers(value))
+            # Custom resources have containers outside pods too.
+            if path in pods or ("image" in value and not value.keys().isdisjoint(("command", "args", "env"))):
+                own = list(_passages_of(manifest, path, value))
+                read.update(part for passage in own for part, _ in passage.parts if part)
+                yield own + _given(manifest, pods.get(path, {}), value, inputs), value
+        elif isinstance(value, str) and "job" in value.lower() and path not in read and _may_be_command(path, value):
+            yield [Passage(manifest, [(path, value)])], {}
+
+
+def _may_be_command(path: Path, value: str) -> bool:
+    """A lone word, as in `kind: Job`, is none."""
+    return not value.isalpha() and path[-1] not in _NEVER_COMMANDS and not str(path[-1]).startswith(keys.PREFIX)
+
+
+def _entry(source: Manifest, path: Path, entry: str) -> Passage:
+    key = str(path[1])
+    return Passage(source, [(path, entry)], key if key.isidentifier() and "\n" not in entry.strip() else "")
+
+
+def _given(manifest: Manifest, pod: Tree, container: Tree, inputs: Inputs) -> list[Passage]:
+    """The entries of ConfigMaps and Secrets that reach a container."""
+    mounted = [text(mount, "name") for mount in sequence(container, "volumeMounts")]
+    volumes = [volume for volume in sequence(pod, "volumes") if text(volume, "name") in mounted]
+    used = inputs.of({"containers": [container], "volumes": volumes}, manifest.namespace)
+    return [_entry(found.source, path, entry) for found in used for path, entry in found.entries().items()]

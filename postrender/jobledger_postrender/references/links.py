@@ -1,54 +1,39 @@
-"""References to the Jobs that change their names, and the patches that make them follow.
+"""References to the Jobs that change their names: in an object's fields, its host names and its text.
 
 Each mention is either tied to one Job, or found to be about something else, or fails the render. None is left
 to dangle in silence.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+import re
+from collections.abc import Collection, Iterator
 
 from jobledger.core import keys
-from jobledger.core.identity.inputs import entries, read_text, write_text
+from jobledger.core.identity.inputs import entries
 from jobledger.core.manifest.deployers import is_hook
-from jobledger.core.manifest.patch import Operation
-from jobledger.core.manifest.tree import Path, Tree, mapping, sequence, text
+from jobledger.core.manifest.metadata import WORKLOADS
+from jobledger.core.manifest.tree import Path, Tree, sequence, text, walk
 from jobledger.core.policy.options import is_endless
 from jobledger_postrender.errors import RenderError
-from jobledger_postrender.model.job import Job
+from jobledger_postrender.model.job import Job, Link, Links
 from jobledger_postrender.model.manifest import Directory, Manifest
+from jobledger_postrender.references.context import Mention, contexts
+from jobledger_postrender.references.shell import Word
 from jobledger_postrender.settings import OptionsOf
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.sources import Inputs
 from jobledger_postrender.stream.split import Stream
 
-if TYPE_CHECKING:
-    from jobledger_postrender.references.context import Mention
-
 # Where a name is put together at run time, only this word gives it away. As a label's key it means nothing.
 _JOB_WORD = rb"job(?!: )|Job|JOB"
+_HOSTNAME = r"(?<![\w.-])([a-z0-9-]{1,63})-(?:\d+|%[ds]|[${][\w{}()]{1,40})\.([a-z0-9-]+)(?![\w-])"
 
 # A script counts once for each container that mounts it, so a small stream can hold very many.
 MAX_MENTIONS = 500_000
 
 
-class Link(NamedTuple):
-    path: Path
-    start: int
-    job: Job
-
-
-Links = dict[Manifest, list[Link]]
-
-
 def find_links(stream: Stream, jobs: list[Job], inputs: Inputs, options_for: OptionsOf) -> Links:
-    renamed = [job for job in jobs if job.naming != "keep" and not job.is_cron]
-    if not renamed:
-        return {}
-    # Charts with only hooks are spared its import.
-    from jobledger_postrender.references import search
-
-    linker = _Linker(jobs, renamed, inputs, options_for)
+    renamed = [job for job in jobs if job.is_renamed]
+    linker = _Linker(jobs, inputs, options_for)
     fresh = {job.old_name for job in renamed if not job.is_rendered}
     indexed = {
         (job.old_name, text(job.pod, "subdomain"))
@@ -57,9 +42,9 @@ def find_links(stream: Stream, jobs: list[Job], inputs: Inputs, options_for: Opt
     }
 
     for manifest in _candidates(stream, {job.old_name for job in renamed}):
-        for mention in (*search.structured(manifest), *search.hostnames(manifest, indexed)):
+        for mention in (*_structured(manifest), *_hostnames(manifest, indexed)):
             linker.link(mention, manifest)
-        for context in search.contexts(manifest, inputs):
+        for context in contexts(manifest, inputs):
             for mention in context.mentions():
                 linker.link(mention, manifest)
             for mention in context.doubts(fresh):
@@ -84,16 +69,15 @@ def _candidates(stream: Stream, names: set[str]) -> list[Manifest]:
 
 
 class _Linker:
-    def __init__(self, jobs: list[Job], renamed: list[Job], inputs: Inputs, options_for: OptionsOf) -> None:
+    def __init__(self, jobs: list[Job], inputs: Inputs, options_for: OptionsOf) -> None:
         self._job_of = {job.manifest: job for job in jobs}
         # Jobs that keep their names are listed too: a mention may be about one of them.
         self._jobs = Directory((j.manifest.namespace, j.old_name, j) for j in jobs if not j.is_cron)
-        self._renamed = set(renamed)
         self._inputs, self._options_for = inputs, options_for
         self._mentions = 0
         self.links: dict[Manifest, dict[tuple[Path, int], Link]] = {}
 
-    def link(self, mention: "Mention", reader: Manifest) -> None:
+    def link(self, mention: Mention, reader: Manifest) -> None:
         if not (job := self._job(mention)):
             return
         # In a Job's own JOB_NAME, the name more likely picks a task than an object.
@@ -105,10 +89,10 @@ class _Linker:
             raise _refusal(mention, job, "whose name only the deployer will know")
         if obstacle := self._obstacle(mention.owner, mention.path):
             raise _refusal(mention, job, f"but {obstacle}")
-        link = Link(mention.path, mention.word.start, job)
-        self.links.setdefault(mention.owner, {})[link[:2]] = link
+        place = mention.path, mention.word.start
+        self.links.setdefault(mention.owner, {})[place] = Link(*place, job)
 
-    def doubt(self, mention: "Mention", reader: Manifest) -> None:
+    def doubt(self, mention: Mention, reader: Manifest) -> None:
         job = self._job(mention)
         if job and job.manifest is not reader and not self._ignores(reader, job.old_name):
             raise _refusal(mention, job, "in a form that cannot be rewritten safely")
@@ -134,7 +118,7 @@ class _Linker:
         skipped = options.skip and not manifest.is_a("batch", "Job", "CronJob")
         return skipped or name in options.ignore_references or "*" in options.ignore_references
 
-    def _job(self, mention: "Mention") -> Job | None:
+    def _job(self, mention: Mention) -> Job | None:
         """The renamed Job that a mention is about, if any."""
         self._mentions += 1
         if self._mentions > MAX_MENTIONS:
@@ -146,13 +130,13 @@ class _Linker:
         found = self._jobs.find(said or home, name) or (self._jobs.find("", name) if said == "" else [])
         # A hook may share a plain Job's name. It then means itself, and all others mean the plain Job.
         found = [j for j in found if j.manifest is mention.owner] or [j for j in found if not j.is_hook] or found
-        renamed = [job for job in found if job in self._renamed]
+        renamed = [job for job in found if job.is_renamed]
         if renamed and len(found) > 1:
             raise _refusal(mention, renamed[0], "but several Jobs have that name")
         return renamed[0] if renamed else None
 
 
-def _refusal(mention: "Mention", job: Job, why: str) -> RenderError:
+def _refusal(mention: Mention, job: Job, why: str) -> RenderError:
     name = job.old_name
     return mention.owner.error(
         mention.path,
@@ -161,27 +145,49 @@ def _refusal(mention: "Mention", job: Job, why: str) -> RenderError:
     )
 
 
-def _grants_more_than_jobs(rule: Tree) -> bool:
-    """Whether an RBAC rule's `resourceNames` also name objects that keep their names."""
-    return any(str(resource).partition("/")[0] != "jobs" for resource in sequence(rule, "resources"))
-
-
-def follow(value: Tree, links: Iterable[Link], name_of: Callable[[Job], str]) -> Iterator[Operation]:
-    """Write each linked Job's name, as `name_of` gives it, in place of its old one."""
-    added: dict[Path, list[str]] = {}
-    in_order = sorted(links, key=lambda link: (str(link.path), link.start))
-    for path, group in groupby(in_order, key=lambda link: link.path):
-        old = read_text(value, path)
-        pieces, done = [], 0
-        for _, start, job in group:
-            pieces += [old[done:start], name_of(job)]
-            done = start + len(job.old_name)
-        new = "".join(pieces) + old[done:]
-        if new == old:
+def _structured(manifest: Manifest) -> Iterator[Mention]:
+    """Fields that hold a Job's name by their schema."""
+    is_workload = manifest.kind in WORKLOADS
+    for path, value in walk(manifest.value):
+        # A workload's own selector picks its own pods, and cannot be changed.
+        if not isinstance(value, dict) or not path or (is_workload and path[:2] == ("spec", "selector")):
             continue
-        if path[-2:-1] == ("resourceNames",) and _grants_more_than_jobs(mapping(value, *path[:-2])):
-            added.setdefault(path[:-1], []).append(new)
-        else:
-            yield write_text(value, path, new)
-    for path, names in added.items():
-        yield Operation("replace", path, sequence(value, *path) + names)
+        is_reference = value.get("kind") == "Job" and _in_batch(value) and path[-2:-1] != ("containers",)
+        namespace = text(value, "namespace") or None if is_reference else None
+        for field in [("name",)] if is_reference else _listed_names(manifest, path, value):
+            yield Mention(manifest, (*path, *field), Word(0, text(value, *field), namespace))
+
+
+def _listed_names(manifest: Manifest, path: Path, value: Tree) -> list[Path]:
+    field = "values" if value.get("key") in keys.JOB_NAME_LABELS else "resourceNames"
+    if field == "values" or (field in value and _grants_jobs(value)):
+        return [(field, index) for index in range(len(sequence(value, field)))]
+    return [(label,) for label in keys.JOB_NAME_LABELS if label in value and _selects_job_pods(manifest, path)]
+
+
+def _in_batch(reference: Tree) -> bool:
+    group = text(reference, "apiVersion").partition("/")[0] or text(reference, "apiGroup") or text(reference, "group")
+    return group in ("", "batch")
+
+
+def _grants_jobs(rule: Tree) -> bool:
+    resources = [str(resource).partition("/")[0] for resource in sequence(rule, "resources")]
+    in_batch = any(group in ("batch", "*") for group in sequence(rule, "apiGroups"))
+    return in_batch and ("jobs" in resources or "*" in resources)
+
+
+def _selects_job_pods(manifest: Manifest, path: Path) -> bool:
+    if path[-1] == "labels":
+        return manifest.is_a("batch", "Job")
+    return path[-1] == "matchLabels" or str(path[-1]).lower().endswith("selector")
+
+
+def _hostnames(manifest: Manifest, indexed: Collection[tuple[str, str]]) -> Iterator[Mention]:
+    """The pods of an Indexed Job are found as `<job>-<index>.<subdomain>`."""
+    if not indexed:
+        return
+    strings = {path: value for path, value in walk(manifest.value) if isinstance(value, str)}
+    for path, value in (strings | dict(entries(manifest.value))).items():
+        for match in re.finditer(_HOSTNAME, value):
+            if (match[1], match[2]) in indexed:
+                yield Mention(manifest, path, Word(match.start(), match[1], ""))

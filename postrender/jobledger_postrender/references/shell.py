@@ -59,33 +59,28 @@ class Word(NamedTuple):
     """Where the text says the Job is: None if it does not, empty if by a variable."""
 
 
-class PlainText:
-    """The commands that are no messages. Their words are seldom needed, and take far more room than the text."""
-
+class Reading:
     def __init__(self) -> None:
+        self.jobs: list[Word] = []
+        """Words that stand where a Job's name belongs."""
+        self.flags: list[Word] = []
+        """Values of flags like `--job`, which in a program that does not wait may mean anything."""
+        self.awaited: list[Word] = []
+        """The same, in a command that speaks of waiting."""
+        self.assignments: list[tuple[str, list[Word]]] = []
+        self.computed: list[Word] = []
+        """What stands where a Job's name belongs, but is worked out at run time. Empty for a listing."""
+        self.variables: Counter[str] = Counter()
+        """How often each variable is used, outside messages."""
+        self.borrowed: set[str] = set()
+        """The variables that name something other than a Job."""
         self.commands: list[tuple[str, int]] = []
+        """Those that are no messages. Their words are seldom needed, and take far more room than the text."""
 
     @cached_property
     def words(self) -> list[Word]:
         """Every word that could be a Job's name."""
         return [word for command, offset in self.commands for word in words_in(command, offset)]
-
-
-class Reading(NamedTuple):
-    jobs: list[Word]
-    """Words that stand where a Job's name belongs."""
-    flags: list[Word]
-    """Values of flags like `--job`, which in a program that does not wait may mean anything."""
-    awaited: list[Word]
-    """The same, in a command that speaks of waiting."""
-    assignments: list[tuple[str, list[Word]]]
-    computed: list[Word]
-    """What stands where a Job's name belongs, but is worked out at run time. Empty for a listing."""
-    variables: Counter[str]
-    """How often each variable is used, outside messages."""
-    borrowed: set[str]
-    """The variables that name something other than a Job."""
-    plain: PlainText
 
 
 def words_in(text: str, offset: int = 0) -> list[Word]:
@@ -125,7 +120,7 @@ def _json_items(value: str, offset: int) -> Iterator[Word]:
 
 @lru_cache(maxsize=1024)
 def read(text: str) -> Reading:
-    reading = Reading([], [], [], [], [], Counter(), set(), PlainText())
+    reading = Reading()
     knows_api, knows_metrics = "apis/batch/" in text, "kube_job_" in text
     for match in _compiled(_COMMAND).finditer(text):
         command, offset = match[0], match.start()
@@ -156,7 +151,7 @@ def _note_words(reading: Reading, command: str, offset: int) -> None:
             reading.borrowed.update(map(variable_name, _compiled(VARIABLE).findall(other[0])))
         return " " * len(other[0])
 
-    reading.plain.commands.append((_compiled(_ANOTHER_THING).sub(blank, command), offset))
+    reading.commands.append((_compiled(_ANOTHER_THING).sub(blank, command), offset))
     reading.variables.update(map(variable_name, _compiled(VARIABLE).findall(command)))
     for match in _compiled(_ASSIGNMENT).finditer(command):
         group = 2 if match[1] else 4

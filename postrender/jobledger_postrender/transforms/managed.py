@@ -1,18 +1,23 @@
-"""`--managed`: making each ManagedJob and, last of all, noting what was rendered and adding its stand-in."""
+"""`--managed`: making each ManagedJob and, last of all, noting what was rendered and adding its stand-in.
 
-from collections.abc import Iterator
+A stand-in has no pods, so selectors on a managed Job must find the real run's by the stem label.
+"""
+
+import re
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from jobledger.core import keys
 from jobledger.core.identity import rendering
+from jobledger.core.identity.inputs import read_text, write_text
 from jobledger.core.identity.rendering import RELEASE_KINDS, HashedInput, Rendering
 from jobledger.core.manifest.deployers import Target, is_hook
 from jobledger.core.manifest.metadata import ANNOTATIONS
-from jobledger.core.manifest.patch import merge
-from jobledger.core.manifest.tree import mapping, text
+from jobledger.core.manifest.patch import Operation, merge
+from jobledger.core.manifest.tree import Path, mapping, sequence, text, walk
 from jobledger.core.policy.conversion import instruct, into_managed_job, stand_in_for
 from jobledger.core.policy.options import is_endless
-from jobledger_postrender.model.job import Job
+from jobledger_postrender.model.job import Job, Link
 from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.sources import Input
@@ -22,6 +27,10 @@ from jobledger_postrender.transforms.identity import Identity
 # The operator reads each at every change.
 _NAMED_OF_EACH_KIND = 2
 _LONGEST_WORTH_PARSING = 8 * 1024
+_SELECTOR = re.compile(
+    r"""(?:batch\.kubernetes\.io/)?job-name(?P<operator>(?:==?|%3[Dd])["']?|\s+(?:not)?in\s*\()"""
+    r"(?P<values>(?<=\()[^)]*|[\w.$-]+)"
+)
 
 
 def manage(job: Job, identity: Identity) -> None:
@@ -88,3 +97,54 @@ def _beside(namespace: str, release: list[Manifest]) -> Iterator[str]:
     near = [each for each in release if each.is_near(namespace)]
     for kind in RELEASE_KINDS:
         yield from [f"{kind}/{each.name}" for each in near if each.kind == kind][:_NAMED_OF_EACH_KIND]
+
+
+def select_real_pods(manifest: Manifest, links: list[Link], name_of: Callable[[Job], str]) -> None:
+    """Mend the selectors among `links`, which have just been made to name stand-ins."""
+    stand_ins = {name_of(link.job): link.job for link in links}
+    manifest.apply("select the real pods", _by_stem(manifest, {link.path for link in links}, stand_ins))
+    _check_reachable(manifest, stand_ins)
+
+
+def _by_stem(manifest: Manifest, paths: set[Path], stand_ins: dict[str, Job]) -> Iterator[Operation]:
+    value = manifest.value
+
+    def stems(path: Path, names: list[str]) -> list[str]:
+        if not all(name in stand_ins for name in names):
+            problem = "selects the pods of a managed Job and of another by one label"
+            raise manifest.error(path, f"{problem}; patch it into two selectors, or manage both")
+        return [stand_ins[name].stem for name in names]
+
+    for path in sorted({path[:-1] if _in_expression(manifest, path) else path for path in paths}, key=str):
+        if path[-1] in keys.JOB_NAME_LABELS:
+            yield Operation("remove", path)
+            yield Operation("add", (*path[:-1], keys.STEM), stems(path, [text(value, *path)])[0])
+        elif path[-1] == "values" and (names := sequence(value, *path)):
+            yield Operation("replace", (*path[:-1], "key"), keys.STEM)
+            yield Operation("replace", path, stems(path, names))
+        elif old := read_text(value, path):
+            new = old
+            for match in reversed(list(_SELECTOR.finditer(old))):
+                names = [name.strip() for name in match["values"].split(",")]
+                if any(name in stand_ins for name in names):
+                    selector = keys.STEM + match["operator"] + ",".join(stems(path, names))
+                    new = new[: match.start()] + selector + new[match.end() :]
+            if new != old:
+                yield write_text(value, path, new)
+
+
+def _check_reachable(manifest: Manifest, stand_ins: dict[str, Job]) -> None:
+    """Refuse the ways of naming a Job's pods that no label can stand for."""
+    host = "|".join(map(re.escape, stand_ins))
+    for path, found in walk(manifest.value):
+        if isinstance(found, str) and (match := re.search(rf"""job-name==?["']?\$|({host})-[\d$]""", found)):
+            job = stand_ins.get(match[1]) or next(iter(stand_ins.values()))
+            raise manifest.error(
+                path,
+                f"seems to name the pods of Job {job.old_name}, whose runs the operator names; select them by the "
+                f"label {keys.STEM}={job.stem}, or give that Job {keys.PREFIX}managed: 'false'",
+            )
+
+
+def _in_expression(manifest: Manifest, path: Path) -> bool:
+    return path[-2:-1] == ("values",) and text(manifest.value, *path[:-2], "key") in keys.JOB_NAME_LABELS

@@ -56,8 +56,12 @@ def _needed(
 
 def _needs(pod: Tree, bindings: list[Manifest]) -> Iterator[str]:
     """The kind and name of each object that a pod cannot do without."""
-    for found in (*config_references(pod), *references(pod, "Secret"), *references(pod, "PersistentVolumeClaim")):
-        yield f"{found.kind} {found.name}"
+    for kind, name, _ in (
+        *config_references(pod),
+        *references(pod, "Secret"),
+        *references(pod, "PersistentVolumeClaim"),
+    ):
+        yield f"{kind} {name}"
     own = account(pod) or "default"
     yield f"ServiceAccount {own}"
     for binding in bindings:
