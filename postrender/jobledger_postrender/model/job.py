@@ -200,5 +200,5 @@ def follow(value: Tree, links: Iterable[Link], name_of: Callable[[Job], str]) ->
             added.setdefault(path[:-1], []).append(new)
         else:
             yield write_text(value, path, new)
-    for path, names in added.items():
-        yield Operation("replace", path, sequence(value, *path) + names)
+    for path, more in added.items():
+        yield Operation("replace", path, sequence(value, *path) + more)

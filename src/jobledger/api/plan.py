@@ -30,8 +30,7 @@ from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
 from jobledger.kube.listing import check_complete, list_all
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.stream.sources import Input, Inputs
-from jobledger_postrender.stream.split import Stream
+from jobledger_postrender.stream.split import Input, Inputs, Stream
 
 DEPLOY_EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", "PreSync", "Sync", "PostSync")
 

@@ -1,1 +1,0 @@
-"""`jobledger-krm`: the post-renderer as a KRM function, for Kustomize."""
