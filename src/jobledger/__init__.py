@@ -3,46 +3,31 @@
 This is the public API. Its names load on first use, so that the post-renderer pays for none of them.
 """
 
-from jobledger.core.version import __version__
+from jobledger.core.version import __version__ as __version__
 
 TYPE_CHECKING = False  # As `typing`'s, which type checkers know by its name.
 if TYPE_CHECKING:
-    from jobledger.api.errors import Ambiguous, JobFailed, JobLost, NotFound, Timeout
-    from jobledger.api.jobs import Started, delete_job, run_replaceable_job, wait_for_job
-    from jobledger.api.reading import connect, history, status
-    from jobledger.api.rendering import render
-    from jobledger.core.errors import JobledgerError
-    from jobledger.core.ledger import Run, State
-    from jobledger.core.resources import Status
-    from jobledger.core.views.entries import Entry
-    from jobledger.kube.client import Client
-    from jobledger.kube.errors import ClusterError
-    from jobledger_postrender.errors import RenderError
-
-__all__ = [
-    "Ambiguous",
-    "Client",
-    "ClusterError",
-    "Entry",
-    "JobFailed",
-    "JobLost",
-    "JobledgerError",
-    "NotFound",
-    "RenderError",
-    "Run",
-    "Started",
-    "State",
-    "Status",
-    "Timeout",
-    "__version__",
-    "connect",
-    "delete_job",
-    "history",
-    "render",
-    "run_replaceable_job",
-    "status",
-    "wait_for_job",
-]
+    from jobledger.api.errors import Ambiguous as Ambiguous
+    from jobledger.api.errors import JobFailed as JobFailed
+    from jobledger.api.errors import JobLost as JobLost
+    from jobledger.api.errors import NotFound as NotFound
+    from jobledger.api.errors import Timeout as Timeout
+    from jobledger.api.jobs import Started as Started
+    from jobledger.api.jobs import delete_job as delete_job
+    from jobledger.api.jobs import run_replaceable_job as run_replaceable_job
+    from jobledger.api.jobs import wait_for_job as wait_for_job
+    from jobledger.api.reading import connect as connect
+    from jobledger.api.reading import history as history
+    from jobledger.api.reading import status as status
+    from jobledger.api.rendering import render as render
+    from jobledger.core.errors import JobledgerError as JobledgerError
+    from jobledger.core.ledger import Run as Run
+    from jobledger.core.ledger import State as State
+    from jobledger.core.resources import Status as Status
+    from jobledger.core.views.entries import Entry as Entry
+    from jobledger.kube.client import Client as Client
+    from jobledger.kube.errors import ClusterError as ClusterError
+    from jobledger_postrender.errors import RenderError as RenderError
 
 _HOMES = {
     "jobledger.api.errors": "Ambiguous JobFailed JobLost NotFound Timeout",
@@ -59,6 +44,7 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
+    __all__ = sorted(["__version__", *" ".join(_HOMES.values()).split()])
 
     def __getattr__(name: str) -> object:
         from importlib import import_module
