@@ -1,11 +1,9 @@
 """`jobledger-postrender`: standard input to standard output, and on any error no manifests at all."""
 
 import gc
-import json
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import NoReturn
 
 from jobledger.core import keys
 from jobledger.core.errors import JobledgerError
@@ -13,7 +11,7 @@ from jobledger.exits import fail, readable
 from jobledger_postrender.errors import UsageError
 
 
-def script() -> NoReturn:
+def script() -> None:
     """The executable. All is written by now, and dismantling the interpreter would add a twentieth to a render."""
     code = main()
     sys.stdout.flush()
@@ -72,6 +70,8 @@ def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:
 
 def helm4_error(message: str) -> str:
     """A document that Helm 4 refuses, naming as its file our message. Helm 4 discards a renderer's stderr."""
+    import json  # Like `re` and `typing`, it loads faster once the collector is off.
+
     # JSON writes an emoji as two surrogates, which YAML refuses. Python's own escapes are also YAML's.
     printable = "".join(character if character.isprintable() else " " for character in message)
     quoted = json.dumps(printable, ensure_ascii=False).encode("ascii", "backslashreplace").decode()
