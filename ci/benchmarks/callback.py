@@ -16,7 +16,8 @@ from pathlib import Path
 from ansible_collections.jobledger.playbooks.plugins.plugin_utils.channel import Channel
 from benchmarks.measure import Row
 from jobledger.core.ansible import callback
-from jobledger.core.ansible.plays import Play, PlayStatus, play_status
+from jobledger.core.ansible.play_report import Play
+from jobledger.core.ansible.plays import PlayStatus, play_status
 
 HOSTS = [f"node-{n}.example.com" for n in range(1000)]
 SICK = HOSTS[-100:]

@@ -7,6 +7,7 @@ nothing it fails, and says why in the pod's status. The kubelet starts it again,
 import signal
 import sys
 import time
+from functools import lru_cache
 
 from jobledger.core.errors import JobledgerError
 from jobledger.core.identity import names
@@ -29,7 +30,8 @@ def await_version(client: Client, stem: str, version: str, patience: float) -> P
 
     A version that was replaced before the operator saw it never enters the ledger, and looks like one yet to come.
     """
-    name, said, heard = names.ledger_name(stem), None, time.monotonic()
+    name, heard = names.ledger_name(stem), time.monotonic()
+    say = lru_cache(maxsize=1)(lambda why: print(f"waiting for {stem} {version}: {why}", flush=True))  # No repeats.
     while True:
         began = time.monotonic()
         try:
@@ -38,12 +40,10 @@ def await_version(client: Client, stem: str, version: str, patience: float) -> P
                 return found
             if stored.ledger.owner and version in stored.ledger.versions:
                 heard = began
-            why = found.why
-            said = _say(f"waiting for {stem} {version}: {why}", said)
+            say(why := found.why)
             _await_change(client, stored)
         except JobledgerError as error:
-            why = str(error)
-            said = _say(f"waiting for {stem} {version}: {why}", said)
+            say(why := str(error))
         if began - heard > patience:
             return Passage("fail", f"unknown after {patience:g} s: {why}")
         time.sleep(max(began + _SHORTEST_ROUND - time.monotonic(), 0))
@@ -60,12 +60,6 @@ def _await_change(client: Client, stored: ledgers.Stored) -> None:
 
 def _version(tree: Tree | None) -> str:
     return text(tree, "metadata", "resourceVersion")
-
-
-def _say(line: str, last: str | None) -> str:
-    if line != last:
-        print(line, flush=True)
-    return line
 
 
 def main() -> str | None:

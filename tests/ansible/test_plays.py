@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobledger.core.ansible.plays import Play, PlayStatus, play_status
+from jobledger.core.ansible.play_report import Play
+from jobledger.core.ansible.plays import PlayStatus, play_status
 from tests.ansible.fleet import tallied
 
 JOB = "job-2"

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jobledger.core.ansible import callback
-from jobledger.core.ansible.plays import Play, PlayStatus, play_status
+from jobledger.core.ansible.play_report import Play
+from jobledger.core.ansible.plays import PlayStatus, play_status
 from tests.live.harness import Object, Result
 
 JOB = "the-job"

@@ -9,7 +9,6 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
-from typing import NoReturn
 
 from jobledger.core.errors import suggestion
 from jobledger.core.manifest.limits import MAX_BYTES
@@ -37,8 +36,8 @@ _NO_WORDS = str.maketrans("013ae", "ghkmt")
 _AS_GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 
 
-def script() -> NoReturn:
-    sys.exit(stdin.main(program="jobledger-krm", run=_run))
+def script() -> int:
+    return stdin.main(program="jobledger-krm", run=_run)
 
 
 def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:

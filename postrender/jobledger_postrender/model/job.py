@@ -37,6 +37,11 @@ class Job:
         self.naming: Naming = "hash" if self.is_resource else options.naming or ("hash" if self.is_plain else "keep")
         self.is_managed = self.is_resource or (self.is_plain and options.managed and self.naming == "hash")
         self.is_renamed = self.naming != "keep" and not self.is_cron
+        self.is_frozen = self.is_plain and self.naming == "keep"
+        """A plain Job that keeps its name may exist already, and then its template cannot change."""
+        takes_prefix = target == "create" or (target == "argocd" and self.is_hook)
+        self.named_by_deployer = self.naming == "generate" and takes_prefix and not self.is_cron
+        """Whether it goes out with a real `generateName`."""
         self.old_name = manifest.name
         self.stem = self.old_name if self.is_resource else options.stem or self.old_name
         if self.is_managed:  # The stem is also a label's value.
@@ -58,17 +63,6 @@ class Job:
     @property
     def policies(self) -> Tree:
         return self.options.policies(self.manifest.value)
-
-    @property
-    def is_frozen(self) -> bool:
-        """A plain Job that keeps its name may exist already, and then its template cannot change."""
-        return self.is_plain and self.naming == "keep"
-
-    @property
-    def named_by_deployer(self) -> bool:
-        """Whether it goes out with a real `generateName`."""
-        accepted = self._target == "create" or (self._target == "argocd" and self.is_hook)
-        return self.naming == "generate" and accepted and not self.is_cron
 
     def _bears_our_name(self) -> bool:
         """Whether an earlier render named it."""

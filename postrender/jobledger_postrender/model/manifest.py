@@ -44,10 +44,6 @@ class Manifest:
         return mapping(self.value, *ANNOTATIONS)
 
     @property
-    def changed(self) -> bool:
-        return self.value != self.original
-
-    @property
     def holds_a_job(self) -> bool:
         return holds_a_job(self.value)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from jobledger.core.manifest.containers import all_containers
 from jobledger.core.manifest.metadata import WORKLOADS
@@ -37,7 +37,7 @@ class Objects:
         self.pods = {each: Pod(each, mapping(each.value, *at), self) for each, at in paths if at is not None}
         self.jobs = [each for each in self.pods if each.holds_a_job and each.kind != "CronJob"]
         self.workloads = [each for each in self.pods if not each.holds_a_job]
-        self._selected: dict[Manifest, list[Manifest]] = {}
+        self.behind = cache(self._behind)
 
     def find(self, kind: str, namespace: str, name: str) -> list[Manifest]:
         return self._by_name.find(namespace, f"{kind} {name}")
@@ -45,13 +45,11 @@ class Objects:
     def of_kind(self, *kinds: str) -> list[Manifest]:
         return [each for each in self.all if each.kind in kinds]
 
-    def behind(self, service: Manifest) -> list[Manifest]:
+    def _behind(self, service: Manifest) -> list[Manifest]:
         """The workloads whose pods a Service selects."""
-        if service not in self._selected:
-            selector = mapping(service.value, "spec", "selector").items()
-            near = (each for each in self.workloads if each.is_near(service.namespace))
-            self._selected[service] = [each for each in near if selector and selector <= self.pods[each].labels.items()]
-        return self._selected[service]
+        selector = mapping(service.value, "spec", "selector").items()
+        near = (each for each in self.workloads if each.is_near(service.namespace))
+        return [each for each in near if selector and selector <= self.pods[each].labels.items()]
 
 
 class Pod:

@@ -70,7 +70,7 @@ class Document:
     def output(self) -> bytes | None:
         """Its new bytes, or None if the old ones stand."""
         objects = self._objects or {}
-        edits = [Operation("replace", path, found.value) for path, found in objects.items() if found.changed]
+        edits = [Operation("replace", at, each.value) for at, each in objects.items() if each.value != each.original]
         added = [companion for found in objects.values() for companion in found.companions]
         return self._write(apply(self.value, edits), added) if edits or added else None
 

@@ -6,6 +6,7 @@ touched an anchor that something else shares, the document is written afresh fro
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 import yaml
@@ -36,8 +37,7 @@ _Dumper.add_representer(str, _represent_string)
 
 
 def dump(value: Any) -> str:
-    text: str = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
-    return text
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
 
 
 def rewrite(source: str, block: Block | None, old: Any, new: Any) -> str:
@@ -112,9 +112,5 @@ def _written(key: str | int, value: Any, column: int) -> Lines:
 
 def _trailing_comments(text: Lines, column: int) -> Lines:
     """The blank lines and comments after an entry, which belong to what follows it."""
-    count = 0
-    for line in reversed(text[1:]):
-        if line and not line[: column + 1].lstrip().startswith("#"):
-            break
-        count += 1
-    return text[len(text) - count :]
+    last = takewhile(lambda line: not line or line[: column + 1].lstrip().startswith("#"), reversed(text[1:]))
+    return list(last)[::-1]

@@ -3,9 +3,6 @@
 It runs on the rendered stream, where every ManagedJob has its hash and every Job its name.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
 from jobledger.core import keys
 from jobledger.core.errors import suggestion
 from jobledger.core.identity import names
@@ -25,24 +22,21 @@ _POD = ("spec", "template", "spec")
 # A gate's access belongs wherever the deployer puts the workload.
 _PLACEMENT = (keys.ARGO_SYNC_WAVE, keys.HELM_FILENAME)
 
-
-class _Awaited(NamedTuple):
-    kind: str
-    name: str
-    found: Manifest | None
-    entry: Tree
-    """As it goes into `spec.after`."""
+_Awaited = dict[tuple[str, str], tuple[Manifest | None, Tree]]
+"""By kind and name: the object, if the stream has it, and its entry of `spec.after`."""
 
 
 def order(stream: Stream, waiting: dict[Manifest, Options], settings: Settings) -> None:
     objects = stream.objects(lambda document: document.kind in AWAITED_KINDS)
     known = by_kind(filter(_is_awaitable, objects), stems=True)
-    needs = {manifest: list(_awaited(manifest, own, known, settings.target)) for manifest, own in waiting.items()}
+    needs = {manifest: _awaited(manifest, own, known, settings.target) for manifest, own in waiting.items()}
     _check_no_cycle(needs)
     access = injection.Access(stream)
     for manifest, awaited in needs.items():
         if manifest.kind == "ManagedJob":
-            manifest.apply("after", merge(manifest.value, ("spec",), {"after": [each.entry for each in awaited]}))
+            manifest.apply(
+                "after", merge(manifest.value, ("spec",), {"after": [entry for _, entry in awaited.values()]})
+            )
         else:
             _gate(manifest, awaited, access, settings)
 
@@ -53,17 +47,16 @@ def _is_awaitable(found: Manifest) -> bool:
     return is_known and text(found.value, "spec", "managedBy") != keys.OPERATOR
 
 
-def _awaited(manifest: Manifest, options: Options, known: Directory[Manifest], target: Target) -> Iterator[_Awaited]:
-    seen = set()
+def _awaited(manifest: Manifest, options: Options, known: Directory[Manifest], target: Target) -> _Awaited:
+    awaited: _Awaited = {}
     for entry in (*_written(manifest), *({"kind": kind, "name": name} for kind, name in options.after)):
         if found := _find(manifest, entry["kind"], entry["name"], known):
             _check_can_be_awaited(manifest, found, target)
             version = text(found.value, "spec", "hash") if found.kind == "ManagedJob" else ""
             pin = {"hash": version} if version and not entry.get("hash") else {}
             entry = entry | {"kind": found.kind, "name": found.name} | pin
-        if (which := (entry["kind"], entry["name"])) not in seen:
-            seen.add(which)
-            yield _Awaited(*which, found, entry)
+        awaited.setdefault((entry["kind"], entry["name"]), (found, entry))
+    return awaited
 
 
 def _written(manifest: Manifest) -> list[Tree]:
@@ -100,26 +93,23 @@ def _check_can_be_awaited(manifest: Manifest, found: Manifest, target: Target) -
         raise manifest.option_error("after", f"{problem}; give that {keys.PREFIX}naming: hash")
 
 
-def _check_no_cycle(needs: dict[Manifest, list[_Awaited]]) -> None:
-    graph = {
-        manifest: [each.found for each in awaited if each.found in needs and each.found]
-        for manifest, awaited in needs.items()
-    }
+def _check_no_cycle(needs: dict[Manifest, _Awaited]) -> None:
+    graph = {each: [found for found, _ in own.values() if found and found in needs] for each, own in needs.items()}
     for group in components(graph):
         if len(group) > 1 or group[0] in graph[group[0]]:
             cycle = ", ".join(f"{each.kind} {each.name}" for each in group[:10])
             raise group[0].option_error("after", f"makes a cycle, so none of these would start: {cycle}; drop one wait")
 
 
-def _gate(workload: Manifest, awaited: list[_Awaited], access: injection.Access, settings: Settings) -> None:
+def _gate(workload: Manifest, awaited: _Awaited, access: injection.Access, settings: Settings) -> None:
     versions = {}
-    for each in awaited:
-        if each.found is None or each.kind != "ManagedJob" or not dig(each.found.value, "spec", "hash"):
-            problem = f"names {each.kind} {each.name}, but a gate waits only for a managed Job of this stream"
+    for (kind, stem), (found, _) in awaited.items():
+        if found is None or kind != "ManagedJob" or not dig(found.value, "spec", "hash"):
+            problem = f"names {kind} {stem}, but a gate waits only for a managed Job of this stream"
             raise workload.option_error("after", f"{problem}; pass --managed")
-        if is_endless(mapping(each.found.value, "spec")):
-            raise workload.option_error("after", f"names {each.name}, which never ends; wait for a Job that does")
-        versions[each.name] = text(each.found.value, "spec", "hash")
+        if is_endless(mapping(found.value, "spec")):
+            raise workload.option_error("after", f"names {stem}, which never ends; wait for a Job that does")
+        versions[stem] = text(found.value, "spec", "hash")
     if is_hook(workload.annotations, settings.target):
         raise workload.option_error("after", "cannot hold a hook, which may come before the Job; remove it")
     if not settings.image:

@@ -84,6 +84,7 @@ class _Version:
     def __init__(self, job: Job, links: Links, inputs: list[Input], *, addressed: bool) -> None:
         self._job, self._links = job, links
         self._hashed = [found for found in inputs if found.source.kind in HASHED_KINDS[job.options.inputs]]
+        self._rerun = job.options.rerun + (text(job.manifest.value, "spec", "rerun") if job.is_resource else "")
         self._renames = not addressed and _renames_container(job, inputs)
 
     def identity(self, own_hash: str, name: str) -> Identity:
@@ -96,11 +97,6 @@ class _Version:
         follows = self._container_name(OWN_NAME) == OWN_NAME
         hashed = () if pinned else tuple(self._hashed)
         return Identity(pinned or own_hash, name, self._container_name(job.main_container), follows, hashed)
-
-    @property
-    def _rerun(self) -> str:
-        job = self._job
-        return job.options.rerun + (text(job.manifest.value, "spec", "rerun") if job.is_resource else "")
 
     def _container_name(self, job_name: str) -> str:
         if not self._renames:
@@ -130,7 +126,7 @@ class _Version:
         spec = mapping(value, *job.spec_path)
         spec = patch.apply(spec, containers.rename(spec, job.main_container, self._container_name(OWN_NAME)))
         if job.is_hook:
-            spec = _without_message_policies(_without_recorder(spec, job.stem))
+            spec = _unrecorded(spec, job.stem)
         return job_hash(spec, inputs=map(content, self._hashed), rerun=self._rerun)
 
     def _spec_links(self) -> list[Link]:
@@ -157,17 +153,12 @@ def _renames_container(job: Job, inputs: list[Input]) -> bool:
     return containers.can_rename(job.spec, job.main_container, names.dns_label(name), scripts)
 
 
-def _without_recorder(spec: Tree, stem: str) -> Tree:
-    """A hook's `spec` without what an earlier render injected."""
+def _unrecorded(spec: Tree, stem: str) -> Tree:
+    """A hook's `spec` without what recording injects and sets, which must not change its hash."""
     pod = dict(mapping(spec, *POD))
     for field in ("initContainers", "volumes"):
         pod[field] = [item for item in sequence(pod, field) if text(item, "name") != sidecar.NAME]
     if pod.get("serviceAccountName") == names.recorder_access_name(stem):
         del pod["serviceAccountName"]
-    return patch.apply(spec, [patch.Operation("replace", POD, pod)])
-
-
-def _without_message_policies(spec: Tree) -> Tree:
-    """Recording a hook sets these, and must not change its hash."""
-    paths = [(*POD, *path) for path, _ in all_containers(mapping(spec, *POD))]
-    return patch.apply(spec, [op for p in paths for op in patch.discard(spec, p, "terminationMessagePolicy")])
+    policies = [op for path, _ in all_containers(pod) for op in patch.discard(pod, path, "terminationMessagePolicy")]
+    return patch.apply(spec, [patch.Operation("replace", POD, patch.apply(pod, policies))])

@@ -10,10 +10,6 @@ from jobledger.core.text.redact import redact
 from jobledger_postrender.errors import RenderError, UsageError
 
 
-class ToolError(RenderError):
-    """Helm or Kustomize failed."""
-
-
 class Checkout(NamedTuple):
     root: Path
     folder: Path
@@ -57,8 +53,8 @@ class Checkout(NamedTuple):
                 command, cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True
             )
         except OSError as error:
-            raise ToolError(f"cannot run {command[0]}: {error.strerror}; check the sidecar's image") from None
+            raise RenderError(f"cannot run {command[0]}: {error.strerror}; check the sidecar's image") from None
         if result.returncode:
             said = redact(result.stderr.decode(errors="replace")).strip() or f"exit status {result.returncode}"
-            raise ToolError(f"{command[0]} {command[1]} failed: {said}")
+            raise RenderError(f"{command[0]} {command[1]} failed: {said}")
         return result.stdout

@@ -9,9 +9,9 @@ from pathlib import Path
 import yaml
 
 from jobledger.core.manifest.tree import sequence, text
-from jobledger_postrender.entrypoints.argocd.checkout import Checkout, ToolError
+from jobledger_postrender.entrypoints.argocd.checkout import Checkout
 from jobledger_postrender.entrypoints.argocd.parameters import Parameters
-from jobledger_postrender.errors import UsageError
+from jobledger_postrender.errors import RenderError, UsageError
 
 _MISSING_DEPENDENCY = "missing in charts/ directory"
 _BUILD_VARIABLE = (
@@ -26,7 +26,7 @@ def template(checkout: Checkout, given: Parameters, release: str, environment: M
     command = ("helm", "template", *flags, f"--include-crds={not given.skip_crds}", "--", release, ".")
     try:
         return checkout.run(*command, environment=own)
-    except ToolError as error:
+    except RenderError as error:
         if not (given.build_dependencies and _MISSING_DEPENDENCY in str(error)):
             raise
     _build_dependencies(checkout, own)
@@ -59,7 +59,7 @@ def _repositories(chart: Path) -> Iterator[str]:
             try:
                 content = yaml.load(file.read_bytes(), yaml.BaseLoader)
             except yaml.YAMLError:
-                raise ToolError(f"{name} is not YAML; repair it") from None
+                raise RenderError(f"{name} is not YAML; repair it") from None
             yield from (text(each, "repository") for each in sequence(content, "dependencies"))
 
 

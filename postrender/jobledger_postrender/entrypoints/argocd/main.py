@@ -24,7 +24,6 @@ from jobledger_postrender.errors import RenderError, UsageError
 from jobledger_postrender.pipeline import render
 from jobledger_postrender.settings import Settings
 
-_PROGRAM = "jobledger-argocd"
 # In Argo CD's order of preference.
 _MARKS: dict[Source, tuple[str, ...]] = {
     "Kustomize folder": ("kustomization.yaml", "kustomization.yml", "Kustomization"),
@@ -36,7 +35,7 @@ _LABEL_LIMIT = 63
 def main() -> int:
     # How Argo CD ends a render that takes too long. Helm must end too, and the copies of the values must go.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    return stdin.main(program=_PROGRAM, run=_run)
+    return stdin.main(program="jobledger-argocd", run=_run)
 
 
 def _run(arguments: Sequence[str], program: str) -> list[bytes | memoryview]:

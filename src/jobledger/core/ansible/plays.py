@@ -12,8 +12,6 @@ from jobledger.core.ansible.play_report import COUNTED, TROUBLE, Counted, Outcom
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.models import Model, updated
 
-__all__ = ["AnsibleReport", "AnsibleSummary", "Play", "PlayStatus", "play_status"]
-
 Progress = Literal["Waiting", "Running", "Complete", "Interrupted", "Missing"]
 
 # Otherwise the API server would repeat every host's and task's name in `managedFields`.

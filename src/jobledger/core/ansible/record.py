@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from jobledger.core import keys
-from jobledger.core.ansible.plays import Play
+from jobledger.core.ansible.play_report import Play
 from jobledger.core.ansible.progress import Progress
 from jobledger.core.cluster.objects import Meta
 from jobledger.core.ledger import Run

@@ -3,7 +3,6 @@
 import base64
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -58,21 +57,15 @@ def source(user: User, origin: Named, cluster: Cluster) -> Source:
 
 
 def impersonation(user: User) -> tuple[tuple[str, str], ...]:
-    headers = [(name, value) for name, value in _impersonation(user) if value]
+    given = {"User": [user.as_user], "Uid": [user.as_uid], "Group": user.as_groups}
+    given |= {f"Extra-{quote(key, safe='')}": values or [] for key, values in user.as_user_extra.items()}
+    headers = [(f"Impersonate-{name}", value) for name, values in given.items() for value in values if value]
     if headers and not user.as_user:
         raise ClusterError("as-groups, as-uid and as-user-extra need a user to act as; set as, or --kube-as-user")
     if not all(value.isprintable() for _, value in headers):
         raise ClusterError("as, as-groups, as-uid or as-user-extra holds a control character; remove it")
     # Python writes a header as Latin-1, and the server reads it as UTF-8.
     return tuple((name, value.encode().decode("latin-1")) for name, value in headers)
-
-
-def _impersonation(user: User) -> Iterator[tuple[str, str]]:
-    yield "Impersonate-User", user.as_user
-    yield "Impersonate-Uid", user.as_uid
-    yield from (("Impersonate-Group", group) for group in user.as_groups)
-    for key, values in user.as_user_extra.items():
-        yield from ((f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values or ())
 
 
 def _header(user: User, origin: Named) -> Source | None:
