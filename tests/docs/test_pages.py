@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from jobledger.cli.helm import command_line
-from jobledger.cli.helm.pass_through import RENDER_FLAGS, split_flags
+from jobledger.cli.helm.command_line import RENDER_FLAGS, split_flags
 from jobledger.core.resources import Resource
 from jobledger_postrender.entrypoints.arguments import parse_arguments
 from tests.cli.flags import RENDERING

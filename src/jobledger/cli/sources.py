@@ -6,10 +6,9 @@ from typing import NamedTuple
 import click
 
 from jobledger.api.plan import DEPLOY_EVENTS
-from jobledger.cli.helm.command_line import CommandLine, Flag
+from jobledger.cli.helm.command_line import CommandLine, Flag, split_flags
 from jobledger.cli.helm.files import read_file
 from jobledger.cli.helm.invocation import Helm
-from jobledger.cli.helm.pass_through import split_flags
 from jobledger.cli.options import Cluster
 from jobledger.core.errors import JobledgerError
 from jobledger.core.manifest.limits import MAX_BYTES

@@ -9,8 +9,7 @@ from jobledger.api.adopt import candidates
 from jobledger.api.commands import execute
 from jobledger.api.plan import Planner, newest_job
 from jobledger.cli import advice, options, sources
-from jobledger.cli.helm.command_line import CommandLine, Flag
-from jobledger.cli.helm.pass_through import PassThrough
+from jobledger.cli.helm.command_line import CommandLine, Flag, PassThrough
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, note
 from jobledger.core.engine.commands import Adopt, check_idle

@@ -3,8 +3,7 @@
 import click
 
 from jobledger.cli import options, sources
-from jobledger.cli.helm.command_line import CommandLine
-from jobledger.cli.helm.pass_through import PassThrough
+from jobledger.cli.helm.command_line import CommandLine, PassThrough
 from jobledger.cli.output import NO, indented, show
 from jobledger_postrender.checks import findings
 

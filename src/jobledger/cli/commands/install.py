@@ -2,10 +2,9 @@
 
 import click
 
-from jobledger.cli.helm.command_line import CommandLine
+from jobledger.cli.helm.command_line import CommandLine, PassThrough
 from jobledger.cli.helm.deploy import deploy
 from jobledger.cli.helm.invocation import Helm
-from jobledger.cli.helm.pass_through import PassThrough
 
 
 @click.command(cls=PassThrough, verb="install", options_metavar="[OPTIONS] RELEASE CHART [HELM FLAGS]")

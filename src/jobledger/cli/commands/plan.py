@@ -6,8 +6,7 @@ import click
 
 from jobledger.api.plan import Planned, Planner
 from jobledger.cli import advice, options, sources
-from jobledger.cli.helm.command_line import CommandLine, Flag
-from jobledger.cli.helm.pass_through import PassThrough
+from jobledger.cli.helm.command_line import CommandLine, Flag, PassThrough
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, indented, show, table
 from jobledger.core.manifest.deployers import Target

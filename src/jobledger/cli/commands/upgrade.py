@@ -3,10 +3,9 @@
 import click
 
 from jobledger.api.deploy.upgrade import prepare
-from jobledger.cli.helm.command_line import CommandLine
+from jobledger.cli.helm.command_line import CommandLine, PassThrough
 from jobledger.cli.helm.deploy import deploy
 from jobledger.cli.helm.invocation import Helm
-from jobledger.cli.helm.pass_through import PassThrough
 from jobledger.cli.output import note
 from jobledger.core.errors import JobledgerError
 

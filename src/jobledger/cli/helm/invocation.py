@@ -17,9 +17,8 @@ import click
 
 from jobledger.api.deploy.early_stop import Revision
 from jobledger.cli.helm.binary import Binary
-from jobledger.cli.helm.command_line import CommandLine, Flag
+from jobledger.cli.helm.command_line import CommandLine, Flag, split_flags
 from jobledger.cli.helm.files import Pipes, is_pipe
-from jobledger.cli.helm.pass_through import split_flags
 from jobledger.cli.options import Cluster, helm_overrides
 from jobledger.core.deploys.early_stop import WaitFlags, is_on
 from jobledger.core.errors import JobledgerError
