@@ -7,7 +7,7 @@ ARG ARGOCD_IMAGE=scratch
 # Behind a mirror or a private CA, pass the optional secrets `pip.conf` and `ca.crt`. They are
 # mounted for one step and end up in no layer.
 FROM ${BASE} AS dependencies
-COPY requirements.txt /usr/share/jobledger/
+COPY ci/requirements-image.txt /usr/share/jobledger/requirements.txt
 # The standard library is compiled too: the official images ship without its bytecode, and on a
 # read-only filesystem every start would compile it again.
 RUN --mount=type=secret,id=pip.conf --mount=type=secret,id=ca.crt set -eu; \

@@ -62,7 +62,14 @@ def test_the_wheel_holds_the_packages_and_the_sdist_what_the_rest_is_built_from(
     assert {"jobledger/py.typed", "ansible_collections/jobledger/playbooks/galaxy.yml"} <= code
     assert f"jobledger-{__version__}.dist-info/licenses/LICENSE" in installed
 
-    needed = {"Dockerfile", ".dockerignore", "plugin.yaml", "requirements.txt", "ci/requirements-build.txt"}
+    needed = {
+        "Dockerfile",
+        ".dockerignore",
+        "plugin.yaml",
+        "requirements.txt",
+        "ci/requirements-build.txt",
+        "ci/requirements-image.txt",
+    }
     assert needed | files("chart", ROOT) | files("postrender", ROOT) <= sources
     assert [name for name in sources if name.startswith((".venv", ".git/")) or "__pycache__" in name] == []
 
