@@ -8,8 +8,19 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# -- One replica acts and the others stand by. A second one also keeps watch for hooks during a restart.
-replicaCount: 1
+# -- One replica acts and the others stand by. All serve the webhook, without which no Job can be delegated.
+replicaCount: 2
+
+delegation:
+  # -- Protect the Jobs of namespaces labelled jobledger.dev/delegate=true. This takes cluster-scoped objects and
+  # rights, so `auto` means true unless watchNamespaces is set or rbac.create is false.
+  enabled: auto
+  # -- The webhook's port in the pod, which the API server must be able to reach.
+  port: 8443
+  # -- How long a replica goes on serving the webhook once it is told to stop.
+  shutdownSeconds: 5
+  # -- How long an uninstall waits for unfinished delegated Jobs before it fails them.
+  drainSeconds: 60
 
 # -- The namespaces to serve, which must exist. If empty, all of them, under a ClusterRole.
 watchNamespaces: []

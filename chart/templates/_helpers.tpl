@@ -49,3 +49,27 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- range $name, $value := $fields }}{{ if not $value }}{{ $_ := unset $fields $name }}{{ end }}{{ end }}
 {{- if $fields }}{{ toYaml $fields }}{{ end }}
 {{- end }}
+
+{{/*
+The values of delegation, with `enabled` decided. The defaults are repeated here because an upgrade with
+--reuse-values sees only those of the chart that it upgrades from.
+*/}}
+{{- define "jobledger.delegation" -}}
+{{- $values := dict "enabled" "auto" "port" 8443 "shutdownSeconds" 5 "drainSeconds" 60 }}
+{{- range $name, $value := .Values.delegation }}{{ $_ := set $values $name $value }}{{ end }}
+{{- $isPossible := semverCompare ">=1.32.0-0" .Capabilities.KubeVersion.Version }}
+{{- if eq (toString $values.enabled) "auto" }}
+{{- $_ := set $values "enabled" (and $isPossible (empty .Values.watchNamespaces) .Values.rbac.create) }}
+{{- else if and $values.enabled (not $isPossible) }}
+{{- fail "delegation.enabled is true, but delegation needs Kubernetes 1.32; upgrade the cluster, or set it to false" }}
+{{- end }}
+{{- if and $values.enabled (eq (int $values.port) (int .Values.metrics.port)) }}
+{{- fail "delegation.port and metrics.port are the same; change one" }}
+{{- end }}
+{{- toYaml $values }}
+{{- end }}
+
+{{/* The user name of the operator's account, as a CEL string. */}}
+{{- define "jobledger.user" -}}
+{{- printf "'system:serviceaccount:%s:%s'" .Release.Namespace (include "jobledger.serviceAccount" .) }}
+{{- end }}

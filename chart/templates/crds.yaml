@@ -1322,4 +1322,141 @@ spec:
             default:
               observedGeneration: -1
             description: A view of the ledger.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: jobpolicies.jobledger.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+spec:
+  group: jobledger.dev
+  scope: Namespaced
+  names:
+    kind: JobPolicy
+    plural: jobpolicies
+    singular: jobpolicy
+    shortNames:
+    - jp
+    categories:
+    - jobledger
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Valid
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Valid")].status
+    - name: Matched
+      type: string
+      jsonPath: .status.matched
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.message
+    schema:
+      openAPIV3Schema:
+        description: Options for the delegated Jobs of a namespace.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The rules.
+            type: object
+            properties:
+              rules:
+                description: Options for the delegated Jobs that each rule's name matches, spelt as in a rules file.
+                type: array
+                maxItems: 200
+                items:
+                  x-kubernetes-preserve-unknown-fields: true
+          status:
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that this status describes.
+              matched:
+                type: string
+                description: How many of the rules have matched a Job.
+              message:
+                type: string
+                description: The first thing that needs attention.
+              rules:
+                description: One entry for each rule, in their order.
+                items:
+                  properties:
+                    name:
+                      description: The rule's pattern.
+                      type: string
+                    state:
+                      description: Whether it has ever matched a Job. An invalid rule refuses those that it matches.
+                      enum:
+                      - Matched
+                      - Unmatched
+                      - Invalid
+                      type: string
+                    stems:
+                      items:
+                        type: string
+                      type: array
+                      description: The first ten stems that it matched.
+                    message:
+                      type: string
+                      description: Why it is invalid.
+                  required:
+                  - name
+                  - state
+                  type: object
+                type: array
+              conditions:
+                description: Valid and Matched. Deployers wait for neither.
+                items:
+                  properties:
+                    type:
+                      description: 'Valid: every rule is. Matched: every valid rule has matched a Job.'
+                      enum:
+                      - Valid
+                      - Matched
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    message:
+                      description: The cause, in one line.
+                      type: string
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+            type: object
+            description: What each rule has matched.
 {{- end }}

@@ -1,3 +1,4 @@
+{{- $delegation := include "jobledger.delegation" . | fromYaml }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -20,13 +21,21 @@ spec:
     spec:
       serviceAccountName: {{ include "jobledger.serviceAccount" . | quote }}
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 10
+      terminationGracePeriodSeconds: {{ add 10 (ternary $delegation.shutdownSeconds 0 $delegation.enabled) }}
       {{- include "jobledger.placement" . | nindent 6 }}
       {{- with .Values.affinity }}
       affinity: {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- with .Values.topologySpreadConstraints }}
       topologySpreadConstraints: {{- toYaml . | nindent 8 }}
+      {{- else }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "jobledger.selector" . | nindent 14 }}
+          matchLabelKeys: [pod-template-hash]
       {{- end }}
       containers:
         - name: operator
@@ -44,6 +53,12 @@ spec:
             {{- range .Values.watchNamespaces }}
             - --namespace={{ . }}
             {{- end }}
+            {{- if $delegation.enabled }}
+            - --webhook={{ include "jobledger.globalName" . }}
+            - --webhook-host={{ include "jobledger.fullname" . }}-webhook.{{ .Release.Namespace }}.svc
+            - --webhook-port={{ $delegation.port }}
+            - --shutdown-seconds={{ $delegation.shutdownSeconds }}
+            {{- end }}
           env:
             # Otherwise each thread grows a heap of its own.
             - {name: MALLOC_ARENA_MAX, value: "2"}
@@ -52,6 +67,9 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}
+            {{- if $delegation.enabled }}
+            - {name: webhook, containerPort: {{ $delegation.port }}}
+            {{- end }}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 2

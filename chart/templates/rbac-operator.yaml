@@ -15,11 +15,12 @@ rules:
   # The patch notes the epoch and an AWX job's id, and restores a rendered spec.
   - {apiGroups: [jobledger.dev], resources: [managedjobs, ansiblejobs], verbs: [get, list, watch, patch]}
   - {apiGroups: [jobledger.dev], resources: [managedjobs/status, ansiblejobs/status], verbs: [update]}
+  - {apiGroups: [jobledger.dev], resources: [jobpolicies], verbs: [list, watch]}
+  - {apiGroups: [jobledger.dev], resources: [jobpolicies/status], verbs: [update]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
   # Stand-ins and delegated Jobs.
   - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch, create, update, delete]}
-  - {apiGroups: [jobledger.dev], resources: [jobpolicies], verbs: [list]}
   # Whether a hook's account has been replaced under its run.
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
   # What a run may wait for, and what shows that a release has lived on.

@@ -11,7 +11,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - apiGroups: [jobledger.dev]
-    resources: [managedjobs, ansiblejobs]
+    resources: [managedjobs, ansiblejobs, jobpolicies]
     verbs: {{ toJson $verbs }}
 {{- end }}
 {{- end }}

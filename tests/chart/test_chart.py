@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from functools import cache
 from typing import Any
 
@@ -58,7 +59,7 @@ def test_the_crds_are_fresh():
     assert (CHART / "templates/crds.yaml").read_text() == crds.template(), "run ci/generate"
 
 
-@pytest.mark.parametrize("kind", ["ManagedJob", "AnsibleJob"])
+@pytest.mark.parametrize("kind", ["ManagedJob", "AnsibleJob", "JobPolicy"])
 def test_every_field_of_the_crd_is_described(kind):
     (crd,) = (each for each in of_kind(render(), "CustomResourceDefinition") if each["spec"]["names"]["kind"] == kind)
     top = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
@@ -105,6 +106,8 @@ def test_schema_values_and_docs_name_the_same_values():
         ("image.digest=abc", "digest"),
         ("logLevel=trace", "logLevel"),
         ("workers=25", "workers"),
+        ("delegation.enabled=maybe", "enabled"),
+        ("delegation.port=8080", "delegation.port and metrics.port"),
         ("serviceAccount.create=false", "serviceAccount.name is empty"),
     ],
 )
@@ -133,14 +136,15 @@ def test_the_operator_takes_the_flags_that_it_is_given():
 
 
 def test_by_default_it_serves_the_cluster_and_holds_one_lease():
-    granted = rights(render())
+    objects = render("delegation.enabled=false")
+    granted = rights(objects)
     assert set(granted) == {"*", "ops"}
     assert {resource for resource, _ in granted["ops"]} == {"leases"}
-    assert of_kind(render(), "Role")[0]["rules"][0]["resourceNames"] == ["jobledger"]
+    assert of_kind(objects, "Role")[0]["rules"][0]["resourceNames"] == ["jobledger"]
 
 
 def test_listed_namespaces_get_the_same_rights_and_the_cluster_none():
-    everywhere = rights(render())
+    everywhere = rights(render("delegation.enabled=false"))
     objects = render("watchNamespaces={a,b}", "crds.install=false")
     assert rights(objects) == {"a": everywhere["*"], "b": everywhere["*"], "ops": everywhere["ops"]}
     assert all(each["metadata"].get("namespace") for each in objects)
@@ -171,7 +175,7 @@ def test_ansible_adds_only_the_rights_to_give_a_pod_its_record():
 def test_rbac_election_and_the_account_can_be_turned_off():
     objects = render("rbac.create=false", "serviceAccount.create=false", "serviceAccount.name=mine")
     assert of_kind(objects, "Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding", "ServiceAccount") == []
-    objects = render("leaderElection.enabled=false")
+    objects = render("leaderElection.enabled=false", "delegation.enabled=false")
     assert set(rights(objects)) == {"*"}
     assert not [argument for argument in operator_of(objects)["args"] if "lease" in argument]
 
@@ -189,3 +193,65 @@ def test_any_release_name_gives_valid_names(release):
         if each["kind"] in ("Service", "Job"):
             assert re.fullmatch("[a-z][-a-z0-9]{0,61}[a-z0-9]", each["metadata"]["name"])
     assert all(isinstance(label, str) for each in objects for label in each["metadata"].get("labels", {}).values())
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_on"),
+    [
+        ((), True),
+        (("delegation.enabled=false",), False),
+        (("watchNamespaces={a}",), False),
+        (("watchNamespaces={a}", "delegation.enabled=true"), True),
+        (("rbac.create=false",), False),
+        (("rbac.create=false", "delegation.enabled=true"), True),
+    ],
+)
+def test_delegation_is_on_unless_the_values_rule_out_cluster_wide_rights(settings, is_on):
+    objects = render(*settings)
+    given = main.make_context("jobledger-operator", operator_of(objects)["args"]).params
+    configurations = [each["metadata"]["name"] for each in of_kind(objects, "MutatingWebhookConfiguration")]
+    assert (configurations, given["configuration"]) == ((["jobledger-ops"], "jobledger-ops") if is_on else ([], ""))
+    assert bool(of_kind(objects, "ValidatingAdmissionPolicy")) == is_on
+    assert any(each["metadata"]["name"] == "jobledger-drain" for each in objects) == is_on
+
+
+def test_delegation_adds_only_rights_to_objects_that_it_names_and_to_list_its_own_pods():
+    rules = [
+        rule for role in render() if role["metadata"]["name"].endswith(".webhook") for rule in role.get("rules", ())
+    ]
+    assert [(rule["resources"], rule["verbs"]) for rule in rules if "resourceNames" not in rule] == [
+        (["pods"], ["list"])
+    ]
+    added = rights(render())["*"] - rights(render("delegation.enabled=false"))["*"]
+    assert {resource for resource, _ in added} == {"mutatingwebhookconfigurations"}
+
+
+def test_the_webhook_fails_closed_for_the_listed_namespaces_and_leaves_the_bundle_to_the_operator():
+    (configuration,) = of_kind(
+        render("watchNamespaces={a,b}", "delegation.enabled=true"), "MutatingWebhookConfiguration"
+    )
+    *tries, last = entries = configuration["webhooks"]
+    assert ({each["failurePolicy"] for each in tries}, last["failurePolicy"]) == ({"Ignore"}, "Fail")
+    assert sum(each["timeoutSeconds"] for each in entries) < 30, "the API server gives a write little more"
+    for each in entries:
+        assert "caBundle" not in each["clientConfig"]
+        assert each["namespaceSelector"]["matchExpressions"][0]["values"] == ["a", "b"]
+
+
+@pytest.mark.parametrize("helm", [3, 4])
+def test_values_that_lack_delegation_get_its_defaults(helm, tmp_path):
+    """As after `helm upgrade --reuse-values` from a release that had none."""
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    (chart / "values.yaml").write_text(yaml.safe_dump({name: VALUES[name] for name in VALUES if name != "delegation"}))
+    assert run(f"helm{helm}", "template", "jobledger", chart, "--namespace=ops").stdout == template(helm=helm).stdout
+
+
+def test_delegation_is_off_where_a_job_cannot_name_its_controller(tmp_path):
+    """Helm heeds no subchart's `kubeVersion`."""
+    shutil.copytree(CHART, tmp_path / "charts/jobledger")
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: parent, version: 1.0.0}")
+    command = ("helm4", "template", tmp_path)
+    assert "--webhook=" in run(*command, "--kube-version=1.32.0-gke.1").stdout
+    assert "--webhook=" not in run(*command, "--kube-version=1.31.9").stdout
+    insisting = run(*command, "--kube-version=1.31.9", "--set=jobledger.delegation.enabled=true", check=False)
+    assert "needs Kubernetes 1.32" in insisting.stderr

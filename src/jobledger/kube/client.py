@@ -114,6 +114,12 @@ class Client:
             _Request(action, path, {"fieldManager": manager}, "PATCH", body, "application/json-patch+json")
         )
 
+    def scale(self, kind: Kind, namespace: str, name: str, replicas: int) -> None:
+        action, path = f"scale {kind.kind} {namespace}/{name}", kind.path(namespace, name, "scale")
+        self._call(
+            _Request(action, path, {}, "PATCH", {"spec": {"replicas": replicas}}, "application/merge-patch+json")
+        )
+
     def delete(self, kind: Kind, seen: Meta, *, foreground: bool = False, if_unchanged: bool = False) -> bool:
         """Delete that very object, after its dependents if `foreground`. False if it has gone or changed already."""
         preconditions = {"uid": seen.uid} | ({"resourceVersion": seen.version} if if_unchanged else {})

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from jobledger.core.manifest.tree import Tree, text
 from jobledger.kube.client import Client
-from jobledger.kube.errors import ClusterError, Refused
+from jobledger.kube.errors import ClusterError, NotFound, Refused
 from jobledger.kube.kinds import EVENT, Kind
 
 log = logging.getLogger(__name__)
@@ -66,8 +66,18 @@ class ListWatch:
 
 class Reflector:
     def __init__(
-        self, client: Client, kind: Kind, namespace: str | None, selectors: Mapping[str, str], sink: Sink, seconds: int
+        self,
+        client: Client,
+        kind: Kind,
+        namespace: str | None,
+        selectors: Mapping[str, str],
+        sink: Sink,
+        seconds: int,
+        *,
+        optional: bool = False,
     ) -> None:
+        """While the cluster lacks an `optional` kind, the collection counts as empty."""
+        self._is_optional = optional
         self._source = ListWatch(client, kind, namespace, selectors)
         self._kind, self._sink, self._seconds = kind, sink, seconds
 
@@ -86,12 +96,7 @@ class Reflector:
                 for tree, is_deleted in source.watch(round(self._seconds * random.uniform(0.75, 1))):
                     (sink.remove if is_deleted else sink.put)(tree)
             except ClusterError as error:
-                if isinstance(error, Refused) and (error.is_version_lost or not source.version):
-                    # Events get no bookmarks, so their watch expires whenever all is quiet. One from no version
-                    # begins with those that exist, and spares an idle process the list.
-                    must_list = not (self._kind is EVENT and source.version)
-                    source.version = ""
-                log.log(logging.INFO if getattr(error, "code", 0) == 410 else logging.WARNING, "%s", error)
+                must_list = self._recover(error, must_list)
             except Exception:
                 must_list = True
                 log.exception("the watch of %s failed", self._kind.plural)
@@ -101,3 +106,18 @@ class Reflector:
             else:
                 time.sleep(pause * random.uniform(0.5, 1))
                 pause = min(pause * 2, _LONGEST_PAUSE)
+
+    def _recover(self, error: ClusterError, must_list: bool) -> bool:
+        """Returns whether to list again."""
+        source = self._source
+        if self._is_optional and isinstance(error, NotFound):
+            log.debug("%s", error)
+            self._sink.replace(iter(()))
+            return True
+        if isinstance(error, Refused) and (error.is_version_lost or not source.version):
+            # Events get no bookmarks, so their watch expires whenever all is quiet. One from no version
+            # begins with those that exist, and spares an idle process the list.
+            must_list = not (self._kind is EVENT and source.version)
+            source.version = ""
+        log.log(logging.INFO if getattr(error, "code", 0) == 410 else logging.WARNING, "%s", error)
+        return must_list

@@ -54,13 +54,14 @@ class Cache:
     def __init__(self, namespace: str | None, queue: Queue, image: str = "") -> None:
         self._namespace, self._queue, self._image = namespace, queue, image
         self.is_synced = False
+        self.job_listeners: list[Callable[[Tree], None]] = []
         self._resources = {
             kind: self._store(Compressed.parse, lambda meta: names.ledger_name(meta.name)) for kind in kinds.RESOURCES
         }
         self._records = self._store(Compressed.parse, lambda meta: names.ledger_name(meta.name.partition(".")[2]))
         self._ledgers = self._store(Compressed.parse, lambda meta: meta.name)
         self._stores = [*self._resources.values(), self._ledgers]
-        self._jobs = Store(Job.parse, _of_job, self._on_job, self._on_sync, remembers=True)
+        self._jobs = Store(self._parse_job, _of_job, self._on_job, self._on_sync, remembers=True)
         self._cron_jobs = self._store(CronJob.parse, _stamped_ledger)
         self._snapshots = self._store(Snapshot.parse, _stamped_ledger)
         self._pods = Store(Pod.parse, _job_name, self._on_pod, self._on_sync, remembers=True)
@@ -85,6 +86,11 @@ class Cache:
 
     def jobs(self, key: Key) -> tuple[Job, ...]:
         return self._jobs.group(key)
+
+    def resource_kind(self, key: Key) -> str:
+        """The kind of the living resource that has this stem, if one does."""
+        found = ((kind, each) for kind, store in self._resources.items() for each in store.group(key))
+        return next((kind.kind for kind, each in found if not each.meta.deleted), "")
 
     def observed(self, key: Key) -> Observed:
         resources = [found[-1].tree for store in self._resources.values() if (found := store.group(key))]
@@ -148,6 +154,11 @@ class Cache:
             return Key(found.meta.namespace, ledger_of(found.meta))
 
         return Store(parse, key_of, lambda new: self._queue.add(key_of(new)) if self.is_synced else None, self._on_sync)
+
+    def _parse_job(self, tree: Tree) -> Job:
+        for listener in self.job_listeners:
+            listener(tree)
+        return Job.parse(tree)
 
     def _on_job(self, job: Job) -> None:
         """Other people's Jobs stay out of the queue, which nothing empties on a replica that stands by."""

@@ -12,7 +12,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 log = logging.getLogger(__name__)
 
 
-class _Server(ThreadingHTTPServer):
+class Server(ThreadingHTTPServer):
     address_family = socket.AF_INET6 if socket.has_dualstack_ipv6() else socket.AF_INET
 
     def server_bind(self) -> None:
@@ -50,4 +50,4 @@ def serve(port: int, probes: Mapping[str, Callable[[], bool]]) -> None:
         def log_message(self, *_: object) -> None:
             pass
 
-    threading.Thread(target=_Server(("", port), Handler).serve_forever, name="http", daemon=True).start()
+    threading.Thread(target=Server(("", port), Handler).serve_forever, name="http", daemon=True).start()

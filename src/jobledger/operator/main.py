@@ -6,18 +6,22 @@ import signal
 import socket
 import sys
 import threading
+from typing import TYPE_CHECKING
 
 import click
 
 from jobledger.core.errors import JobledgerError
 from jobledger.core.version import __version__
 from jobledger.kube.client import Client
-from jobledger.kube.connection import connect
+from jobledger.kube.connection import Connection, connect
 from jobledger.kube.election import Election
 from jobledger.operator import endpoints, logs, metrics
 from jobledger.operator.cache import Cache
 from jobledger.operator.queue import Queue
 from jobledger.operator.reconciler import Reconciler
+
+if TYPE_CHECKING:
+    from jobledger.operator.admission.webhook import Webhook
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +33,12 @@ _LEASE_REQUEST_SECONDS = 3
 @click.option("--lease", default="", help="The Lease to contend for, in our own namespace. Default: no election.")
 @click.option("--image", default="", help="This release's image, for the runners of AnsibleJobs.")
 @click.option("--port", default=8080, help="The port for probes and metrics; 0 for none.")
+@click.option(
+    "--webhook", "configuration", default="", help="The MutatingWebhookConfiguration to serve. Default: none."
+)
+@click.option("--webhook-host", default="", help="The name by which the API server calls the webhook.")
+@click.option("--webhook-port", default=8443, help="The port for the webhook.")
+@click.option("--shutdown-seconds", default=5, type=click.IntRange(0), help="How long the webhook outlasts a SIGTERM.")
 @click.option("--workers", default=8, type=click.IntRange(1, 24), help="How many stems are reconciled at a time.")
 @click.option("--watch-seconds", default=40, type=click.IntRange(2), help="How long a silent watch is trusted.")
 @click.option("--log-level", default="info", type=click.Choice(["debug", "info", "warning", "error"]))
@@ -39,12 +49,18 @@ def main(
     lease: str,
     image: str,
     port: int,
+    configuration: str,
+    webhook_host: str,
+    webhook_port: int,
+    shutdown_seconds: int,
     workers: int,
     watch_seconds: int,
     log_level: str,
     kubeconfig: str | None,
 ) -> None:
-    """Run ManagedJobs and AnsibleJobs, and record hooks and rendered Jobs in their ledgers."""
+    """Run ManagedJobs, AnsibleJobs and delegated Jobs, and record hooks and rendered Jobs in their ledgers."""
+    if configuration and not webhook_host:
+        raise click.UsageError("--webhook needs --webhook-host")
     logs.configure(log_level)
     # At the default of 700, half the time of a large list goes on searching its JSON for cycles that it cannot have.
     gc.set_threshold(100_000)
@@ -61,6 +77,9 @@ def main(
     reconciler = Reconciler(client, queue, caches)
     threads = [threading.Thread(target=reconciler.work, args=(leading,), daemon=True) for _ in range(workers)]
     log.info("starting", extra={"fields": {"version": __version__, "namespaces": list(namespaces) or "all"}})
+    webhook = _webhook_class()(client, caches, configuration, webhook_host, webhook_port) if configuration else None
+    if webhook:
+        webhook.start(leading, watch_seconds)
     for cache in caches.values():
         cache.start(client, watch_seconds)
     for thread in threads:
@@ -71,14 +90,30 @@ def main(
         # One listed namespace that is gone must not make the operator unready for the others.
         probes = {
             "/healthz": lambda: all(thread.is_alive() for thread in threads),
-            "/readyz": lambda: any(cache.is_synced for cache in caches.values()),
+            "/readyz": lambda: webhook.is_ready if webhook else any(cache.is_synced for cache in caches.values()),
         }
         endpoints.serve(port, probes)
+    _lead(connection, lease, leading, stopping)
+    if webhook:
+        webhook.linger(shutdown_seconds)
+
+
+def _webhook_class() -> "type[Webhook]":
+    try:
+        from jobledger.operator.admission.webhook import Webhook
+    except ModuleNotFoundError as error:
+        raise click.ClickException(f"--webhook needs {error.name}; install jobledger[webhook]") from None
+    return Webhook
+
+
+def _lead(connection: Connection, lease: str, leading: threading.Event, stopping: threading.Event) -> None:
+    """Until told to stop."""
     if lease:
         # A container that restarts keeps its pod's name, and so takes its own Lease back at once.
         hasty = Client(connection, _LEASE_REQUEST_SECONDS, patient=False)  # A pause could outlast the term.
-        election = Election(hasty, client.namespace, lease, socket.gethostname())
+        election = Election(hasty, hasty.namespace, lease, socket.gethostname())
         election.run(leading, stopping)
     else:
         leading.set()
         stopping.wait()
+        leading.clear()

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.live.harness import Cluster, Executions, Helm, Namespace
-from tests.live.operator.harness import Operator, create_namespaces, install_crds
+from tests.live.operator.harness import DELEGATION, Operator, create_namespaces, delegate, install_crds
 from tests.live.operator.plans import PlannedNamespace
 from tests.live.operator.story import Story
 from tests.live.plugin import Plugin
@@ -34,7 +34,7 @@ class Pool:
             self.close()
             prefix = f"served-{secrets.token_hex(3)}"
             namespaces = create_namespaces(self.cluster, [f"{prefix}-{index}" for index in range(_POOL_SIZE)])
-            self.operator = Operator.serving(namespaces, self.helm_home)
+            self.operator = Operator.serving(namespaces, self.helm_home, delegation=DELEGATION)
             self.namespaces, self.taken = tuple(namespaces), 0
         self.taken += 1
         return PlannedNamespace(self.cluster, self.namespaces[self.taken - 1].name)
@@ -43,12 +43,13 @@ class Pool:
         if not self.operator or os.environ.get("JOBLEDGER_TEST_KEEP"):
             return
         self.operator.stop()
+        self.operator.remove()
         for ns in self.namespaces:
             for name in ns.names("jobs", "jobledger.dev/stem"):
                 ns.kubectl(
                     "patch", "job", name, "--type=merge", '--patch={"metadata":{"finalizers":null}}', check=False
                 )
-        names = [ns.name for ns in (self.operator.home, *self.namespaces)]
+        names = [ns.name for ns in self.namespaces]
         self.cluster.kubectl("delete", "namespace", *names, "--wait=false", "--ignore-not-found")
         self.operator = None
 
@@ -82,6 +83,13 @@ def operator(pool: Pool, ns: Namespace) -> Iterator[Operator]:
     if pool.operator.pods():
         crashes = [entry for entry in pool.operator.logs() if "stack" in entry and entry.get("namespace") == ns.name]
         assert not crashes
+
+
+@pytest.fixture
+def delegated(operator: Operator, ns: Namespace) -> Namespace:
+    """`ns`, with the label that delegates its Jobs to `operator`."""
+    delegate(ns)
+    return ns
 
 
 @pytest.fixture

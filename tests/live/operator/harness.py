@@ -13,13 +13,28 @@ from tests.live.operator.plans import PlannedNamespace
 CHART = ROOT / "chart"
 CRD = "managedjobs.jobledger.dev"
 OPERATOR_PODS = "app.kubernetes.io/component=operator"
+CLUSTER_KINDS = ("mutatingwebhookconfiguration", "validatingadmissionpolicy", "validatingadmissionpolicybinding")
+# With these, an operator that serves listed namespaces delegates too, and stops as quickly as one that does not.
+DELEGATION = {"enabled": True, "shutdownSeconds": 0}
 
 
 def install_crds(cluster: Cluster) -> None:
     """A server-side apply, so any number of test processes may do this at once."""
     crds = run("helm4", "template", CHART, "--show-only", "templates/crds.yaml").stdout
     wait_for(lambda: cluster.kubectl("apply", "--server-side", "--force-conflicts", "--filename", "-", stdin=crds))
-    wait_for(lambda: cluster.kubectl("get", "managedjobs,ansiblejobs", "--namespace", "default"))
+    wait_for(lambda: cluster.kubectl("get", "managedjobs,ansiblejobs,jobpolicies", "--namespace", "default"))
+
+
+def delegate(ns: Namespace) -> None:
+    """Label the namespace, and return once admission heeds that."""
+    ns.kubectl("label", "namespace", ns.name, "jobledger.dev/delegate=true", "--overwrite")
+    wait_for(lambda: admitted(ns, job("probe", "true"))["spec"]["managedBy"])
+
+
+def admitted(ns: Namespace, manifest: Object) -> Object:
+    """What the API server would store."""
+    created = ns.kubectl("create", "--dry-run=server", "--output=json", "--filename=-", stdin=json.dumps(manifest))
+    return json.loads(created.stdout)
 
 
 def create_namespaces(cluster: Cluster, names: Sequence[str]) -> list[Namespace]:
@@ -42,8 +57,21 @@ class Operator:
         """Install one in a new namespace, so that nothing a test does to its own can reach it."""
         (home,) = create_namespaces(namespaces[0].cluster, [f"operator-{secrets.token_hex(3)}"])
         operator = cls(home, Helm(4, helm_home, home.name))
-        operator.install(watchNamespaces=[each.name for each in namespaces], crds={"install": False}, **values)
+        values = {"replicaCount": 1, "crds": {"install": False}} | values
+        operator.install(watchNamespaces=[each.name for each in namespaces], **values)
         return operator
+
+    @property
+    def global_name(self) -> str:
+        return f"jobledger-{self.home.name}"
+
+    def remove(self) -> None:
+        """Delete what it has outside its namespaces, and then its own. That is quicker than an uninstall."""
+        self.home.kubectl("delete", ",".join(CLUSTER_KINDS), self.global_name, "--ignore-not-found", "--wait=false")
+        self.home.kubectl(
+            "delete", "clusterrole,clusterrolebinding", f"{self.global_name}.webhook", "--ignore-not-found"
+        )
+        self.home.kubectl("delete", "namespace", self.home.name, "--ignore-not-found", "--wait=false")
 
     def install(self, *flags: str, chart: Path = CHART, **values: Any) -> None:
         """Install or upgrade, and wait until it is ready."""
@@ -54,6 +82,10 @@ class Operator:
 
     def pods(self) -> list[str]:
         return self.home.names("pods", OPERATOR_PODS)
+
+    def leader(self) -> str:
+        pods = self.pods()
+        return pods[0] if len(pods) == 1 else self.home.get("lease", "jobledger")["spec"]["holderIdentity"]
 
     def stop(self) -> None:
         self.home.kubectl("scale", "deployment/jobledger", "--replicas=0")
@@ -74,7 +106,7 @@ class Operator:
 
     def metrics(self, pod: str = "") -> dict[str, float]:
         """Each series as it is spelt, labels included."""
-        path = f"/api/v1/namespaces/{self.home.name}/pods/{pod or self.pods()[0]}:8080/proxy/metrics"
+        path = f"/api/v1/namespaces/{self.home.name}/pods/{pod or self.leader()}:8080/proxy/metrics"
         lines = self.home.kubectl("get", "--raw", path).stdout.splitlines()
         return {series: float(value) for series, _, value in (x.rpartition(" ") for x in lines if x[0] != "#")}
 

@@ -24,7 +24,7 @@ from tests.live.operator.harness import (
 )
 
 DOCS = ROOT / "docs"
-CRDS = (f"crd/{CRD}", "crd/ansiblejobs.jobledger.dev")
+CRDS = (f"crd/{CRD}", "crd/ansiblejobs.jobledger.dev", "crd/jobpolicies.jobledger.dev")
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def test_a_listed_namespace_that_is_deleted_mid_run_goes(ns, operator, execution
 
 def test_helm_test_fails_while_the_operator_is_down(ns, crds, helm4):
     operator = Operator(ns, helm4)
-    operator.install(watchNamespaces=[ns.name], crds={"install": False})
+    operator.install(watchNamespaces=[ns.name], crds={"install": False}, replicaCount=1)
     helm4("test", "jobledger")
     operator.stop()
     assert helm4("test", "jobledger", check=False).returncode
@@ -89,7 +89,10 @@ def test_the_packaged_chart_upgrades_with_work_in_flight(ns, crds, helm3, helm4,
         helm("package", CHART, f"--version={version}", f"--app-version={version}", f"--destination={tmp_path}")
         operator = Operator(ns, helm)
         operator.install(
-            chart=tmp_path / f"jobledger-{version}.tgz", watchNamespaces=[ns.name], crds={"install": False}
+            chart=tmp_path / f"jobledger-{version}.tgz",
+            watchNamespaces=[ns.name],
+            crds={"install": False},
+            replicaCount=1,
         )
         return operator
 

@@ -1,38 +1,89 @@
 """What admission does to a Job in a delegated namespace: it hands it to the operator, and changes nothing that runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple
 
 from jobledger.core import keys
+from jobledger.core.errors import printable
 from jobledger.core.identity.delegated import selector_value
 from jobledger.core.manifest.containers import POD
-from jobledger.core.manifest.metadata import ANNOTATIONS, default_stem
+from jobledger.core.manifest.metadata import ANNOTATIONS, default_stem, name_of
 from jobledger.core.manifest.patch import Operation, merge
-from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text
+from jobledger.core.manifest.tree import Tree, dig, dotted, mapping, sequence, text
 from jobledger.core.policy.job_policy import options_of
 from jobledger.core.policy.options import switch
 
 _POD_LABELS = ("spec", "template", "metadata", "labels")
 _BY_HAND = "cronjob.kubernetes.io/instantiate"
+_SUSPENDED = "it is suspended, so something else decides when it starts"
+_ADDRESSED = "its pods find each other by its name, which a copy would not have"
+
+Outcome = Literal["delegated", "restored", "untouched", "denied"]
+
+
+class Decision(NamedTuple):
+    outcome: Outcome
+    patch: tuple[Operation, ...] = ()
+    message: str = ""
+    """Why it is denied, or a warning."""
+
+
+def on_create(job: Tree, policies: Sequence[Tree], resource_kind: Callable[[str], str]) -> Decision:
+    """`resource_kind` tells whether a stem is a ManagedJob's or an AnsibleJob's."""
+    name = f"Job {name_of(job)}"
+    try:
+        if reason := exemption(job, policies):
+            is_news = reason in (_SUSPENDED, _ADDRESSED) and not _is_surely_skipped(job, policies)
+            return Decision("untouched", message=f"jobledger does not protect {name}: {reason}" * is_news)
+        stem = stem_of(job, policies)
+    except ValueError as error:
+        return Decision("denied", message=printable(f"{name}: {error}"))
+    if kind := resource_kind(stem):
+        reason = f"its stem is that of {kind} {stem}; give it another with {keys.STEM}"
+        return Decision("untouched", message=f"jobledger does not protect {name}: {reason}")
+    return Decision("delegated", tuple(delegation(job, stem)))
+
+
+def on_update(job: Tree, old: Tree) -> Decision:
+    patch = tuple(restoration(job, old))
+    return Decision("restored" if patch else "untouched", patch)
 
 
 def exemption(job: Tree, policies: Iterable[Tree]) -> str:
     """Why it is left alone, or nothing. Raises a ValueError if its options are at fault."""
+    return inherent_exemption(job) or ("it is marked skip" if _is_skipped(job, policies) else "")
+
+
+def inherent_exemption(job: Tree) -> str:
+    """Why it is left alone whatever its options say, or nothing."""
     annotations, spec = mapping(job, *ANNOTATIONS), mapping(job, "spec")
-    is_addressed = spec.get("completionMode") == "Indexed" and text(spec, *POD, "subdomain")
     reasons = {
         "it has an owner": sequence(job, "metadata", "ownerReferences"),
         "it names its controller in managedBy": spec.get("managedBy"),
         "it is one of the operator's runs": keys.EPOCH in annotations,
         "it was made from a CronJob": _BY_HAND in annotations,
         "it is Kueue's": keys.KUEUE_QUEUE in mapping(job, "metadata", "labels"),
-        "it is suspended, so something else decides when it starts": spec.get("suspend"),
-        "its pods find each other by its name, which a copy would not have": is_addressed,
+        _SUSPENDED: spec.get("suspend"),
+        _ADDRESSED: spec.get("completionMode") == "Indexed" and text(spec, *POD, "subdomain"),
     }
-    if reason := next((reason for reason, holds in reasons.items() if holds), ""):
-        return reason
-    # Its own word is the way past a faulty rule.
-    is_skipped = switch(annotations[keys.SKIP]) if keys.SKIP in annotations else options_of(job, policies).skip
-    return "it is marked skip" if is_skipped else ""
+    return next((reason for reason, holds in reasons.items() if holds), "")
+
+
+def _is_skipped(job: Tree, policies: Iterable[Tree]) -> bool:
+    """Its own word is the way past a faulty rule."""
+    if (word := dig(job, *ANNOTATIONS, keys.SKIP)) is None:
+        return options_of(job, policies).skip
+    try:
+        return switch(word)
+    except ValueError as error:
+        raise ValueError(f"{dotted((*ANNOTATIONS, keys.SKIP))} {error}") from None
+
+
+def _is_surely_skipped(job: Tree, policies: Iterable[Tree]) -> bool:
+    with suppress(ValueError):
+        return _is_skipped(job, policies)
+    return False
 
 
 def stem_of(job: Tree, policies: Iterable[Tree]) -> str:
