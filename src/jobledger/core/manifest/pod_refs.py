@@ -1,6 +1,7 @@
 """Where an object has its pod, and which other objects that pod names."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from jobledger.core.manifest.metadata import WORKLOADS, holds_a_job, is_a
 from jobledger.core.manifest.tree import Path, Tree, text, walk
@@ -18,8 +19,12 @@ _KINDS: dict[Path, str] = {
     ("runtimeClassName",): "RuntimeClass",
 }
 
-Reference = tuple[str, str, Path]
-"""A kind, a name, and where that stands in the pod's spec."""
+
+class Reference(NamedTuple):
+    kind: str
+    name: str
+    path: Path
+    """Of the name, in the pod's spec."""
 
 
 def template_path(value: Tree) -> Path | None:
@@ -37,11 +42,11 @@ def references(pod: Tree, *kinds: str) -> Iterator[Reference]:
         if name and isinstance(name, str):
             kind = "Secret" if path[0] == "imagePullSecrets" else _KINDS.get(path[-2:])
             if kind and (kind in kinds or not kinds):
-                yield kind, name, path
+                yield Reference(kind, name, path)
 
 
 def config_references(pod: Tree) -> Iterator[Reference]:
     """Those whose data the pod reads. Where a chart writes both, `name` counts and `secretName` does not."""
-    for kind, name, path in references(pod, "ConfigMap", "Secret"):
-        if path[0] != "imagePullSecrets" and text(pod, *path[:-1], "name") in ("", name):
-            yield kind, name, path
+    for found in references(pod, "ConfigMap", "Secret"):
+        if found.path[0] != "imagePullSecrets" and text(pod, *found.path[:-1], "name") in ("", found.name):
+            yield found
