@@ -29,7 +29,12 @@ _NUMBER = (
 def resolve(plain: str) -> Any:
     if plain in _WORDS:
         return _WORDS[plain]
-    if plain[0] not in "+-.0123456789" or not (match := re.fullmatch(_NUMBER, plain.replace("_", ""))):
+    # Most streams hold only words, quantities such as `100m`, and small numbers, and never compile the pattern.
+    if plain[0] not in "+-.0123456789" or plain[-1] not in "0123456789abcdefABCDEF._":
+        return plain
+    if plain.isascii() and plain.isdigit() and len(plain) < 19 and (plain[0] != "0" or plain == "0"):
+        return int(plain)
+    if not (match := re.fullmatch(_NUMBER, plain.replace("_", ""))):
         return plain
     if plain[0] == "." and re.search("(?<![0-9])_|_(?![0-9])", plain):  # Here they may only part digits.
         return plain

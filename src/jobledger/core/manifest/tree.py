@@ -44,10 +44,9 @@ def walk(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     while pending:
         path, value = item = pending.pop()
         yield item
-        if isinstance(value, dict):
-            pending += [((*path, key), value[key]) for key in reversed(value)]
-        elif isinstance(value, list):
-            pending += [((*path, index), value[index]) for index in reversed(range(len(value)))]
+        if isinstance(value, (dict, list)):
+            for step in reversed(value if isinstance(value, dict) else range(len(value))):
+                pending.append(((*path, step), value[step]))
 
 
 def dotted(path: Path) -> str:
