@@ -25,16 +25,11 @@ def from_environment(url: str, variables: Mapping[str, str]) -> Url | None:
     name = f"{target.scheme}_proxy".upper()
     spelling, exceptions = (variables.get(each) or variables.get(each.lower(), "") for each in (name, "NO_PROXY"))
     host, port = (target.host or "").strip("[]"), target.port or (443 if target.scheme == "https" else 80)
-    if not spelling or _is_loopback(host):
+    if not spelling or host == "localhost" or ((address := _address(host)) and address.is_loopback):
         return None
     if any(_covers(entry.strip(), host, port) for entry in exceptions.lower().split(",")):
         return None
     return parse(spelling if "://" in spelling else f"http://{spelling}", name)
-
-
-def _is_loopback(host: str) -> bool:
-    address = _address(host)
-    return address.is_loopback if address else host == "localhost"
 
 
 def _covers(entry: str, host: str, port: int) -> bool:
