@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING
 
 import urllib3
 
-from jobledger.kube.credentials import Source, Token, read
 from jobledger.kube.errors import ClusterError
-from jobledger.kube.transport import Endpoint, Transport
+from jobledger.kube.transport import Endpoint, Source, Token, Transport, read
 
 if TYPE_CHECKING:
     from jobledger.kube.config.schema import Cluster, User

@@ -14,9 +14,8 @@ from urllib3.util import parse_url
 from jobledger.kube import proxies
 from jobledger.kube.config import exec_plugin, oidc
 from jobledger.kube.config.schema import Cluster, Named, User
-from jobledger.kube.credentials import Credential, Source, Token, read
 from jobledger.kube.errors import ClusterError
-from jobledger.kube.transport import Endpoint
+from jobledger.kube.transport import Credential, Endpoint, Source, Token, read
 
 # One that lies beside the certificate may be an old one, and OpenSSL would take the first.
 _KEY = re.compile(rb"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?PRIVATE KEY-----")
