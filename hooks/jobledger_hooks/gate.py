@@ -13,7 +13,7 @@ from jobledger.core.errors import JobledgerError
 from jobledger.core.identity import names
 from jobledger.core.ledger.gates import Passage, passage
 from jobledger.core.manifest import sidecar
-from jobledger.core.manifest.tree import Tree, text
+from jobledger.core.manifest.tree import text
 from jobledger.kube import ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.connection import in_cluster
@@ -54,12 +54,8 @@ def _await_change(client: Client, stored: ledgers.Stored) -> None:
     # Only a list gives a version that is sure to be watchable. The ledger's own may be too old, and a watch from
     # none is refused by an API server whose etcd cannot report progress.
     listed = list(source.list())
-    if _version(listed[0] if listed else None) == _version(stored.config_map):
+    if text(listed, 0, "metadata", "resourceVersion") == text(stored.config_map, "metadata", "resourceVersion"):
         next(source.watch(_WATCH_SECONDS), None)
-
-
-def _version(tree: Tree | None) -> str:
-    return text(tree, "metadata", "resourceVersion")
 
 
 def main() -> str | None:

@@ -20,7 +20,6 @@ from jobledger.core.identity import names
 from jobledger.core.ledger import Ledger
 from jobledger.core.ledger.outcome import foreseen_outcome
 from jobledger.core.manifest import sidecar
-from jobledger.core.manifest.tree import Tree
 from jobledger.exits import readable
 from jobledger.kube import ledgers
 from jobledger.kube.client import Client
@@ -36,8 +35,9 @@ _QUICK_POLL, _SLOW_POLL = 0.1, 10.0
 
 
 class Recorder:
-    def __init__(self, client: Client, pod_name: str, brief: Tree) -> None:
-        self._client, self._pod_name, self._brief = client, pod_name, brief
+    def __init__(self) -> None:
+        self._client = Client(in_cluster(sidecar.CREDENTIALS), timeout=PATIENCE / 2)
+        self._pod_name, self._brief = os.environ[sidecar.POD_VARIABLE], json.loads(os.environ[sidecar.JOB_VARIABLE])
         self._recorded: Pod | None = None
 
     def look(self) -> Pod:
@@ -69,7 +69,7 @@ def _follow(stopping: threading.Event) -> None:
         if stopping.is_set() and deadline is None:
             deadline = time.monotonic() + _STATUS_LAG
         try:
-            recorder = recorder or _from_environment()
+            recorder = recorder or Recorder()
             pod = recorder.look()
             # While a pod is being deleted, the kubelet reports nothing until its sidecars have stopped.
             leaving = deadline is not None and bool(pod.has_ended or pod.meta.deleted or time.monotonic() > deadline)
@@ -87,11 +87,6 @@ def _follow(stopping: threading.Event) -> None:
             pause = min(pause * 1.5, _SLOW_POLL)
         else:
             time.sleep(_QUICK_POLL)
-
-
-def _from_environment() -> Recorder:
-    client = Client(in_cluster(sidecar.CREDENTIALS), timeout=PATIENCE / 2)
-    return Recorder(client, os.environ[sidecar.POD_VARIABLE], json.loads(os.environ[sidecar.JOB_VARIABLE]))
 
 
 def main() -> None:

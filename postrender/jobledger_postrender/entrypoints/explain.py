@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from jobledger.core.errors import printable
@@ -22,12 +23,9 @@ def _lines(stream: Stream, settings: Settings) -> Iterator[str]:
     for manifest in manifests:
         if manifest.trail or manifest.companions:
             yield str(manifest)
-        last = None
-        for rule, operations in manifest.trail:
-            if rule != last:
-                yield f"  {rule}"
-            last = rule
-            for step in operations:
+        for rule, edits in groupby(manifest.trail, key=lambda edit: edit[0]):
+            yield f"  {rule}"
+            for step in (step for _, operations in edits for step in operations):
                 # Ours only put a Job's name in a variable. A user's patch may put anything there.
                 sets_variable = rule in users_own and str(step["path"]).endswith("/value")
                 yield "    " + json.dumps(_masked(step, wholly=manifest.kind == "Secret" or sets_variable))

@@ -9,15 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import urllib3
 
 from jobledger.kube.errors import ClusterError
 from jobledger.kube.transport import Endpoint, Source, Token, Transport, read
-
-if TYPE_CHECKING:
-    from jobledger.kube.config.schema import Cluster, User
 
 SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 
@@ -64,35 +60,17 @@ def connect(
     from jobledger.kube.config import access, files
 
     choice, overrides = files.choose(kubeconfig, context), overrides or Overrides()
-    cluster, user = _overridden(choice.cluster, choice.user, overrides)
+    cluster, user = access.overridden(choice.cluster, choice.user, overrides)
     own_server = _own_server(SERVICE_ACCOUNT)
     if not cluster.server:
         # With a user to act as, kubectl passes the pod's account over too, and tries localhost.
         if not own_server or user.as_user or user.as_groups:
             raise ClusterError(choice.no_server)
-        cluster, user = _own_account(own_server, overrides)
+        cluster, user = access.own_account(own_server, SERVICE_ACCOUNT, overrides)
     inherited = own_server and (os.environ.get("POD_NAMESPACE") or _own_namespace(SERVICE_ACCOUNT))
     namespace = choice.context.namespace or inherited or "default"
     connection = _connection(access.endpoint(cluster), access.source(user, choice.user_origin, cluster), namespace)
     return replace(connection, impersonation=access.impersonation(user))
-
-
-def _overridden(cluster: "Cluster", user: "User", given: Overrides) -> tuple["Cluster", "User"]:
-    """A flag about trust replaces all that the file says of it, and another server drops the file's name for it."""
-    if given.ca_file or given.insecure_skip_tls_verify:
-        trust = {"certificate_authority": given.ca_file, "insecure_skip_tls_verify": given.insecure_skip_tls_verify}
-        cluster = cluster.model_copy(update=trust | {"certificate_authority_data": b""})
-    if given.server or given.tls_server_name:
-        cluster = cluster.model_copy(update={"tls_server_name": given.tls_server_name})
-    user = user.changed(token=given.token, as_user=given.as_user, as_groups=list(given.as_groups))
-    return cluster.changed(server=given.server), user
-
-
-def _own_account(server: str, given: Overrides) -> tuple["Cluster", "User"]:
-    from jobledger.kube.config.schema import Cluster, User
-
-    cluster = Cluster().changed(server=server, certificate_authority=given.ca_file or f"{SERVICE_ACCOUNT}/ca.crt")
-    return cluster, User().changed(token=given.token, token_file="" if given.token else f"{SERVICE_ACCOUNT}/token")
 
 
 def _own_server(credentials: str) -> str:

@@ -14,11 +14,28 @@ from urllib3.util import parse_url
 from jobledger.kube import proxies
 from jobledger.kube.config import exec_plugin, oidc
 from jobledger.kube.config.schema import Cluster, Named, User
+from jobledger.kube.connection import Overrides
 from jobledger.kube.errors import ClusterError
 from jobledger.kube.transport import Credential, Endpoint, Source, Token, read
 
 # One that lies beside the certificate may be an old one, and OpenSSL would take the first.
 _KEY = re.compile(rb"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?PRIVATE KEY-----")
+
+
+def overridden(cluster: Cluster, user: User, given: Overrides) -> tuple[Cluster, User]:
+    """A flag about trust replaces all that the file says of it, and another server drops the file's name for it."""
+    if given.ca_file or given.insecure_skip_tls_verify:
+        trust = {"certificate_authority": given.ca_file, "insecure_skip_tls_verify": given.insecure_skip_tls_verify}
+        cluster = cluster.model_copy(update=trust | {"certificate_authority_data": b""})
+    if given.server or given.tls_server_name:
+        cluster = cluster.model_copy(update={"tls_server_name": given.tls_server_name})
+    user = user.changed(token=given.token, as_user=given.as_user, as_groups=list(given.as_groups))
+    return cluster.changed(server=given.server), user
+
+
+def own_account(server: str, folder: str, given: Overrides) -> tuple[Cluster, User]:
+    cluster = Cluster().changed(server=server, certificate_authority=given.ca_file or f"{folder}/ca.crt")
+    return cluster, User().changed(token=given.token, token_file="" if given.token else f"{folder}/token")
 
 
 def endpoint(cluster: Cluster) -> Endpoint:
