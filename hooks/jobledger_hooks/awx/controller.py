@@ -1,18 +1,26 @@
-"""AWX's API, as far as one launch needs it. The same serves the controller behind an AAP gateway."""
+"""AWX's API, as far as one launch needs it. The same serves the controller behind an AAP gateway.
+
+AWX launches a job template even if it ignores a field, so what a template will accept is asked first.
+"""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple, get_args
+
+import yaml
 
 from jobledger.core.ansible.progress import AwxJob, Intent, JobStatus
 from jobledger.core.ansible.request import Launch, Template
 from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text
-from jobledger_hooks.awx import prompts
 from jobledger_hooks.awx.transport import AwxError, Denied, NoAnswer, Transport
 
 _PAGES = {"job": "playbook", "workflow_job": "workflow"}
 _DEEPEST_WORKFLOW = 10
+MARKER = "jobledger_launch"
+"""The variable by which a launch can be told from all others."""
+
+_PROMPTS = {"extra_vars": "variables", "job_tags": "tags"}
 
 
 class Prepared(NamedTuple):
@@ -43,16 +51,16 @@ class Controller:
         inventory = launch.inventory and self._one("inventories", "inventory", launch.inventory, {}, near)["id"]
         names = filter(None, map(str.strip, launch.labels.split(",")))
         labels = [self._one("labels", "label", name, {}, near)["id"] for name in names]
-        wanted = prompts.payload(launch, inventory or None, labels)
-        if objections := list(prompts.objections(wanted, offer, survey)):
+        wanted = _payload(launch, inventory or None, labels)
+        if objections := list(_objections(wanted, offer, survey)):
             raise AwxError(f"{template} was not launched, since {'; and '.join(objections)}")
         variables = [*mapping(wanted, "extra_vars"), *survey]
-        wanted = prompts.to_send(wanted, offer, survey, marker)
+        wanted = _to_send(wanted, offer, survey, marker)
         newest = [
             dig(self._http.get(where, query | {"order_by": "-id", "page_size": 1}), "results", 0, "id") or 0
             for where, query in self._lists(template, found["id"])
         ]
-        is_marked = prompts.MARKER in wanted["extra_vars"]
+        is_marked = MARKER in wanted["extra_vars"]
         intent = Intent(template=found["id"], newest_job=max(newest), marker=marker, is_marked=is_marked)
         return Prepared(intent, wanted, variables)
 
@@ -158,5 +166,60 @@ def _job(row: Tree) -> AwxJob:
 
 def _marker_of(row: Tree) -> str:
     with suppress(ValueError):
-        return text(json.loads(text(row, "extra_vars")), prompts.MARKER)
+        return text(json.loads(text(row, "extra_vars")), MARKER)
     return ""
+
+
+def _payload(launch: Launch, inventory: int | None, labels: list[int]) -> Tree:
+    fields = {name: getattr(launch, name) for name in ("extra_vars", "limit", "job_tags", "skip_tags")}
+    return {name: value for name, value in (fields | {"inventory": inventory, "labels": labels}).items() if value}
+
+
+def _asks_for(offer: Tree, field: str) -> bool:
+    """`offer` is the answer to a GET of the template's launch address."""
+    return bool(offer.get(f"ask_{_PROMPTS.get(field, field)}_on_launch"))
+
+
+def _to_send(wanted: Tree, offer: Tree, survey: Collection[str], marker: str) -> Tree:
+    """What it does not ask for is its default already, and a workflow would refuse even that."""
+    variables, asked = mapping(wanted, "extra_vars"), {k: v for k, v in wanted.items() if _asks_for(offer, k)}
+    if _asks_for(offer, "extra_vars"):
+        return asked | {"extra_vars": variables | {MARKER: marker}}
+    return asked | {"extra_vars": {name: value for name, value in variables.items() if name in survey}}
+
+
+def _objections(wanted: Tree, offer: Tree, survey: Collection[str]) -> Iterator[str]:
+    """Why it must not be launched. They name fields and variables, never values.
+
+    No colon follows a name: after one such as `db_password`, the next word would be masked.
+    """
+    variables, defaults = mapping(wanted, "extra_vars"), mapping(offer, "defaults")
+    for field, value in wanted.items():
+        if _asks_for(offer, field):
+            continue
+        if field == "extra_vars":
+            if lost := [name for name in _overridden(value, defaults.get(field)) if name not in survey]:
+                yield f"it would ignore the extra_vars {', '.join(lost)} (turn on Prompt on launch for Variables)"
+        elif not _is_default(field, value, defaults):
+            yield f"it would ignore {field} (turn on Prompt on launch for that, or remove it)"
+    if unanswered := [name for name in sequence(offer, "variables_needed_to_start") if name not in variables]:
+        yield f"its survey needs {', '.join(map(str, unanswered))} (add that to extra_vars)"
+    if offer.get("inventory_needed_to_start") and "inventory" not in wanted:
+        yield "it needs an inventory (name one)"
+    if passwords := sequence(offer, "passwords_needed_to_start"):
+        yield f"it asks for {', '.join(map(str, passwords))} (store that in its credential)"
+
+
+def _is_default(field: str, value: object, defaults: Tree) -> bool:
+    if field == "labels" and isinstance(value, list):
+        return set(value) <= {dig(each, "id") for each in sequence(defaults, field)}
+    return bool(value == (dig(defaults, field, "id") if field == "inventory" else defaults.get(field)))
+
+
+def _overridden(variables: Tree, stored: object) -> list[str]:
+    """Those that differ from the template's own, which it keeps as YAML or JSON text."""
+    try:
+        own = mapping(yaml.safe_load(stored) if isinstance(stored, str) else stored)
+    except (yaml.YAMLError, ValueError):
+        own = {}
+    return [name for name, value in variables.items() if name not in own or own[name] != value]

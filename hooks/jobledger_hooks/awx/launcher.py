@@ -1,24 +1,34 @@
-"""One run, step by step. Each step starts from the stored progress, so any pod can take over at any point.
+"""`jobledger-runner`: one run. Each step starts from the stored progress, so any pod can take over at any point.
 
 AWX has no idempotency key. So the intent to launch is stored before the POST, and whoever finds an intent with
 no job looks for that job, and never posts again.
 """
 
+import os
 import signal
+import sys
 import time
+import traceback
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import TypeVar
 
+from jobledger.core.ansible import runner
 from jobledger.core.ansible.progress import ACTIVE, AnsibleJobResult, AwxJob, Intent, JobStatus, Progress
 from jobledger.core.ansible.request import Request
+from jobledger.core.errors import JobledgerError
+from jobledger.core.manifest import sidecar
 from jobledger.core.manifest.tree import Tree, text
 from jobledger.core.models import updated
 from jobledger.core.policy.durations import parse_duration
 from jobledger.core.text.excerpts import one_line
+from jobledger.exits import fail
+from jobledger.kube.client import Client
+from jobledger.kube.connection import in_cluster
 from jobledger.signals import undisturbed
 from jobledger_hooks.awx.controller import Controller
 from jobledger_hooks.awx.journal import Clock, Journal, Overtaken
@@ -231,3 +241,20 @@ def _unknown(progress: Progress, why: str) -> Progress:
 
 def _elapsed(detail: Tree) -> str | None:
     return str(seconds) if isinstance(seconds := detail.get("elapsed"), int | float) else None
+
+
+def main() -> int:
+    # The first process of a container ignores a signal that it has no handler for. The AWX job goes on.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    try:
+        folder, variables = Path(runner.FOLDER), os.environ
+        request = Request.model_validate_json((folder / runner.REQUEST).read_bytes())
+        name = variables.get(runner.RUN_VARIABLE) or variables[sidecar.JOB_UID_VARIABLE]
+        journal = Journal(Client(in_cluster(sidecar.CREDENTIALS)), variables[sidecar.RECORD_VARIABLE], name)
+        attach = variables.get(runner.ATTACH_VARIABLE, "")
+        progress = Launcher(request, lambda: Transport(folder, request), journal, attach).run()
+    except Exception as error:
+        if not isinstance(error, JobledgerError):  # Nobody can set a variable in this pod, and these hold no values.
+            traceback.print_tb(error.__traceback__)
+        return fail(error)
+    return runner.UNSUCCESSFUL if progress.result.failed else 0

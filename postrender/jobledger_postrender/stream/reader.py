@@ -1,9 +1,13 @@
 """One YAML document to the values that Kubernetes would read, and where each entry stands in the text.
 
+Kubernetes and Helm read YAML with go-yaml v2, which agrees with neither YAML 1.1 nor 1.2: `y` is true, `08`
+and `1e3` are numbers, `12:30` and `2024-01-01` are strings.
+
 It works on libyaml's events. PyYAML's own loader resolves scalars differently, overflows the C stack on deep
 nesting, and puts no bound on aliases.
 """
 
+import re
 from binascii import a2b_base64
 from typing import Any
 
@@ -12,7 +16,6 @@ import yaml
 from jobledger.core.manifest import limits
 from jobledger.core.manifest.limits import MAX_DEPTH, TOO_DEEP, Tally
 from jobledger.core.manifest.tree import Path, dotted
-from jobledger_postrender.stream.scalars import as_key, resolve
 
 _NODE_BYTES = 8
 _TAG = "tag:yaml.org,2002:"
@@ -23,6 +26,23 @@ Block = tuple[int, list["Entry"]]
 """The column and entries of a collection in block style, the only kind that can be edited line by line."""
 Entry = tuple[str | int, int, Block | None]
 """A key, its line, and its value's block."""
+_WORDS: dict[str, Any] = {
+    spelling: value
+    for value, spellings in (
+        (None, ("", "~", "null", "Null", "NULL")),
+        (True, ("y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "true", "True", "TRUE")),
+        (False, ("n", "N", "no", "No", "NO", "off", "Off", "OFF", "false", "False", "FALSE")),
+        (float("inf"), (".inf", ".Inf", ".INF", "+.inf", "+.Inf", "+.INF")),
+        (float("-inf"), ("-.inf", "-.Inf", "-.INF")),
+        (float("nan"), (".nan", ".NaN", ".NAN")),
+    )
+    for spelling in spellings
+}
+_NUMBER = (
+    r"[-+]?(?:(?P<prefixed>0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64})"
+    r"|(?P<octal>0[0-7]{1,22})|(?P<decimal>0|[1-9][0-9]{0,18})"
+    r"|(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
+)
 
 
 class Unreadable(Exception):
@@ -164,7 +184,7 @@ class _Reader:
             if isinstance(event, yaml.CollectionStartEvent):
                 raise self._error(event.start_mark, "a key is not a string; is a {{ template }} unrendered?")
             if not isinstance(key := self._node(event)[0], str):
-                key = as_key(key, getattr(event, "value", ""))
+                key = _as_key(key, getattr(event, "value", ""))
             value, block = self._child(key)
             if key == "<<" and type(event) is yaml.ScalarEvent and _is_merge(event):
                 fields |= self._merged(event, value)
@@ -182,3 +202,50 @@ class _Reader:
         if not all(isinstance(source, dict) for source in sources):
             raise self._error(event.start_mark, "<< merges something that is not a mapping; give it one")
         return {key: entry for source in reversed(sources) for key, entry in source.items()}
+
+
+def resolve(plain: str) -> Any:
+    """What an unquoted scalar means."""
+    if plain in _WORDS:
+        return _WORDS[plain]
+    # Most streams hold only words, quantities such as `100m`, and small numbers, and never compile the pattern.
+    if plain[0] not in "+-.0123456789" or plain[-1] not in "0123456789abcdefABCDEF._":
+        return plain
+    if plain.isascii() and plain.isdigit() and len(plain) < 19 and (plain[0] != "0" or plain == "0"):
+        return int(plain)
+    if not (match := re.fullmatch(_NUMBER, plain.replace("_", ""))):
+        return plain
+    if plain[0] == "." and re.search("(?<![0-9])_|_(?![0-9])", plain):  # Here they may only part digits.
+        return plain
+    if match.lastgroup:
+        whole = int(match[0], {"prefixed": 0, "octal": 8, "decimal": 10}[match.lastgroup])
+        if -(2**63) <= whole < 2**63 or plain[0] not in "+-":  # Only an unsigned one may take all 64 bits.
+            return whole
+        if match.lastgroup == "prefixed":
+            return plain
+    return plain if abs(float(match[0])) == float("inf") else number(match[0])
+
+
+def number(spelling: str) -> int | float:
+    """Manifests reach the API server as JSON, where `1.0` and `1e3` are whole numbers."""
+    value = float(spelling)
+    return int(value) if value.is_integer() and abs(value) < 2**63 else value
+
+
+def _as_key(value: Any, spelling: str) -> str:
+    """The key that a scalar other than a string becomes in JSON."""
+    digits = spelling.replace("_", "")
+    if isinstance(value, float) or ((match := re.fullmatch(_NUMBER, digits)) and not match.lastgroup):
+        return _float_key(value or float(digits or 0))  # Only the spelling has the sign of -0.0.
+    return "null" if value is None else str(value).lower()
+
+
+def _float_key(value: float) -> str:
+    """As Go prints it in single precision: with the fewest digits that read back the same."""
+    from array import array
+
+    (single,) = array("f", [value])
+    if (text := str(single)) in ("inf", "-inf", "nan"):
+        return text[:-3] + "." + text[-3:]
+    text = next(text for digits in range(9) if array("f", [float(text := f"{single:.{digits}e}")])[0] == single)
+    return f"{float(text):.9g}" if -4 <= int(text.partition("e")[2]) < 6 else text

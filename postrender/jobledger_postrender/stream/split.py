@@ -13,7 +13,7 @@ from jobledger.core.manifest.tree import Path, Tree
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.model.manifest import Directory, Manifest
 from jobledger_postrender.stream.document import Document, JsonDocument
-from jobledger_postrender.stream.scalars import number
+from jobledger_postrender.stream.reader import number
 
 # In the first column these are markers wherever they stand, even inside a scalar.
 _MARKER = rb"\n(?:---(?!\S)|(\.\.\.(?!\S)[^\n]*))"

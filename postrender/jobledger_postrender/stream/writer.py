@@ -12,8 +12,7 @@ from typing import Any
 import yaml
 
 from jobledger.core.manifest.limits import Tally
-from jobledger_postrender.stream.reader import Block, Entry, Unreadable, load
-from jobledger_postrender.stream.scalars import resolve
+from jobledger_postrender.stream.reader import Block, Entry, Unreadable, load, resolve
 
 Lines = list[str]
 
