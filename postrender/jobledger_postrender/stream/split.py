@@ -34,7 +34,8 @@ _MOST_NAMES_TO_SEARCH = 20
 class Stream:
     def __init__(self, data: bytes) -> None:
         self._data = _without_helms_talk(to_utf8(data, "the input"))
-        self.documents = _json_documents(self._data) or list(_yaml_documents(self._data))
+        tally, spans = limits.Tally(), enumerate(yaml_spans(self._data, "the input", bare=False), 1)
+        self.documents = _json_documents(self._data) or [Document(self._data, *span, n, tally) for n, span in spans]
         self.rearranged: bytes | None = None
         """The output in another order, to be given in its place."""
 
@@ -119,12 +120,6 @@ def yaml_spans(data: bytes, name: str, *, bare: bool) -> Iterator[tuple[int, int
             yield start, end
         start = marker.end() + 1 if marker and marker[1] else end
         counts = bare or start == end
-
-
-def _yaml_documents(data: bytes) -> Iterator[Document]:
-    tally = limits.Tally()
-    for count, (start, end) in enumerate(yaml_spans(data, "the input", bare=False), 1):
-        yield Document(data, start, end, count, tally)
 
 
 def _json_documents(data: bytes) -> list[Document]:

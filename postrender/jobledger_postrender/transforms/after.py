@@ -129,7 +129,7 @@ def _gate(workload: Manifest, awaited: _Awaited, access: injection.Access, setti
         # gate goes, and keep the pods on an account that is deleted.
         workload.apply("gate", merge(pod, (), {"serviceAccountName": name, "serviceAccount": name}), _POD)
     injection.inject(workload, "gate", _POD, container, name)
-    if not access.is_granted(workload.namespace, name):
+    if (workload.namespace, name) not in access.bindings:
         annotations = {key: workload.annotations[key] for key in _PLACEMENT if key in workload.annotations}
         rule = on_config_maps([names.ledger_name(stem) for stem in versions], "get", "list", "watch")
         accounts = [account(mapping(workload.value, *_POD))]

@@ -17,11 +17,8 @@ class Access:
 
     def __init__(self, stream: Stream) -> None:
         found = stream.of_kind("RoleBinding", "ClusterRoleBinding", "ServiceAccount")
-        self._bindings = {(each.namespace, each.name) for each in found if each.kind == "RoleBinding"}
+        self.bindings = {(each.namespace, each.name) for each in found if each.kind == "RoleBinding"}
         self._for_default = [(place, each) for each in found for place in _default_accounts(each)]
-
-    def is_granted(self, namespace: str, name: str) -> bool:
-        return (namespace, name) in self._bindings
 
     def check_default(self, manifest: Manifest, pod: Path, feature: str, way_out: str) -> None:
         """A pod that names no account gets its own, and would lose what the chart gives to `default`."""

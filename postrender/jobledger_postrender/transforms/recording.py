@@ -29,7 +29,7 @@ def record(stream: Stream, hooks: list[Job], settings: Settings) -> None:
         injection.inject(job.manifest, "record", pod, _container(job, settings), names.recorder_access_name(job.stem))
         sharing.setdefault((job.manifest.namespace, job.stem), []).append(job)
     for (namespace, stem), jobs in sharing.items():
-        if not access.is_granted(namespace, name := names.recorder_access_name(stem)):
+        if (namespace, name := names.recorder_access_name(stem)) not in access.bindings:
             rules = [
                 {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]},
                 on_config_maps([names.ledger_name(stem)], "get", "create", "patch", "update"),

@@ -148,15 +148,11 @@ def _tls(authorities: bytes, certificate: bytes = b"", *, verifies: bool = True)
     else:
         made.load_default_certs()
     if certificate:
-        _present(made, certificate)
+        # Python loads a key only from a path, and a pipe keeps it off the disk.
+        with piped(certificate) as chain, piped(certificate) as key:
+            try:
+                made.load_cert_chain(chain, key, password="")
+            except OSError:  # Not always an SSLError: OpenSSL's attempt to rewind the pipe leaves its mark.
+                problem = "the client certificate and its key are not a pair in PEM, or the key is encrypted"
+                raise ClusterError(f"{problem}; log in again") from None
     return made
-
-
-def _present(made: ssl.SSLContext, certificate: bytes) -> None:
-    # Python loads a key only from a path, and a pipe keeps it off the disk.
-    with piped(certificate) as chain, piped(certificate) as key:
-        try:
-            made.load_cert_chain(chain, key, password="")
-        except OSError:  # Not always an SSLError: OpenSSL's attempt to rewind the pipe leaves its mark.
-            problem = "the client certificate and its key are not a pair in PEM, or the key is encrypted"
-            raise ClusterError(f"{problem}; log in again") from None

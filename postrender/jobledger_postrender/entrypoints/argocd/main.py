@@ -51,7 +51,8 @@ def generate(place: Path, environment: Mapping[str, str]) -> bytes:
     """The rendered manifests of the Application that `environment` describes."""
     checkout = Checkout.around(place, environment.get("ARGOCD_APP_SOURCE_PATH", ""))
     given = parse_parameters(environment.get("ARGOCD_APP_PARAMETERS", ""))
-    source = choose_source(given, _sources(checkout.folder))
+    present = [source for source, files in _MARKS.items() if any((checkout.folder / name).is_file() for name in files)]
+    source = choose_source(given, present)
     release = _release(given, environment["ARGOCD_APP_NAME"])
     rules_files = {name: checkout.file(name, "rules-files") for name in given.rules_files}
     settings = _settings(given, release, rules_files)
@@ -65,10 +66,6 @@ def generate(place: Path, environment: Mapping[str, str]) -> bytes:
     if (stream := render(manifests, settings)).is_empty():
         raise RenderError(f"the {source} gives no objects, so all would be pruned; check the path and the parameters")
     return b"".join(stream.output())
-
-
-def _sources(place: Path) -> list[Source]:
-    return [source for source, files in _MARKS.items() if any((place / name).is_file() for name in files)]
 
 
 def _release(given: Parameters, application: str) -> str:
