@@ -22,11 +22,11 @@ webhooks:
   once. So the entry that fails closed comes after several tries, each skipped once an earlier one has set managedBy.
   The last one's name is what a deployer shows when no replica is up.
   */}}
-  {{- range $name := list "try-1" "try-2" "try-3" "try-4" "try-5" "try-6" "operator-must-be-running" }}
-  {{- $isTry := hasPrefix "try-" $name }}
-  - name: {{ $name }}.delegate.jobledger.dev
+  {{- range $number := untilStep 1 11 1 }}
+  {{- $isTry := lt $number 10 }}
+  - name: {{ ternary (printf "try-%d" $number) "operator-must-be-running" $isTry }}.delegate.jobledger.dev
     failurePolicy: {{ ternary "Ignore" "Fail" $isTry }}
-    timeoutSeconds: {{ ternary 3 10 $isTry }}
+    timeoutSeconds: {{ ternary 2 10 $isTry }}
     sideEffects: None
     admissionReviewVersions: [v1]
     # Each replica adds its own certificate to caBundle.

@@ -148,7 +148,7 @@ def test_the_operator_can_change_its_bundle_and_nothing_else(delegated, operator
         "/webhooks/1/rules/0/resources": ["secrets"],
         "/webhooks/2/namespaceSelector": {},
         "/webhooks/3/matchConditions": [],
-        "/webhooks/6/failurePolicy": "Ignore",
+        "/webhooks/9/failurePolicy": "Ignore",
         "/webhooks": [],
         "/metadata/ownerReferences": [{"apiVersion": "v1", "kind": "Namespace", "name": "gone", "uid": "1"}],
     }.items():
@@ -165,7 +165,7 @@ def test_a_bundle_is_put_back(delegated, operator, how):
 
     (before,) = bundles()
     value = {"wiped": "", "spoilt": "bm9uc2Vuc2U="}[how]
-    patch = [{"op": "add", "path": f"/webhooks/{each}/clientConfig/caBundle", "value": value} for each in range(7)]
+    patch = [{"op": "add", "path": f"/webhooks/{each}/clientConfig/caBundle", "value": value} for each in range(10)]
     delegated.kubectl(
         "patch", "mutatingwebhookconfiguration", operator.global_name, "--type=json", "-p", json.dumps(patch)
     )
