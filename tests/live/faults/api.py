@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import socket
 import ssl
 import threading
@@ -94,7 +95,7 @@ class Api:
         self._pool.close()
 
     def _url(self, path: str) -> str:
-        return f"{_ROOTS.get(path.partition('/')[0], '/api/v1')}/namespaces/{self.namespace}/{path}"
+        return f"{_ROOTS.get(re.split('[/?]', path)[0], '/api/v1')}/namespaces/{self.namespace}/{path}"
 
     def _call(self, method: str, path: str, body: Object | None = None) -> Any:
         headers = self._admin | {"Content-Type": f"application/{'merge-patch+' * (method == 'PATCH')}json"}

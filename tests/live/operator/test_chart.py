@@ -7,12 +7,13 @@ from collections.abc import Iterator
 import pytest
 
 from jobledger import __version__
-from tests.live.harness import ROOT, Helm, Namespace, run, wait_for
+from tests.live.harness import ROOT, Helm, Namespace, job, run, wait_for
 from tests.live.operator.harness import (
     CHART,
     CRD,
     Operator,
     create_namespaces,
+    delegate,
     held_until,
     install_crds,
     job_of,
@@ -122,7 +123,7 @@ def cluster_wide(ns: Namespace, helm: Helm) -> Iterator[Operator]:
         operator.install()
         yield operator
     finally:
-        operator.helm("uninstall", "jobledger", "--ignore-not-found", "--wait")
+        operator.helm("uninstall", "jobledger", "--ignore-not-found", "--wait", "--no-hooks")
         home.kubectl("delete", f"namespace/{home.name}", *CRDS, "--ignore-not-found")
         install_crds(ns.cluster)
 
@@ -138,6 +139,14 @@ def test_the_default_install_works_and_its_crd_follows_upgrades_and_outlives_it(
     wait_for(lambda: ns.kubectl("auth", "can-i", "patch", "managedjobs", "--as=editor"))
     account = f"system:serviceaccount:{cluster_wide.home.name}:jobledger"
     assert ns.kubectl("auth", "can-i", "get", "secrets", "--as", account, check=False).stdout == "no\n"
+
+    (labelled,) = create_namespaces(ns.cluster, [f"{ns.name}-labelled"])
+    delegate(labelled)
+    labelled.apply(job("seed", "true"))
+    assert labelled.wait_for_job("seed") == "Complete"
+    assert wait_for_runs(labelled, "seed", "completed")["job"] != "seed"
+    labelled.kubectl("delete", "namespace", labelled.name, "--wait=false")
+    assert ns.kubectl("auth", "can-i", "patch", "jobpolicies", "--as=editor").stdout == "yes\n"
 
     newer = shutil.copytree(CHART, tmp_path / "chart")
     crds = newer / "templates/crds.yaml"
