@@ -55,10 +55,18 @@ class Argo:
         return revision
 
     def resync(self) -> Object:
-        """Sync by hand. With an earlier operation's state left in place, Argo CD may skip the hooks."""
+        return self.operation(self.sync())
+
+    def terminate(self) -> None:
+        """As `argocd app terminate-op` does."""
+        self._patch({"status": {"operationState": {"phase": "Terminating"}}})
+
+    def sync(self) -> str:
+        """Start one by hand, and return its revision."""
+        # With an earlier operation's state left in place, Argo CD may skip the hooks.
         revision = git(self.repository, "rev-parse", "HEAD")
         self._patch({"operation": {"sync": {"revision": revision, "prune": True}}, "status": {"operationState": None}})
-        return self.operation(revision)
+        return revision
 
     def operation(self, revision: str) -> Object:
         """The state of the sync to this revision, once it has ended."""

@@ -15,7 +15,7 @@ import pytest
 from tests.live.harness import Cluster, Executions, Helm, Namespace
 from tests.live.operator.harness import DELEGATION, Operator, create_namespaces, delegate, install_crds
 from tests.live.operator.plans import PlannedNamespace
-from tests.live.operator.story import Story
+from tests.live.operator.story import HookStory, Story
 from tests.live.plugin import Plugin
 
 _POOL_SIZE = 8
@@ -100,3 +100,9 @@ def story(
     story = Story(ns, helm, plugin, executions, tmp_path)
     yield story
     story.close()
+
+
+@pytest.fixture
+def hook_story(story: Story, delegated: Namespace) -> HookStory:
+    """The same, with the Job as a hook in a delegated namespace."""
+    return HookStory(**vars(story))

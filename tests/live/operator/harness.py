@@ -138,6 +138,11 @@ def managed_job(name: str, script: str, *, executions: Executions | None = None,
     }
 
 
+def job_policy(**rule: Any) -> Object:
+    spec = {"rules": [rule]}
+    return {"apiVersion": "jobledger.dev/v1alpha1", "kind": "JobPolicy", "metadata": {"name": "jobs"}, "spec": spec}
+
+
 def pod_spec(resource: Object) -> Object:
     """The pod spec inside a ManagedJob, to edit in place."""
     return resource["spec"]["jobTemplate"]["spec"]["template"]["spec"]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.histories.judge import NO_JOB
 from tests.live.harness import wait_for
-from tests.live.operator.story import STEM, WAITING, Deploy, Story, Version, ok
+from tests.live.operator.story import WAITING, Deploy, Story, Version, ok
 
 # How long a held run goes on once the next deploy waits: time for a run that would overlap it to start.
 _LINGER = 3
@@ -40,11 +40,7 @@ class History:
         """Until no run is under way or queued, but for one that cannot start."""
 
         def is_at_rest() -> bool:
-            resource = self.story.ns.find("managedjob", STEM)
-            if resource and (
-                resource["status"]["observedGeneration"] != resource["metadata"]["generation"]
-                or resource["status"]["state"] in ("waiting", "updating", "pending", "running")
-            ):
+            if not self.story.is_answered():
                 return False
             pods = [
                 each for each in self.story.ns.items("pods") if "typo" not in each["spec"]["containers"][0]["image"]

@@ -1,11 +1,11 @@
-"""A release of charts/story under `--managed`, for deploys that fail, time out or are interrupted."""
+"""A release of charts/story managed or delegated, for deploys that fail, time out or are interrupted."""
 
 import json
 import os
 import re
 import signal
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +60,7 @@ class Deploy:
     process: subprocess.Popen
     output: Path
     is_interrupted: bool = False
+    has_hooked: Callable[[], bool] = bool
 
     def said(self) -> str:
         """Its errors, without the rest of what --debug prints."""
@@ -69,7 +70,10 @@ class Deploy:
         return self.process.poll() is not None
 
     def wait_until_applied(self) -> None:
-        wait_for(lambda: self.has_ended() or re.search(_WAITS[self.major], self.output.read_text()))
+        wait_for(lambda: self.has_ended() or self.has_hooked() or self.waits())
+
+    def waits(self) -> bool:
+        return bool(re.search(_WAITS[self.major], self.output.read_text()))
 
     def interrupt(self) -> None:
         if not self.is_interrupted:
@@ -173,6 +177,14 @@ class Story:
     def wait_for_start(self, version: Version) -> None:
         wait_for(self.runs, until=lambda runs: runs[-1:] == [unfinished(version)])
 
+    def is_answered(self) -> bool:
+        """Whether the operator has nothing left to start or to wait for, but a run that cannot start."""
+        resource = self.ns.find("managedjob", STEM)
+        return not resource or (
+            resource["status"]["observedGeneration"] == resource["metadata"]["generation"]
+            and resource["status"]["state"] not in ("waiting", "updating", "pending", "running")
+        )
+
     def stand_ins(self) -> list[Object]:
         return [each for each in self.ns.items("jobs") if "managedBy" in each["spec"]]
 
@@ -184,3 +196,43 @@ class Story:
         """Leave no pod running, and nothing for the operator's gauges to count in a later test."""
         self.let_go()
         self.ns.kubectl("delete", "managedjobs", "--all", "--wait=false")
+
+
+@dataclass
+class HookStory(Story):
+    """Plain Helm, in a delegated namespace."""
+
+    events: str = "pre-install,pre-upgrade,pre-rollback"
+
+    @contextmanager
+    def running(self, *arguments: str | Path) -> Iterator[Deploy]:
+        before = self.hook_uid()
+        with super().running(*arguments) as deploy:
+            deploy.has_hooked = lambda: self.hook_uid() not in ("", before)
+            yield deploy
+
+    @contextmanager
+    def deploying(self, version: Version | None, *flags: str, **values: object) -> Iterator[Deploy]:
+        with self.running(*self.command(version, hook=self.events, **values), *flags) as deploy:
+            yield deploy
+
+    def times_out(self, version: Version, **values: object) -> None:
+        """Leave its run under way. A deploy that gave up before there was one is made again."""
+        self.steer("hold", version)
+
+        def has_left_a_run() -> bool:
+            with self.deploying(version, "--timeout=3s", **values) as deploy:
+                assert deploy.finish() != 0
+            return bool(
+                self.ns.find("job", STEM) or any("finalizers" in job["metadata"] for job in self.ns.items("jobs"))
+            )
+
+        wait_for(has_left_a_run)
+        self.wait_for_start(version)
+
+    def hook_uid(self) -> str:
+        return self.ns.kubectl("get", "job", STEM, "--ignore-not-found", "--output=jsonpath={.metadata.uid}").stdout
+
+    def is_answered(self) -> bool:
+        hook = self.ns.find("job", STEM)
+        return not hook or "conditions" in hook["status"] or "typo" in str(hook["spec"])

@@ -8,7 +8,7 @@ import yaml
 
 from tests.live.argocd import PATIENCE, running, shipped_settings
 from tests.live.harness import IMAGE, ROOT, job, run, wait_for
-from tests.live.operator.harness import held_until, job_of, ledger, release, wait_for_runs, wait_for_state
+from tests.live.operator.harness import held_until, job_of, job_policy, ledger, release, wait_for_runs, wait_for_state
 
 pytestmark = pytest.mark.usefixtures("embedded")
 
@@ -215,3 +215,31 @@ def test_the_example(operator, ns, tmp_path):
         wait_for(lambda: [parents_of(argo, name) for name in runs], until=lambda found: found == [["shop-migrate"]] * 2)
         tracked = {each["name"] for each in argo.status()["resources"]}
         assert not tracked & {*runs, "jobledger.shop-migrate"}
+
+
+def test_a_delegated_hook(operator, delegated, ns, executions, tmp_path):
+    """With no plugin, and Argo CD's own health checks."""
+    hook = job("migrate", f"{executions.command()}; {held_until('go')}", executions=executions)
+    policy = annotated(job_policy(run="once"), {ARGO + "hook": "PreSync", ARGO + "sync-wave": "-1"})
+    given = application()
+    del given["spec"]["source"]["plugin"], given["spec"]["syncPolicy"]
+    with running(ns, tmp_path, {}, "helm3") as argo:
+        first = argo.commit({"app/all.yaml": [policy, annotated(hook, {ARGO + "hook": "PreSync"}), later_wave(1)]})
+        argo.create(given)
+        argo.sync()
+        wait_for(executions.count, PATIENCE)
+        copy = ledger(ns, "migrate")["job"]
+        wait_for(lambda: parents_of(argo, copy), PATIENCE, until=lambda parents: "migrate" in parents)
+
+        argo.terminate()
+        assert argo.operation(first)["phase"] == "Failed"
+        wait_for(lambda: ns.names("jobs"), PATIENCE, until=lambda names: names == [copy])
+        argo.sync()
+        wait_for(lambda: ns.get("job", "migrate")["status"]["active"], PATIENCE)
+        assert not ns.find("configmap", "later")
+        release(ns, executions, "go")
+        argo.settle(first)
+
+        assert argo.resync()["phase"] == "Succeeded"
+        wait_for_runs(ns, "migrate", "completed", "skipped")
+        assert (executions.count(), deployed(ns)) == (1, "1")

@@ -8,6 +8,7 @@ import os
 import pytest
 
 from tests.histories.judge import faults
+from tests.live.operator.harness import job_policy
 from tests.live.operator.history import History
 
 SEEDS = [int(seed) for seed in os.environ.get("JOBLEDGER_TEST_SEEDS", "1 2").split()]
@@ -15,8 +16,20 @@ DEPLOYS = int(os.environ.get("JOBLEDGER_TEST_DEPLOYS", "7"))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_history_is_clean(story, operator, ns, executions, seed):
-    history = History(story, seed)
+def test_a_history_is_clean(story, operator, seed):
+    play(story, operator, seed)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_so_is_that_of_a_delegated_hook(hook_story, operator, ns, seed):
+    """Not before an install: until a release has objects, a late retry cannot be told from a reinstall, and runs."""
+    ns.apply(job_policy(run="once"))
+    hook_story.events = "post-install," + ("pre-upgrade,pre-rollback" if seed % 2 else "post-upgrade,post-rollback")
+    play(hook_story, operator, seed)
+
+
+def play(story, operator, seed):
+    history, ns, executions = History(story, seed), story.ns, story.executions
     try:
         for _ in range(DEPLOYS):
             history.step()

@@ -9,6 +9,8 @@ extra: false
 prose: false
 # False leaves the Job out of the release.
 job: true
+# The events for which the Job and its ConfigMap are hooks. The release then has another ConfigMap.
+hook: ""
 annotations: {}
 backoffLimit: 0
 # A hook that holds an install after Helm has checked who owns what, while the file hold-barrier exists.

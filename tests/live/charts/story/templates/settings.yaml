@@ -2,6 +2,9 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ .Release.Name }}-settings
+  {{- with .Values.hook }}
+  annotations: {helm.sh/hook: {{ quote . }}, helm.sh/hook-weight: "-1"}
+  {{- end }}
 data:
   config: {{ quote .Values.config }}
   {{- if .Values.extra }}
@@ -18,3 +21,10 @@ data:
     BEGIN;
     COMMIT;
   {{- end }}
+{{- if .Values.hook }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-app
+{{- end }}

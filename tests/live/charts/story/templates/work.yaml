@@ -4,7 +4,7 @@ kind: Job
 metadata:
   name: migrate
   labels: {role: migration}
-  annotations: {{ toJson .Values.annotations }}
+  annotations: {{ .Values.hook | empty | ternary dict (dict "helm.sh/hook" .Values.hook) | merge .Values.annotations | toJson }}
 spec:
   backoffLimit: {{ .Values.backoffLimit }}
   template:
