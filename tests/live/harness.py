@@ -7,8 +7,11 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
+
+from tests.live.reading import Reader
 
 IMAGE = os.environ.get("JOBLEDGER_TEST_IMAGE") or "localhost/jobledger:dev"
 BUSYBOX = "localhost/busybox:1"
@@ -61,7 +64,7 @@ def wait_for(condition: Callable[[], T], timeout: float = 90, *, until: Callable
             seen = f"{type(error).__name__}: {error}"
         if time.monotonic() >= deadline:
             raise AssertionError(f"still waiting after {timeout:g} s; last saw {seen}")
-        time.sleep(0.3)
+        time.sleep(0.2)
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,10 @@ class Cluster:
 
     def kubectl(self, *arguments: str | Path, stdin: str = "", check: bool = True) -> Result:
         return run("kubectl", "--kubeconfig", self.kubeconfig, *arguments, stdin=stdin, check=check)
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.kubeconfig)
 
     def requests(self, namespace: str, service_account: str) -> list[Object]:
         """The audit event of each request a service account has made, oldest first. Embedded only."""
@@ -98,13 +105,19 @@ class Namespace:
         return self.kubectl("apply", "--filename", "-", stdin=stream, check=check)
 
     def get(self, kind: str, name: str) -> Object:
-        return json.loads(self.kubectl("get", kind, name, "--output", "json").stdout)
+        found = self.find(kind, name)
+        assert found, f"namespace {self.name} has no {kind} {name}"
+        return found
 
     def find(self, kind: str, name: str) -> Object | None:
+        if self.cluster.reader.knows(kind):
+            return self.cluster.reader.read(self.name, kind, name)
         found = self.kubectl("get", kind, name, "--output", "json", "--ignore-not-found").stdout
         return json.loads(found) if found else None
 
     def items(self, kind: str, selector: str = "") -> list[Object]:
+        if self.cluster.reader.knows(kind):
+            return self.cluster.reader.read(self.name, kind, selector=selector)["items"]
         listing = self.kubectl("get", kind, "--selector", selector, "--output", "json").stdout
         return json.loads(listing)["items"]
 

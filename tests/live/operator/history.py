@@ -153,7 +153,7 @@ class History:
 
     def _cut_once_stuck(self, deploy: Deploy) -> None:
         self.story.let_go()
-        wait_for(lambda: deploy.has_ended() or "ErrImageNeverPull" in self.story.ns.kubectl("get", "pods").stdout)
+        wait_for(lambda: deploy.has_ended() or "ErrImageNeverPull" in str(self.story.ns.items("pods")))
         deploy.interrupt()
 
     def _with_new_code(self) -> Version:

@@ -231,7 +231,7 @@ class HookStory(Story):
         self.wait_for_start(version)
 
     def hook_uid(self) -> str:
-        return self.ns.kubectl("get", "job", STEM, "--ignore-not-found", "--output=jsonpath={.metadata.uid}").stdout
+        return hook["metadata"]["uid"] if (hook := self.ns.find("job", STEM)) else ""
 
     def is_answered(self) -> bool:
         hook = self.ns.find("job", STEM)

@@ -44,7 +44,7 @@ def hooked(manifest, events, weight=0, **notes):
 
 
 def told(ns, reason):
-    return ns.kubectl("get", "events", f"--field-selector=reason={reason}", "--output=jsonpath={..message}").stdout
+    return [each for each in ns.items("events") if each["reason"] == reason]
 
 
 @pytest.mark.parametrize(
