@@ -173,7 +173,7 @@ def test_no_namespace_is_left_stuck(ns, cluster_wide, executions):
         wait_for_state(each, "migrate", "running")
     other.kubectl("delete", "namespace", other.name, "--timeout=120s")
 
-    cluster_wide.helm("uninstall", "jobledger", "--wait")
+    cluster_wide.helm("uninstall", "jobledger", "--wait", "--no-hooks")
     wait_for(cluster_wide.pods, until=lambda pods: not pods)
     ns.kubectl("delete", "namespace", ns.name, "--wait=false")
     wait_for(lambda: ns.items("jobs")[0]["metadata"]["deletionTimestamp"])
