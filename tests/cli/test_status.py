@@ -94,6 +94,7 @@ def test_json_and_yaml(cli: Terminal) -> None:
         "kind": "Job",
         "release": "",
         "ledger": "jobledger.migrate",
+        "delegated": False,
         "state": "failed",
         "hash": HASH,
         "job": "migrate",

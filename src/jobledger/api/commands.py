@@ -14,7 +14,7 @@ def execute(client: Client, entry: Entry, command: Command) -> str:
     message, update, deletions = command.decide(entry, now())
     if update:
         ledgers.update(client, entry.namespace, update.name, update.change, update.release)
-    if not all(job.is_stand_in for job in deletions):
+    if not all(job.is_request for job in deletions):
         record_before_deleting(client, entry, entry.observed.jobs)
     for job in deletions:
         client.delete(kinds.JOB, job.meta)  # By UID: a deployer may have put a running Job in its place by now.

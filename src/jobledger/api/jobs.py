@@ -18,6 +18,7 @@ from jobledger.core.ledger.codec import UnusableLedger
 from jobledger.core.ledger.outcome import lost, outcome
 from jobledger.core.manifest.tree import Tree, mapping, text
 from jobledger.core.version import __version__
+from jobledger.core.views.delegated import as_answered
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, Refused
@@ -60,8 +61,8 @@ def run_replaceable_job(
     if earlier:
         _try_out(client, body)
     for each in earlier:
-        client.delete(kinds.JOB, each.meta, foreground=True)
-        _await_gone(client, each, timeout)
+        for doomed in _deleted(client, each):
+            _await_gone(client, doomed, timeout)
     created = Job.parse(_create(client, body))
     return Started(namespace, created.meta.name, created.meta.uid, True, True)
 
@@ -84,6 +85,8 @@ def wait_for_job(
         if job is None or (uid and job.meta.uid != uid) or (job.meta.deleted and not job.verdict):
             raise JobLost(label, lost(outcome(last, ()) if last else Run(state=State.PENDING, job=name), now()))
         uid, last = job.meta.uid, job
+        if job.verdict and job.is_delegated:
+            return _delegated_result(client, job, label)
         if job.verdict and job.verdict.succeeded:
             return outcome(job, ())
         if job.verdict:
@@ -103,10 +106,19 @@ def delete_job(
     _check_name(name)
     client = client or connect()
     if found := client.get(kinds.JOB, namespace or client.namespace, name):
-        client.delete(kinds.JOB, (job := Job.parse(found)).meta, foreground=True)
-        if wait:
-            _await_gone(client, job, timeout)
+        for doomed in _deleted(client, Job.parse(found)):
+            if wait:
+                _await_gone(client, doomed, timeout)
     return found is not None
+
+
+def _deleted(client: Client, job: Job) -> list[Job]:
+    """A delegated Job's copy is made to outlive it, so that is deleted too, unless another Job has joined its run."""
+    ours = map(Job.parse, client.list(kinds.JOB, job.meta.namespace, keys.STEM)) if job.is_delegated else ()
+    copies = [each for each in ours if [o.uid for o in each.meta.owners if o.kind == "Job"] == [job.meta.uid]]
+    for each in (job, *copies):
+        client.delete(kinds.JOB, each.meta, foreground=True)
+    return [job, *copies]
 
 
 def _check_name(name: str) -> None:
@@ -207,8 +219,20 @@ def _explained(client: Client, job: Job) -> Run:
     return with_logs(client, observed).ledger.runs[-1]
 
 
+def _delegated_result(client: Client, job: Job, label: str) -> Run:
+    """Its own condition decides, and its run has the exit code and the log."""
+    answer, run = as_answered(job), _recorded(client, job)
+    assert answer
+    if run is None or not run.state.is_over or run.state.is_success != answer.state.is_success:
+        run = answer
+    if not run.state.is_success:
+        raise JobFailed(label, run)
+    return run
+
+
 def _recorded(client: Client, job: Job) -> Run | None:
     try:
-        return ledgers.read(client, job.meta.namespace, job.ledger_name).ledger.run_of(job.meta.uid)
+        ledger = ledgers.read(client, job.meta.namespace, job.ledger_name).ledger
     except (ClusterError, UnusableLedger):
         return None
+    return ledger.run_for(job.meta.uid) if job.is_delegated else ledger.run_of(job.meta.uid)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from jobledger.api.plan import jobs_in
 from jobledger.api.recording import record_before_deleting
 from jobledger.core.cluster.objects import Meta
+from jobledger.core.identity.rendering import RELEASE_KINDS
 from jobledger.core.views import prune
 from jobledger.core.views.entries import Entry
 from jobledger.kube import kinds, listing
@@ -56,8 +57,7 @@ def candidates(
 
 def remove(client: Client, item: PruneCandidate) -> bool:
     """False if it has changed or gone meanwhile."""
-    if item.kind is kinds.JOB:
-        own = tuple(job for job in item.entry.observed.jobs if job.meta.uid == item.meta.uid)
+    if own := tuple(job for job in item.entry.observed.jobs if job.meta.uid == item.meta.uid and not job.is_delegated):
         record_before_deleting(client, item.entry, own)
     # A ledger that was written to meanwhile is in use again.
     return client.delete(item.kind, item.meta, if_unchanged=item.kind is kinds.CONFIG_MAP)
@@ -82,11 +82,20 @@ def _doubt_about(client: Client, entry: Entry, driver: str) -> str | None:
         owners, are_all = prune.owners(entry)
         if any(_is_installed(client, entry.namespace, name) for name in owners):
             return None
+        if prune.may_spare_a_run(entry) and not _has_outlived_its_witnesses(client, entry):
+            return "under run: once it keeps its Job from running again; if you know better, delete it with kubectl"
         if not are_all and _is_installed(client, entry.namespace):
             return "it may belong to any Helm release there; if you know better, delete it with kubectl"
         return ""
     except Refused as error:
         return str(error)
+
+
+def _has_outlived_its_witnesses(client: Client, entry: Entry) -> bool:
+    """Then its next Job counts as a reinstall's, and runs whatever the ledger says."""
+    noted = {uid for uids in entry.observed.ledger.witnesses.values() for uid in uids.values()}
+    live = (tree for kind in RELEASE_KINDS for tree in client.metadata(kinds.BY_NAME[kind], entry.namespace, ""))
+    return bool(noted) and noted.isdisjoint(Meta.parse(tree).uid for tree in live)
 
 
 def _is_installed(client: Client, namespace: str, release: str = "") -> bool:

@@ -115,8 +115,13 @@ def _named(entries: list[Entry], name: str) -> list[Entry]:
     if found or not name:
         return found
     for entry in entries:
-        run = next((run for run in reversed(entry.observed.ledger.runs) if run.job == name), None)
         is_live = entry.observed.job_named(name) is not None
+        if named := entry.of_delegated_job(name, now()):
+            if is_live:
+                return [named]
+            found.append(named)
+            continue
+        run = next((run for run in reversed(entry.observed.ledger.runs) if run.job == name), None)
         if is_live and entry.others:
             return [replace(entry, run=run or entry.run)]
         if run or is_live:

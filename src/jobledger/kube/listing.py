@@ -42,7 +42,8 @@ def selected(client: Client, namespace: str | None, labels: str) -> dict[Place, 
 
 def check_complete(client: Client, observed: Observed) -> None:
     """A listing passes over resources that it may not list. Raises Refused if the ledger says that there is one."""
-    if observed.ledger.owner and not observed.resource:
+    is_delegated = (run := observed.ledger.current) and run.requests
+    if observed.ledger.owner and not (observed.resource or is_delegated):
         try:
             for kind in kinds.RESOURCES:
                 client.exists(kind, observed.namespace, "")

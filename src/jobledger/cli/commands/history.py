@@ -20,17 +20,22 @@ def history(cluster: Cluster, stem: str, release: str | None, output: str) -> No
     runs = runs_of(entry)
     told = list(zip(runs, changes(runs), strict=True))
     rows = [_row(run, changed) for run, changed in told]
-    objects = [run_as_json(run) | {"changed": changed} for run, changed in told]
-    show(output, objects, dict, lambda: table(rows), f"{entry.stem} has not run yet.")
+    objects = [
+        run_as_json(run) | {"changed": changed, "note": run.note, "delegated": bool(run.requests)}
+        for run, changed in told
+    ]
+    unused = ["JOB"] * (not any(run.requests for run in runs))  # A copy has a name that nobody could guess.
+    show(output, objects, dict, lambda: table(rows, without=unused), f"{entry.stem} has not run yet.")
 
 
 def _row(run: Run, changed: str) -> dict[str, str]:
     return {
         "STARTED": timestamp(run.started_at or run.created_at),
         "HASH": run.hash,
+        "JOB": run.job,
         "STATE": run.state,
         "ATTEMPTS": str(attempts(run) or ""),
         "DURATION": duration(run, now()),
         "CHANGED": changed,
-        "MESSAGE": message(run),
+        "MESSAGE": "; ".join(filter(None, (message(run), run.note))),
     }

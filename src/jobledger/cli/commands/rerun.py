@@ -16,7 +16,8 @@ from jobledger.core.errors import printable
 def rerun(cluster: Cluster, stem: str, release: str | None, force: bool) -> None:
     """Run a failed Job again, keeping its earlier attempts and changing no manifest.
 
-    The operator runs a ManagedJob at once. Any other Job is recorded and deleted, so that the next deploy runs it.
+    The operator runs a ManagedJob at once, and a delegated hook whose Job is still there. Any other Job is recorded
+    and deleted, so that the next deploy runs it.
     """
     entry = look_up(cluster.client, stem, release=release)
     click.echo(printable(execute(cluster.client, entry, Rerun(stem, force))))

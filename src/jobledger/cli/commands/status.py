@@ -95,7 +95,12 @@ def _key(entry: Entry) -> tuple[str, ...]:
 
 
 def _unused(entries: list[Entry], *, with_namespace: bool) -> list[str]:
-    return ["NAMESPACE"] * (not with_namespace) + ["RELEASE"] * (not any(entry.others for entry in entries))
+    is_used = {
+        "NAMESPACE": with_namespace,
+        "RELEASE": any(entry.others for entry in entries),
+        "DELEGATED": any(entry.delegated for entry in entries),
+    }
+    return [head for head in is_used if not is_used[head]]
 
 
 def _gist(entry: Entry) -> object:
@@ -106,7 +111,8 @@ def _gist(entry: Entry) -> object:
 
 def as_json(entry: Entry) -> dict[str, object]:
     place = {"namespace": entry.namespace, "stem": entry.stem, "kind": entry.kind, "release": entry.release}
-    return place | {"ledger": entry.ledger} | run_as_json(_run(entry)) | {"status": entry.status.as_json()}
+    more = {"status": entry.status.as_json(), "delegated": entry.delegated}
+    return place | {"ledger": entry.ledger} | run_as_json(_run(entry)) | more
 
 
 def as_text(entries: list[Entry], now: datetime, *, with_namespace: bool, cluster: Cluster = _UNNAMED) -> str:
@@ -138,6 +144,7 @@ def _row(entry: Entry, now: datetime) -> dict[str, str]:
         "STEM": entry.stem,
         "RELEASE": entry.release,
         "KIND": entry.kind,
+        "DELEGATED": "yes" if entry.delegated else "no",
         "STATE": run.state,
         "UP-TO-DATE": "yes" if entry.status.up_to_date else "no",
         "ATTEMPTS": str(attempts(run) or ""),

@@ -14,6 +14,7 @@ from jobledger.core.identity import names
 from jobledger.core.ledger import Ledger, Reason, Run, State
 from jobledger.core.models import updated
 from jobledger.core.resources import Status
+from jobledger.core.resources.delegated import DelegatedJob
 
 
 class Subject(Protocol):
@@ -31,6 +32,8 @@ class Subject(Protocol):
     def run(self) -> Run | None: ...
     @property
     def observed(self) -> Observed: ...
+    @property
+    def delegated(self) -> bool: ...
 
 
 class UpdateLedger(NamedTuple):
@@ -56,20 +59,21 @@ class Rerun(NamedTuple):
         observed, stem = subject.observed, subject.stem
         _check_runs_on_request(subject)
         check_idle(subject, "rerun")
-        if observed.resource and (current := observed.ledger.current) and current.forced and current.is_due:
+        is_ours = observed.resource or subject.delegated
+        if is_ours and (current := observed.ledger.current) and current.forced and current.is_due:
             return Decision(f"a rerun of {stem} has been asked for already")
         run = self._ended_run(subject)
         if observed.resource:
-            update = UpdateLedger(observed.ledger_name, lambda ledger: with_rerun(ledger, run.ordinal, now))
-            message = f"the operator will run {stem} again; see: jobledger logs -f {stem} -n {observed.namespace}"
-            return Decision(message, update, _ended_stand_ins(subject))
+            return _rerun_now(subject, run, now)._replace(deletions=_ended_stand_ins(subject))
+        if run.requests:
+            return _rerun_delegated(subject, run, now)
         if job := observed.job_of(run.uid):
             return Decision(f"recorded and deleted Job {run.job}; the next deploy runs it again", deletions=[job])
         return Decision(f"{stem} has no Job left, so the next deploy runs it")
 
     def _ended_run(self, subject: Subject) -> Run:
         observed, state, run = subject.observed, subject.status.state, subject.run
-        if not observed.resource and (named := observed.job_named(self.job)):
+        if not (observed.resource or subject.delegated) and (named := observed.job_named(self.job)):
             run = observed.ledger.run_of(named.meta.uid)
             state = run.state if run else state
         if not state or not state.is_over or run is None:
@@ -96,7 +100,9 @@ class Adopt(NamedTuple):
         check_idle(subject, "adopt")
         name = names.ledger_name(self.stem)
         update = UpdateLedger(name, lambda ledger: with_adoption(ledger, self.version, now), subject.release)
-        return Decision(f"adopted {self.stem} {self.version}", update, _ended_stand_ins(subject) if resource else ())
+        failed = [each for each in subject.observed.requests if _fails_its_release(each) and each.options.run == "once"]
+        own = [each.job for each in failed if each.pin and each.pin.hash == self.version]
+        return Decision(f"adopted {self.stem} {self.version}", update, _ended_stand_ins(subject) if resource else own)
 
 
 Command = Rerun | Adopt
@@ -116,14 +122,45 @@ def with_rerun(ledger: Ledger, ordinal: int, now: datetime) -> Ledger:
 def with_adoption(ledger: Ledger, version: str, now: datetime) -> Ledger:
     if version in ledger.adopted:
         return ledger
-    message = "marked as done; a ManagedJob that asks for this version will not run it"
+    message = "marked as done; a ManagedJob that asks for this version will not run it, nor will run: once"
     note = Run.due(version, now).moved(Reason.ADOPTED, message, now)
     return updated(ledger, adopted=(*ledger.adopted, version)).record(note)
 
 
 def check_idle(subject: Subject, verb: str) -> None:
-    if name := next((job.meta.name for job in subject.observed.jobs if job.is_unfinished), None):
+    observed = subject.observed
+    unfinished = [*(job for job in observed.jobs if job.is_unfinished), *(each.job for each in observed.waiting)]
+    if name := next((job.meta.name for job in unfinished), None):
         raise JobledgerError(f"cannot {verb} {subject.stem}: Job {name} is unfinished; wait for it, or delete it")
+
+
+def _rerun_now(subject: Subject, run: Run, now: datetime) -> Decision:
+    observed, stem = subject.observed, subject.stem
+    update = UpdateLedger(observed.ledger_name, lambda ledger: with_rerun(ledger, run.ordinal, now))
+    message = f"the operator will run {stem} again; see: jobledger logs -f {stem} -n {observed.namespace}"
+    return Decision(message, update)
+
+
+def _rerun_delegated(subject: Subject, run: Run, now: datetime) -> Decision:
+    """Only the deployer's Job holds the template, and only the ledger's current run can be asked for again."""
+    observed, stem = subject.observed, subject.stem
+    asking = [each for each in observed.requests if each.uid in run.requests]
+    is_current = run.ordinal == observed.ledger.current_ordinal != 0
+    if is_current and any(each.resource for each in asking) and not any(map(_fails_its_release, asking)):
+        return _rerun_now(subject, run, now)
+    update = None
+    if run.state.is_success or observed.ledger.versions.get(run.hash) is State.COMPLETED:
+        update = UpdateLedger(observed.ledger_name, lambda ledger: ledger.with_result(run.hash, State.PENDING))
+    if not asking:
+        return Decision(f"{stem} has no Job left, so the next deploy runs it", update)
+    names = ", ".join(each.job.meta.name for each in asking)
+    return Decision(f"deleted Job {names}; the next deploy runs it again", update, [each.job for each in asking])
+
+
+def _fails_its_release(request: DelegatedJob) -> bool:
+    """A deployer keeps a plain Job, whose `Failed` condition is final. No run could make the next deploy pass."""
+    job = request.job
+    return bool(job.verdict and not job.verdict.succeeded) and request.has_a_release and not job.is_hook
 
 
 def _check_runs_on_request(subject: Subject) -> None:

@@ -19,6 +19,7 @@ from jobledger.core.ledger.codec import UnusableLedger
 from jobledger.core.ledger.states import Reason, State, has_come_to_nothing
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.resources import Resource, Status, by_claim
+from jobledger.core.views import delegated
 from jobledger.core.views.shared_ledgers import by_release
 
 EntryKind = Literal["ManagedJob", "AnsibleJob", "Job", "Hook", "CronJob"]
@@ -53,6 +54,8 @@ class Entry:
     stored: Meta | None = None
     others: tuple["Entry", ...] = ()
     """Those of other releases that share its ledger. Each has only its own part of it."""
+    delegated: bool = False
+    """Whether the operator runs it in place of the deployer's Job, which may be gone."""
 
     @property
     def ledger(self) -> str:
@@ -68,6 +71,7 @@ class Entry:
         if release in (None, self.release):
             return True
         names = self.helm_releases or {self.run.release if self.run else ""}
+        names = names - {""} or {each.release for each in self.observed.waiting}
         return bool(release) and not self.others and names == {release}
 
     def was_replaced_by(self, other: "Entry") -> bool:
@@ -87,11 +91,46 @@ class Entry:
     def can_be_rerun(self) -> bool:
         """Whether it has come to nothing, and no deploy would try it again."""
         has_failed = has_come_to_nothing(self.status.state, self.status.reason) and not self.status.next_run
-        is_left = self.run is not None and self.observed.job_of(self.run.uid) is not None
+        uids = (self.run.requests or [self.run.uid]) if self.run else ()
+        is_left = any(map(self.observed.job_of, uids))
         return has_failed and (self.observed.resource is not None or (self.kind == "Job" and is_left))
+
+    def of_delegated_job(self, name: str, now: datetime) -> "Entry | None":
+        """The entry as it speaks of the latest delegated Job of that name, if it has had one."""
+        observed = self.observed
+        if request := next((each for each in observed.requests if each.job.meta.name == name), None):
+            status, run = delegated.told(request, observed, now)
+        elif run := next((each for each in reversed(observed.ledger.runs) if name in each.requests.values()), None):
+            status = delegated.status_by(run, observed, now)
+        else:
+            return None
+        return replace(self, status=status, run=run, delegated=True)
+
+
+class _Stem(NamedTuple):
+    """All that is listed at one place, with its ledger unread."""
+
+    observed: Observed
+    resources: list[Resource]
+    config_map: Tree | None
+
+    def with_ledger(self) -> Observed:
+        ledger = codec.parse(self.config_map) if self.config_map else self.observed.ledger
+        return replace(self.observed, ledger=ledger, resource=next(iter(by_claim(self.resources, ledger)), None))
 
 
 def entries(listing: Listing, now: datetime) -> list[Entry]:
+    found = (entry for stem in _stems(listing).values() for entry in _entries(stem, now))
+    return sorted(found, key=lambda each: (each.namespace, each.stem, each.kind, each.release))
+
+
+def whole(listing: Listing, place: Place) -> Observed:
+    """A stem as the operator sees it, with every release's part. Raises UnusableLedger."""
+    stem = _stems(listing).get(place)
+    return stem.with_ledger() if stem else Observed(namespace=place[0], ledger_name=place[1])
+
+
+def _stems(listing: Listing) -> dict[Place, _Stem]:
     pods, warnings, jobs = defaultdict(list), defaultdict(list), defaultdict(list)
     for pod in map(Pod.parse, listing.pods):
         pods[pod.meta.namespace, pod.job_uid].append(pod)
@@ -105,7 +144,7 @@ def entries(listing: Listing, now: datetime) -> list[Entry]:
         resources[resource.meta.namespace, names.ledger_name(resource.meta.name)].append(resource)
     cron_jobs = {place_of("CronJob", tree): tree for tree in listing.cron_jobs}
 
-    def entries_at(place: Place) -> list[Entry]:
+    def stem_at(place: Place) -> _Stem:
         own_pods = tuple(pod for job in jobs[place] for pod in pods[place[0], job.meta.uid])
         uids = [*(job.meta.uid for job in jobs[place]), *(pod.meta.uid for pod in own_pods)]
         observed = Observed(
@@ -116,10 +155,9 @@ def entries(listing: Listing, now: datetime) -> list[Entry]:
             pods=own_pods,
             warnings=tuple(warning for uid in uids for warning in warnings.get((place[0], uid), ())),
         )
-        return _entries(observed, resources.get(place, []), ledgers.get(place), now)
+        return _Stem(observed, resources.get(place, []), ledgers.get(place))
 
-    found = (entry for place in {*ledgers, *resources, *cron_jobs, *jobs} for entry in entries_at(place))
-    return sorted(found, key=lambda each: (each.namespace, each.stem, each.kind, each.release))
+    return {place: stem_at(place) for place in {*ledgers, *resources, *cron_jobs, *jobs}}
 
 
 def blank(namespace: str, stem: str) -> Entry:
@@ -136,16 +174,15 @@ def place_of(kind: str, tree: Tree) -> Place:
     return meta.namespace, meta.name if kind == "ConfigMap" else names.ledger_name(stem, cron=is_cron)
 
 
-def _entries(observed: Observed, resources: list[Resource], config_map: Tree | None, now: datetime) -> list[Entry]:
-    stored = Meta.parse(config_map) if config_map else None
+def _entries(stem: _Stem, now: datetime) -> list[Entry]:
+    stored = Meta.parse(stem.config_map) if stem.config_map else None
     try:
-        ledger = codec.parse(config_map) if config_map else observed.ledger
+        observed = stem.with_ledger()
     except UnusableLedger as error:
-        observed = replace(observed, resource=next(iter(resources), None))
+        observed = replace(stem.observed, resource=next(iter(stem.resources), None))
         status = Status(state=State.ERROR, reason=Reason.UNUSABLE_LEDGER, message=str(error))
         found = {name: _entry(part, status, None, stored) for name, part in by_release(observed, "").items()}
         return _together(found) or [_entry(observed, status, None, stored)]
-    observed = replace(observed, ledger=ledger, resource=next(iter(by_claim(resources, ledger)), None))
     if parts := by_release(observed, stored.release if stored else ""):
         found = {name: _observed(part, stored, now) for name, part in parts.items()}
         return _together({name: entry for name, entry in found.items() if entry.status.state})
@@ -165,14 +202,22 @@ def _observed(observed: Observed, stored: Meta | None, now: datetime) -> Entry:
 
 def _entry(observed: Observed, status: Status, run: Run | None, stored: Meta | None) -> Entry:
     owners = [observed.resource, observed.cron_job, *reversed(observed.jobs)]
-    release = next((meta.release for meta in (*(o.meta for o in owners if o), stored) if meta and meta.release), "")
+    request, last = delegated.newest_request(observed), delegated.last_run(observed.ledger)
+    is_delegated = not observed.resource and bool(request or (last and last.requests))
+    named = [request.release if request else "", last.release if last else ""] if is_delegated else []
+    labelled = [each.meta.release for each in owners if each]
+    release = next(filter(None, [*labelled, *named, stored.release if stored else ""]), "")
     stem = observed.jobs[0].stem if observed.jobs else observed.ledger_name.partition(".")[2]
-    return Entry(observed.namespace, stem, _kind(observed, run), release, status, run, observed, stored)
+    is_hook = request.job.is_hook if request else last and last.hook
+    kind: EntryKind = ("Hook" if is_hook else "Job") if is_delegated else _kind(observed, run)
+    return Entry(observed.namespace, stem, kind, release, status, run, observed, stored, delegated=is_delegated)
 
 
 def _status(observed: Observed, now: datetime) -> tuple[Status, Run | None]:
     if observed.resource and (told := _as_the_operator_tells(observed.resource, observed.ledger.current)):
         return told
+    if request := delegated.newest_request(observed):
+        return delegated.told(request, observed, now)
     found = version_status(observed, now)
     return status_of(observed, now), found.run if found else None
 

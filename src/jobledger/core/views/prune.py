@@ -6,7 +6,7 @@ from collections.abc import Collection
 from jobledger.core.cluster.objects import LONG_AGO, Job
 from jobledger.core.engine.requests import wanted_stand_ins
 from jobledger.core.identity import names
-from jobledger.core.ledger import Reason
+from jobledger.core.ledger import Reason, State
 from jobledger.core.views.entries import Entry
 
 
@@ -63,6 +63,11 @@ def is_orphaned(entry: Entry) -> bool:
     observed = entry.observed
     is_in_use = observed.resource or observed.cron_job or observed.jobs or observed.ledger.adopted
     return bool(entry.stored) and entry.status.reason != Reason.UNUSABLE_LEDGER and not is_in_use
+
+
+def may_spare_a_run(entry: Entry) -> bool:
+    """Whether its ledger may be all that keeps a delegated Job from running again. It does not say if `run` is once."""
+    return entry.delegated and State.COMPLETED in entry.observed.ledger.versions.values()
 
 
 def owners(entry: Entry) -> tuple[list[str], bool]:

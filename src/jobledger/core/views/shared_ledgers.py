@@ -12,6 +12,7 @@ from jobledger.core.cluster.objects import LONG_AGO, Job, Meta
 from jobledger.core.engine.observed import Observed
 from jobledger.core.ledger import Ledger, Run
 from jobledger.core.models import updated
+from jobledger.core.resources.delegated import DelegatedJob
 
 
 def by_release(observed: Observed, label: str) -> dict[str, Observed]:
@@ -39,7 +40,9 @@ def _aliases(observed: Observed) -> dict[str, str]:
     for meta in metas:
         found[meta.release].add(meta.helm_release)
     aliases = {label: min(names) if len(names) == 1 else "" for label, names in found.items()}
-    return aliases | {meta.helm_release: meta.helm_release for meta in metas}
+    # The operator knows more ways to name a delegated Job's release, and its runs bear that name.
+    delegated = {each.job.meta.release: each.release for each in observed.requests if each.job.meta.release}
+    return delegated | aliases | {meta.helm_release: meta.helm_release for meta in metas}
 
 
 def _name(meta: Meta, aliases: dict[str, str]) -> str:
@@ -47,6 +50,11 @@ def _name(meta: Meta, aliases: dict[str, str]) -> str:
 
 
 def _release_of_job(job: Job, observed: Observed, aliases: dict[str, str]) -> str:
+    if job.is_delegated:
+        return DelegatedJob(job).release
+    if job.copy_of:
+        run = observed.ledger.run_of(job.meta.uid) or observed.ledger.run_at(job.ordinal)
+        return aliases.get(run.release, run.release) if run else _name(job.meta, aliases)
     if job.epoch or job.is_stand_in:
         return _name(observed.resource.meta, aliases) if observed.resource else ""
     known = observed.ledger.run_of(job.meta.uid)
@@ -57,7 +65,9 @@ def _releases_of_runs(observed: Observed, jobs: dict[str, str], aliases: dict[st
     managed = _name(observed.resource.meta, aliases) if observed.resource else ""
     runs, found = observed.ledger.runs, list[str]()
     for run in runs:
-        if run.epoch:
+        if run.requests:
+            found.append(aliases.get(run.release, run.release))
+        elif run.epoch:
             found.append(managed)
         elif run.uid:
             written_for = run.release or (label if _is_newest(run, observed) else "")
