@@ -1,5 +1,7 @@
 """When a deploy is interrupted, and what a forced one may delete."""
 
+import json
+
 import pytest
 
 from jobledger.core.cluster.objects import Job, Pod
@@ -27,6 +29,13 @@ def job(ended="", name=f"migrate-{HASH}", release="shop", **spec):
 
 def stand_in(ended="", **more):
     return job(ended, managedBy="jobledger.dev/operator", **more)
+
+
+def delegated(name, **options):
+    found = job(name=name, managedBy="jobledger.dev/operator")
+    pin = json.dumps({"uid": f"{name}-uid", "options": options})
+    found.live["metadata"]["annotations"] |= {"jobledger.dev/role": "delegated", "jobledger.dev/pinned": pin}
+    return found
 
 
 def absent(each):
@@ -75,6 +84,7 @@ LAST_HOOK = absent(seen("Pod", {"metadata": {"annotations": {"helm.sh/hook": "po
 IN_INIT, PAST_INIT = seed_pod(waiting("PodInitializing"), RUNNING), seed_pod(RUNNING, exited(0))
 SCENES = {
     "interrupt": {
+        "a delegated run outlives the rollback": scene(ATOMIC, job(FAILED), delegated("seed")),
         "a Job has failed": scene(JOBS, job(FAILED)),
         "the watcher needs no --wait-for-jobs": scene(WATCHER, job(FAILED)),
         "its TTL has removed it": scene(JOBS, absent(job()), fresh=[job(FAILED)]),
@@ -95,6 +105,7 @@ SCENES = {
         "an install never cleans up": scene(JOBS._replace(cleans_up=True), job(FAILED), is_install=True),
     },
     "spare": {
+        "a delegated run would be replaced": scene(ATOMIC, job(FAILED), delegated("seed", **{"on-change": "Replace"})),
         "another Job is about to start": scene(ATOMIC, job(FAILED), job(name="seed")),
         "its init container works": scene(ATOMIC, job(FAILED), seed("other"), pods=[IN_INIT]),
         "it is past its wait": scene(ATOMIC, job(FAILED), seed(f"migrate-{HASH}"), pods=[PAST_INIT]),

@@ -21,6 +21,7 @@ from jobledger.core.cluster.readiness import readiness
 from jobledger.core.manifest import sidecar
 from jobledger.core.manifest.deployers import hook_events
 from jobledger.core.manifest.tree import Tree, dig, mapping, sequence, text
+from jobledger.core.resources.delegated import DelegatedJob
 
 _POD = ("spec", "template", "spec")
 _TRUE = ("1", "t", "true")
@@ -190,15 +191,19 @@ def _harm(state: ReleaseState) -> str:
 
 
 def _at_work(state: ReleaseState, failures: Sequence[Job]) -> Iterator[str]:
-    """What a rollback or an uninstall could kill. A managed run outlives both, unless it asks to be replaced."""
+    """What a rollback or an uninstall could kill. The operator's run outlives both, unless it is to be replaced."""
     for item in state.objects:
-        if (job := item.job) and not (job.verdict or job.is_stand_in or job.suspended):
+        if (job := item.job) and not (job.verdict or job.suspended or _outlives_its_job(job)):
             pods = [pod for pod in state.pods if pod.job_uid == job.meta.uid and not pod.has_stopped]
             if not pods or not all(_only_waits(pod, item, failures) for pod in pods):
                 yield job.stem
         is_replaced = item.kind == "ManagedJob" and text(item.live, "spec", "onChange") == "Replace"
         if is_replaced and text(item.live, "status", "state") in ("updating", "pending", "running", "failing"):
             yield item.name
+
+
+def _outlives_its_job(job: Job) -> bool:
+    return job.is_stand_in or (job.is_delegated and DelegatedJob(job).options.on_change != "Replace")
 
 
 def _only_waits(pod: Pod, owner: ReleaseObject, failures: Sequence[Job]) -> bool:

@@ -14,7 +14,8 @@ def stand_ins_in_the_way(objects: Sequence[ReleaseObject], release: str, *, retr
     With `retries`, failed Jobs are about to be deleted on request.
     """
     existing = [job for item in objects if (job := item.job) and not dig(item.wanted, "spec", "manualSelector")]
-    own = [job for job in existing if job.meta.helm_release == release]
+    # Admission puts back what a delegated Job would lose.
+    own = [job for job in existing if job.meta.helm_release == release and not job.is_delegated]
     for job in own:
         has_failed = job.verdict is not None and not job.verdict.succeeded
         if not job.is_stand_in and not (retries and has_failed):
