@@ -77,6 +77,7 @@ EFFECTS = (
     Effect("rerun migrate-h3", ("--force",), f"{DELETED}migrate-h3"),
     Effect("adopt seed", ("--hash h9",), "adopted seed h9"),
     Effect("adopt", FILES, "seed is not adopted"),
+    Effect("adopt -f seed.yaml", ("--no-render",), "Nothing to adopt"),
     Effect("render", ("--version",), r"^jobledger \d"),
     Effect("check", FILES, "logs-are-lost"),
     Effect("check -f seed.yaml", OUTPUTS, '"check": "logs-are-lost"'),
@@ -101,6 +102,9 @@ EFFECTS = (
     Effect("delete busy --timeout 1ms", ("--wait",), "exit 4"),
     Effect("delete busy --wait", ("--timeout 1ms",), "exit 4", is_endless=True),
 )
+
+# With these, a deploy does not wait for a running hook.
+UNHELD = ("--dry-run", "--no-hooks")
 
 # These go on until they are stopped. Each with the start of the first line that only it would print.
 FOLLOWING = {

@@ -109,7 +109,7 @@ class Api:
             return 200, self.logs.get(name, "") if subresource == "log" else found
         labels, fields = request.query.get("labelSelector", ""), request.query.get("fieldSelector", "")
         labelled = (each for each in self.all(kind) if _selects(labels, mapping(each, "metadata", "labels")))
-        return listing(*(each for each in labelled if _selects(fields, each)))
+        return listing(*(each for each in labelled if _selects(fields, each | _name_field(each))))
 
     def _store(self, kind: Kind, tree: Tree) -> Tree:
         tree = deepcopy(_merged(tree, {"metadata": {"resourceVersion": str(next(self._serial))}}))
@@ -123,6 +123,10 @@ class Api:
 def _require(tree: Tree, preconditions: Tree) -> None:
     if any(value and tree["metadata"][field] != value for field, value in preconditions.items()):
         raise Refuse(409, "the object has been modified")
+
+
+def _name_field(tree: Tree) -> Tree:
+    return {"metadata.name": tree["metadata"]["name"]}
 
 
 def _selects(selector: str, values: Tree) -> bool:

@@ -23,7 +23,7 @@ COMMANDS = {
     "install": "Run helm install, with the post-renderer, live logs and records.",
     "upgrade": "Run helm upgrade, with the post-renderer, live logs and records.",
     "rerun": "Run a failed Job again.",
-    "adopt": "Mark a version as done, before moving to --managed.",
+    "adopt": "Mark a version as done, before moving to --managed or to run: once.",
     "prune": "Remove superseded Jobs and orphaned ledgers.",
     "run": "Create a Job in place of its finished predecessor.",
     "delete": "Delete a Job and its pods.",

@@ -20,8 +20,9 @@ from jobledger.core.views.entries import blank
 @click.command(cls=PassThrough, options_metavar="[OPTIONS] STEM | -f FILE | RELEASE CHART [HELM FLAGS]")
 @options.with_cluster
 @click.option("--hash", "version", metavar="HASH", help="With STEM: the version. Default: that of its completed Job.")
-def adopt(cluster: Cluster, line: CommandLine, version: str | None) -> int:
-    """Mark versions as done without running them, so that moving to --managed runs nothing.
+@click.option("--no-render", is_flag=True, help="For delegated Jobs that are deployed without the post-renderer.")
+def adopt(cluster: Cluster, line: CommandLine, version: str | None, no_render: bool) -> int:
+    """Mark versions as done without running them, so that moving to --managed or to run: once runs nothing.
 
     Given manifests or a chart, with any of the post-renderer's flags, it adopts each Job that has completed as they
     describe it, and exits 3 if it had to leave any out.
@@ -31,8 +32,9 @@ def adopt(cluster: Cluster, line: CommandLine, version: str | None) -> int:
         return 0
     if version:
         raise click.UsageError("--hash goes with one STEM; drop the other arguments")
-    cluster, manifests, *_ = sources.load(cluster, line._replace(flags=[*line.flags, Flag("--managed")]), "adopt")
-    found = list(candidates(Planner(cluster.client, manifests, "helm")))
+    line = line if no_render else line._replace(flags=[*line.flags, Flag("--managed")])
+    cluster, manifests, events, release = sources.load(cluster, line, "adopt", render=False if no_render else None)
+    found = list(candidates(Planner(cluster.client, manifests, "helm", release), events))
     for each in found:
         check_idle(each.entry, "adopt")
     for entry, command, doubt in found:
@@ -43,7 +45,7 @@ def adopt(cluster: Cluster, line: CommandLine, version: str | None) -> int:
         else:
             click.echo(printable(execute(cluster.client, entry, command)))
     if not found:
-        note("Nothing to adopt: no Job here is about to become managed.")
+        note("Nothing to adopt: no Job here is about to become managed, or to run under run: once.")
     return NO if any(each.doubt for each in found) else 0
 
 
@@ -60,7 +62,10 @@ def _adopt_stem(cluster: Cluster, stem: str, version: str | None) -> None:
         entry = reading.find(entries, stem, client.namespace)
         check_idle(entry, "adopt")
         stem, job = entry.stem, newest_job(entry.observed)
-        if entry.kind == "CronJob" or not (job and job.hash and job.verdict and job.verdict.succeeded):
+        if entry.delegated:
+            version = entry.run.hash if entry.run and entry.run.state.is_success else ""
+        elif entry.kind != "CronJob" and job and job.verdict and job.verdict.succeeded:
+            version = job.hash
+        if not version:
             raise JobledgerError(f"{stem} has no completed Job with a hash; pass --hash, or RELEASE CHART")
-        version = job.hash
     click.echo(printable(execute(client, entry or blank(client.namespace, stem), Adopt(stem, version))))

@@ -8,7 +8,7 @@ from jobledger.api.plan import Planned, Planner
 from jobledger.cli import advice, options, sources
 from jobledger.cli.helm.command_line import CommandLine, Flag, PassThrough
 from jobledger.cli.options import Cluster
-from jobledger.cli.output import NO, indented, show, table
+from jobledger.cli.output import NO, indented, note, show, table
 from jobledger.core.manifest.deployers import Target
 
 _MOST_CAUSES = 8
@@ -21,7 +21,7 @@ _MOST_CAUSES = 8
 @click.option("--target", type=click.Choice(get_args(Target)), default="helm", help="The deployer of the manifests.")
 @click.option("--exit-code", is_flag=True, help="Exit 3 if any plain or managed Job would run.")
 def plan(cluster: Cluster, line: CommandLine, output: str, render: bool | None, target: Target, exit_code: bool) -> int:
-    """Show which Jobs a deploy would run, skip or queue, and why. Exits 3 if one would fail or stay failed.
+    """Show which Jobs a deploy would run, join, queue or skip, and why. Exits 3 if one would fail or stay failed.
 
     The post-renderer's flags, such as --managed and --rules, are taken too, and imply --render.
     """
@@ -30,23 +30,34 @@ def plan(cluster: Cluster, line: CommandLine, output: str, render: bool | None, 
     cluster, manifests, events, release = sources.load(cluster, line, "plan", render=render)
     planned = Planner(cluster.client, manifests, target, release).plan(events)
     show(output, planned, _as_json, lambda: as_text(planned, cluster), "These manifests hold no Job.")
+    for exposure in dict.fromkeys(each.exposure for each in planned if each.exposure):
+        note(advice.unprotected(cluster, [each.stem for each in planned if each.exposure == exposure], exposure))
     would_run = any(each.forecast.action in ("run", "queue", "replace") and each.kind != "Hook" for each in planned)
     would_fail = any(each.forecast.action == "fail" or each.forecast.stays_failed for each in planned)
     return NO if would_fail or (exit_code and would_run) else 0
 
 
 def _as_json(planned: Planned) -> dict[str, object]:
-    fields = {name: value for name, value in planned._asdict().items() if name != "forecast"}
+    fields = {name: getattr(planned, name) for name in ("namespace", "stem", "kind", "name", "hash", "causes")}
     action, why, stays_failed = planned.forecast
-    return fields | {"action": action, "why": why, "staysFailed": stays_failed}
+    return fields | {"action": action, "why": why, "staysFailed": stays_failed, "delegated": planned.delegated}
+
+
+def _row(planned: Planned) -> dict[str, str]:
+    return {
+        "NAMESPACE": planned.namespace,
+        "STEM": planned.stem,
+        "KIND": planned.kind,
+        "DELEGATED": {True: "yes", False: "no", None: ""}[planned.delegated],
+        "ACTION": planned.forecast.action,
+        "WHY": planned.forecast.why,
+    }
 
 
 def as_text(planned: list[Planned], cluster: Cluster) -> str:
-    rows = [
-        {"NAMESPACE": p.namespace, "STEM": p.stem, "KIND": p.kind, "ACTION": p.forecast.action, "WHY": p.forecast.why}
-        for p in planned
-    ]
-    parts = [table(rows, without=["NAMESPACE"] * (len({each.namespace for each in planned}) == 1))]
+    unused = ["NAMESPACE"] * (len({each.namespace for each in planned}) == 1)
+    unused += ["DELEGATED"] * (not any(each.delegated for each in planned))
+    parts = [table(list(map(_row, planned)), without=unused)]
     for each in planned:
         if each.causes:
             more = [f"and {len(each.causes) - _MOST_CAUSES} more"] * (len(each.causes) > _MOST_CAUSES)

@@ -14,7 +14,7 @@ from jobledger.core.ledger import Ledger, Reason, Run, State, result_of
 from jobledger.core.ledger.codec import timestamp
 from jobledger.core.resources import Resource, Spec
 
-Action = Literal["run", "queue", "replace", "schedule", "skip", "fail"]
+Action = Literal["run", "join", "queue", "replace", "schedule", "skip", "fail"]
 
 
 class Forecast(NamedTuple):
@@ -76,7 +76,7 @@ def _launch(run: Run, before: Run | None, was_running: Run | None, spec: Spec) -
 
 def of_entering(expected: Forecast, earlier: Job, *, prunes: bool) -> Forecast:
     """What `expected` comes to where a ManagedJob takes the place of a plain Job."""
-    if not earlier.verdict and prunes:
+    if not earlier.verdict and prunes and not earlier.is_delegated:
         return Forecast("replace", f"Job {earlier.meta.name} is unfinished, which the deployer will delete")
     if expected.action == "run" and earlier.verdict and earlier.verdict.succeeded:
         return Forecast("run", f"{expected.why}, though Job {earlier.meta.name} completed; see jobledger adopt")
