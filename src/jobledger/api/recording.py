@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from jobledger.api.reading import now, with_logs
-from jobledger.core.cluster.objects import Job
+from jobledger.core import keys
+from jobledger.core.cluster.objects import Job, Meta
 from jobledger.core.engine.history.observe_jobs import with_observations
 from jobledger.core.engine.observed import Observed
 from jobledger.core.ledger import Ledger
 from jobledger.core.models import updated
 from jobledger.core.views.entries import Entry
-from jobledger.kube import ledgers
+from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 
 
@@ -25,6 +26,13 @@ def record(client: Client, observed: Observed, release: str = "") -> None:
         return ledger
 
     ledgers.update(client, observed.namespace, observed.ledger_name, change, release)
+
+
+def name_release(client: Client, observed: Observed, release: str) -> None:
+    """Label the ledger of a delegated hook that names no release. Its runs are the operator's to write."""
+    stored = ledgers.read(client, observed.namespace, observed.ledger_name)
+    if stored.config_map and (meta := Meta.parse(stored.config_map)).release != release:
+        client.patch(kinds.CONFIG_MAP, meta, {"metadata": {"labels": {keys.INSTANCE: release}}})
 
 
 def record_before_deleting(client: Client, entry: Entry, jobs: tuple[Job, ...]) -> None:

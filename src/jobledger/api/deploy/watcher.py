@@ -4,21 +4,25 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
+from jobledger.api.admission import Admission
 from jobledger.api.logs import LogStreams
 from jobledger.api.reading import status, with_logs
-from jobledger.api.recording import record
+from jobledger.api.recording import name_release, record
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job, Pod, WarningEvent
+from jobledger.core.deploys.protection import Exposure
 from jobledger.core.engine.actions import ReadLog
 from jobledger.core.engine.history.observe_jobs import unread_logs
 from jobledger.core.engine.observed import Observed
 from jobledger.core.errors import JobledgerError
 from jobledger.core.ledger import Ledger, Run
 from jobledger.core.ledger.outcome import outcome
-from jobledger.core.manifest.tree import Tree
+from jobledger.core.manifest.tree import Tree, dig
 from jobledger.core.text.excerpts import TAIL_LINES
+from jobledger.core.views.delegated import as_answered
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.reflector import Reflector, Sink
@@ -39,7 +43,12 @@ class DeployWatcher:
         write: Callable[[Pod, str, str], None],
         tell: Callable[[Job, Run], None],
         warn: Callable[[str], None],
+        expose: Callable[[Job, Exposure], None],
     ) -> None:
+        """`expose` hears of the first hook that is left unprotected for each cause."""
+        self._expose, self._admission = expose, Admission(client)
+        self._new_hooks: dict[str, Tree] = {}
+        self._exposures: set[Exposure] = set()
         self._client, self._release, self._write, self._tell, self._warn = client, release, write, tell, warn
         self._streams = LogStreams(client, self._hear, warn)
         self._heard: dict[tuple[str, str], deque[str]] = {}
@@ -48,11 +57,12 @@ class DeployWatcher:
         def changed(*_: object) -> None:
             self._changed.set()
 
-        self._jobs = Store(_parse_job, lambda job: "", changed, changed, remembers=True)
+        self._jobs = Store(self._note_job, lambda job: "", changed, changed, remembers=True)
         self._pods = Store(Pod.parse, lambda pod: pod.job_uid, changed, changed, remembers=True)
         self._warnings = {
             why: Store(WarningEvent.parse, lambda e: e.about.uid, changed, changed) for why in WarningEvent.REASONS
         }
+        self._present: set[str] = set()
         self._before: set[str] = set()
         self._logs: Mapping[ReadLog, str] = {}
         self._runs: dict[str, Run] = {}
@@ -61,7 +71,8 @@ class DeployWatcher:
     def start(self) -> None:
         """Returns once it knows what was there before. Raises if it may not look."""
         namespace = self._client.namespace
-        present = map(_parse_job, self._client.list(kinds.JOB, namespace))
+        present = list(map(_parse_job, self._client.list(kinds.JOB, namespace)))
+        self._present = {job.meta.uid for job in present}
         self._before = {job.meta.uid for job in present if job.verdict or (job.is_hook and not job.meta.release)}
         try:
             self._look_back()
@@ -109,6 +120,15 @@ class DeployWatcher:
     def pods(self) -> list[Pod]:
         return [pod for job in self._pods.groups() for pod in self._pods.group(job) if self._pods.exists(pod.meta.uid)]
 
+    def _note_job(self, tree: Tree) -> Job:
+        """How a hook was admitted shows whether it is protected, with no right to create one, and under either Helm."""
+        job = _parse_job(tree)
+        is_helms = dig(tree, "metadata", "annotations", keys.HELM_HOOK) is not None
+        if is_helms and not job.is_delegated and job.meta.uid not in self._present:
+            self._present.add(job.meta.uid)
+            self._new_hooks[job.meta.uid] = tree
+        return job
+
     def _hear(self, pod: Pod, container: str, line: str) -> None:
         self._heard.setdefault((pod.meta.name, container), deque(maxlen=2 * TAIL_LINES)).append(line)
         self._write(pod, container, line)
@@ -140,22 +160,42 @@ class DeployWatcher:
         jobs = [job for job in self._jobs.group("") if not job.meta.owner("CronJob")]
         # Helm marks a stand-in with its release, but neither the run behind it nor any hook.
         managed = {job.stem for job in jobs if job.is_stand_in and job.meta.release == self._release}
+        fresh = [job for job in jobs if job.meta.uid not in self._before and not job.is_held]
+        # A delegated Job waits for any run of its stem, be that its own or the one ahead of it.
+        delegated = {job.stem for job in fresh if job.is_delegated and self._is_own(job)}
         return [
             job
-            for job in jobs
-            if job.meta.uid not in self._before and not job.is_held
-            if job.meta.release == self._release != ""
-            or (job.is_hook and not job.meta.release)
-            or (job.epoch and job.stem in managed)
+            for job in fresh
+            if self._is_own(job) or (job.epoch and job.stem in managed) or (job.copy_of and job.stem in delegated)
         ]
+
+    def _is_own(self, job: Job) -> bool:
+        return job.meta.release == self._release != "" or (job.is_hook and not job.meta.release)
 
     def _look(self) -> None:
         self._changed.clear()
         for job in self._followed():
+            if tree := self._new_hooks.pop(job.meta.uid, None):
+                self._look_at_exposed(job, tree)
             observed = self._observe(job)
-            if self._last_observed.get(job.meta.uid) != observed and (job.verdict or not job.is_stand_in):
+            if self._last_observed.get(job.meta.uid) != observed and (job.verdict or not job.is_request):
                 self._last_observed[job.meta.uid] = observed
-                self._look_at(job, observed)
+                (self._look_at_answer if job.is_delegated else self._look_at)(job, observed)
+
+    def _look_at_exposed(self, job: Job, tree: Tree) -> None:
+        with suppress(JobledgerError):
+            if (exposure := self._admission.exposure(tree, job.meta.namespace)) not in self._exposures:
+                self._exposures.add(exposure)
+                self._expose(job, exposure)
+
+    def _look_at_answer(self, job: Job, observed: Observed) -> None:
+        if job.meta.uid in self._runs or not (run := as_answered(job)):
+            return
+        self._runs[job.meta.uid] = run
+        self._tell(job, run)
+        if self._release and not job.meta.release:
+            with suppress(JobledgerError):  # It serves only to choose by release.
+                name_release(self._client, observed, self._release)
 
     def _observe(self, job: Job) -> Observed:
         namespace, pods = job.meta.namespace, self._pods.group(job.meta.uid)

@@ -2,9 +2,11 @@
 
 import click
 
+from jobledger.cli import advice
 from jobledger.cli.helm.command_line import CommandLine, PassThrough
 from jobledger.cli.helm.deploy import deploy
 from jobledger.cli.helm.invocation import Helm
+from jobledger.cli.running_hooks import spare_running_hooks
 
 
 @click.command(cls=PassThrough, verb="install", options_metavar="[OPTIONS] RELEASE CHART [HELM FLAGS]")
@@ -13,4 +15,6 @@ def install(line: CommandLine) -> int:
 
     The post-renderer's flags, such as --managed and --rules, may stand among Helm's.
     """
-    return deploy(Helm("install", line))
+    helm = Helm("install", line)
+    spare_running_hooks(helm)
+    return deploy(helm, advice.unprotected)

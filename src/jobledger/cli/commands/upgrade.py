@@ -3,10 +3,12 @@
 import click
 
 from jobledger.api.deploy.upgrade import prepare
+from jobledger.cli import advice
 from jobledger.cli.helm.command_line import CommandLine, PassThrough
 from jobledger.cli.helm.deploy import deploy
 from jobledger.cli.helm.invocation import Helm
 from jobledger.cli.output import note
+from jobledger.cli.running_hooks import spare_running_hooks
 from jobledger.core.errors import JobledgerError
 
 
@@ -18,9 +20,10 @@ def upgrade(line: CommandLine, retry_failed: bool) -> int:
     The post-renderer's flags, such as --managed and --rules, may stand among Helm's.
     """
     helm = Helm("upgrade", line)
+    spare_running_hooks(helm)
     if (retry_failed or helm.is_forced) and not helm.is_dry_run:
         _prepare(helm, retries=retry_failed)
-    return deploy(helm)
+    return deploy(helm, advice.unprotected)
 
 
 def _prepare(helm: Helm, *, retries: bool) -> None:

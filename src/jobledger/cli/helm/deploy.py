@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import click
@@ -9,15 +10,19 @@ import click
 from jobledger.api.deploy.early_stop import EarlyStop
 from jobledger.api.deploy.watcher import DeployWatcher
 from jobledger.cli.helm.invocation import Helm
+from jobledger.cli.options import Cluster
 from jobledger.cli.output import coloured, explanation, indented, message, note
 from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.deploys.early_stop import Decision
+from jobledger.core.deploys.protection import Exposure
 from jobledger.core.errors import JobledgerError, printable
 from jobledger.core.ledger import Run, State
 
+Advice = Callable[[Cluster, Sequence[str], Exposure], str]
 
-def deploy(helm: Helm) -> int:
-    watcher = None if helm.is_dry_run else _watcher(helm)
+
+def deploy(helm: Helm, unprotected: Advice) -> int:
+    watcher = None if helm.is_dry_run else _watcher(helm, unprotected)
     early_stop = (
         EarlyStop(helm.cluster.client, watcher, helm, helm.wait_flags) if watcher and helm.wait_flags.waits else None
     )
@@ -72,21 +77,24 @@ def _reason(decision: Decision) -> str:
     return f"this deploy cannot pass, as {job.stem} has failed ({why}); {sequel[decision.action]}"
 
 
-def _watcher(helm: Helm) -> DeployWatcher | None:
+def _watcher(helm: Helm, unprotected: Advice) -> DeployWatcher | None:
     def write(pod: Pod, container: str, line: str) -> None:
         click.echo(f"[{pod.job_name}{f'/{container}' * (len(pod.workers) > 1)}] {line}", err=True)
 
     def tell(job: Job, run: Run) -> None:
-        # A stand-in has news of its own only where there was no Job.
-        if run.state is State.PENDING or (job.is_stand_in and run.message.startswith(("Job ", "completed"))):
+        # A stand-in or a delegated Job has news of its own only where there was no run.
+        if run.state is State.PENDING or (job.is_request and run.message.startswith(("Job ", "completed"))):
             return
         why = "" if run.message == run.state else f": {message(run)}"
         click.echo(f"jobledger: {printable(job.stem)} {coloured(run.state)}{printable(why)}", err=True)
         if run.state is State.FAILED and run.log and not watcher.has_shown(run):
             note(indented(f"Last log lines of {job.stem}:", run.log))
 
+    def expose(job: Job, exposure: Exposure) -> None:
+        note(unprotected(helm.cluster, [job.stem], exposure))
+
     try:
-        watcher = DeployWatcher(helm.cluster.client, helm.release, write, tell, _warn)
+        watcher = DeployWatcher(helm.cluster.client, helm.release, write, tell, _warn, expose)
         watcher.start()
     except JobledgerError as error:
         _warn(f"Jobs will not be shown or recorded: {error}")

@@ -98,6 +98,14 @@ class Helm:
         return is_on(self._last, "--force-replace")
 
     @property
+    def runs_hooks(self) -> bool:
+        return not (self.is_dry_run or is_on(self._last, "--no-hooks"))
+
+    @property
+    def timeout(self) -> str:
+        return self._last.get("--timeout", "5m")
+
+    @property
     def wait_flags(self) -> WaitFlags:
         return WaitFlags.parse(self._last, self._binary.major)
 
