@@ -23,6 +23,9 @@ SUBJECTS = {
     "Two releases with one stem": ["wait", "status", "plan"],
     "Permissions": ["status", "logs"],
     "Deploying and recovering": ["upgrade"],
+    "In a delegated namespace": ["plan"],
+    "Hooks that are not protected": ["upgrade"],
+    "Adopt a delegated Job": ["adopt"],
     "When a Job fails": ["upgrade"],
     "Forced upgrades": ["upgrade"],
     "Helm's flags": ["upgrade"],
@@ -43,7 +46,7 @@ def tried(command: str) -> set[str]:
     own += flags.WHERE * (command in flags.CONNECTING) + flags.RENDER_FLAGS * (command in flags.RENDERING)
     # All four hand Helm's flags on through the same code.
     own += [each.script for each in DEPLOYS.values() if command in WITH_A_CHART]
-    own += [TWICE] * (command == "upgrade")
+    own += [TWICE, *flags.UNHELD] * (command == "upgrade")
     return flags_in(" ".join(own)) | {"--help"}
 
 
