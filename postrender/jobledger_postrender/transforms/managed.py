@@ -11,7 +11,7 @@ from jobledger.core import keys
 from jobledger.core.identity import rendering
 from jobledger.core.identity.inputs import read_text, write_text
 from jobledger.core.identity.rendering import RELEASE_KINDS, HashedInput, Rendering
-from jobledger.core.manifest.deployers import Target, is_hook
+from jobledger.core.manifest.deployers import Target, is_hook, outlives_its_release
 from jobledger.core.manifest.metadata import ANNOTATIONS
 from jobledger.core.manifest.patch import Operation, merge
 from jobledger.core.manifest.tree import Path, mapping, sequence, text, walk
@@ -78,18 +78,8 @@ def _release_objects(stream: Stream) -> list[Manifest]:
         return document.kind in RELEASE_KINDS and (is_cheap or document.kind != "ConfigMap")
 
     found = (each for each in stream.objects(is_wanted) if any(each.is_a(g, *RELEASE_KINDS) for g in ("apps", "")))
-    named = (each for each in found if text(each.value, "metadata", "name") and not _outlives_its_release(each))
-    return sorted(named, key=lambda each: each.name)
-
-
-def _outlives_its_release(found: Manifest) -> bool:
-    notes = found.annotations
-    return (
-        is_hook(notes, "argocd")
-        or keys.HELM_RESOURCE_POLICY in notes
-        or keys.FLUX_PRUNE in notes
-        or "=false" in text(notes, keys.ARGO_SYNC_OPTIONS)
-    )
+    named = (each for each in found if text(each.value, "metadata", "name"))
+    return sorted((each for each in named if not outlives_its_release(each.annotations)), key=lambda each: each.name)
 
 
 def _beside(namespace: str, release: list[Manifest]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 A Job is tied to its run by UID, so it never gets the result of an earlier deploy.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -59,15 +60,18 @@ def has_lost_its_account(run: Run, request: DelegatedJob) -> bool:
 
 def _whose_turn(observed: Observed) -> DelegatedJob | None:
     """The queue is one run long, and moves up as that is launched. An ended run is told before the next is taken."""
-    ledger, current = observed.ledger, observed.ledger.current
+    current = observed.ledger.current
     asked = [each for each in observed.requests if current and each.uid in current.requests and each.resource]
     if current and current.is_due and (still := [each for each in asked if current.forced or not each.job.verdict]):
         return still[-1]
+    return next(_without_a_live_run(observed), asked[-1] if asked else None)
+
+
+def _without_a_live_run(observed: Observed) -> Iterator[DelegatedJob]:
     for each in observed.waiting:
-        run = ledger.run_for(each.uid)
+        run = observed.ledger.run_for(each.uid)
         if each.resource and (run is None or run.state.is_over):
-            return each
-    return asked[-1] if asked else None
+            yield each
 
 
 def _heard(ledger: Ledger, request: DelegatedJob, observed: Observed, now: datetime) -> Ledger:
@@ -91,15 +95,21 @@ def _heard(ledger: Ledger, request: DelegatedJob, observed: Observed, now: datet
 
 
 def _to_join(ledger: Ledger, request: DelegatedJob) -> Run | None:
-    """The run of its version that was under way when it was made, unless another has been asked for since."""
-    due = ledger.current if ledger.current and ledger.current.is_due and ledger.current.forced else None
-    run = due or next((each for each in reversed(ledger.runs) if each.uid), None)
+    """The run of its version that was under way when it was made."""
+    run = _joinable(ledger)
     if run is None or not run.requests or run.hash != _version(request):
         return None
     if run.ordinal and (run.epoch, run.release) != (ledger.epoch, request.release[:64]):
         return None
     has_ended_since = run.final and (request.job.meta.created or LONG_AGO) < (run.finished_at or LONG_AGO)
     return run if has_ended_since or not run.state.is_over else None
+
+
+def _joinable(ledger: Ledger) -> Run | None:
+    """A rerun that waits for a Job to give it a template, else the last run to be launched."""
+    if ledger.current and ledger.current.is_due and ledger.current.forced:
+        return ledger.current
+    return next((each for each in reversed(ledger.runs) if each.uid), None)
 
 
 def _joined_by(run: Run, request: DelegatedJob, observed: Observed) -> Run:
