@@ -12,9 +12,9 @@ from typing import NamedTuple
 from jobledger.core.identity import names
 from jobledger.core.identity.hashing import OWN_NAME, digest, job_hash
 from jobledger.core.identity.inputs import entries, input_fingerprint
-from jobledger.core.manifest import containers, patch, sidecar
-from jobledger.core.manifest.containers import POD, all_containers
-from jobledger.core.manifest.tree import Tree, mapping, sequence, text, walk
+from jobledger.core.identity.job_template import without_message_policies, without_recorder
+from jobledger.core.manifest import containers, patch
+from jobledger.core.manifest.tree import mapping, text, walk
 from jobledger.core.policy.options import HASHED_KINDS
 from jobledger_postrender.cycles import components
 from jobledger_postrender.model.job import RANDOM_LENGTH, Job, Link, Links, follow
@@ -126,7 +126,7 @@ class _Version:
         spec = mapping(value, *job.spec_path)
         spec = patch.apply(spec, containers.rename(spec, job.main_container, self._container_name(OWN_NAME)))
         if job.is_hook:
-            spec = _unrecorded(spec, job.stem)
+            spec = without_message_policies(without_recorder(spec, job.stem))
         return job_hash(spec, inputs=map(content, self._hashed), rerun=self._rerun)
 
     def _spec_links(self) -> list[Link]:
@@ -151,14 +151,3 @@ def _renames_container(job: Job, inputs: list[Input]) -> bool:
     name = job.stem if by_stem else job.name_with("0" * (11 if job.naming == "hash" else RANDOM_LENGTH))
     scripts = (entry for found in inputs for entry in found.entries().values())
     return containers.can_rename(job.spec, job.main_container, names.dns_label(name), scripts)
-
-
-def _unrecorded(spec: Tree, stem: str) -> Tree:
-    """A hook's `spec` without what recording injects and sets, which must not change its hash."""
-    pod = dict(mapping(spec, *POD))
-    for field in ("initContainers", "volumes"):
-        pod[field] = [item for item in sequence(pod, field) if text(item, "name") != sidecar.NAME]
-    if pod.get("serviceAccountName") == names.recorder_access_name(stem):
-        del pod["serviceAccountName"]
-    policies = [op for path, _ in all_containers(pod) for op in patch.discard(pod, path, "terminationMessagePolicy")]
-    return patch.apply(spec, [patch.Operation("replace", POD, patch.apply(pod, policies))])
