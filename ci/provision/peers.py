@@ -13,7 +13,7 @@ def ensure_peers() -> None:
     old, new = (str(conda.prefix_of("python", each) / "bin/python") for each in (conda.OLD_PYTHON, conda.NEW_PYTHON))
     for name, python in {"ansible-oldest": old, "ansible-newest": new, "awxkit": old}.items():
         _ensure_peer(name, python, ROOT / "ci/peers" / f"{name}.txt")
-    # What the image holds, but for jobledger itself: the cache serves every checkout.
+    # What the image holds, but for jobledger itself and its extra: the cache serves every checkout.
     _ensure_peer("image", new, ROOT / "requirements.txt")
 
 

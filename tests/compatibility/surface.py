@@ -98,7 +98,7 @@ def fields(schema: Tree, path: str = "") -> Iterator[str]:
 
 def schemas() -> Groups:
     yield "chart values", list(fields(json.loads((ROOT / "chart/values.schema.json").read_text())))
-    for crd in (crds.managed_job()["spec"], crds.ansible_job()["spec"]):
+    for crd in (crds.managed_job()["spec"], crds.ansible_job()["spec"], crds.job_policy()["spec"]):
         yield crd["names"]["kind"], [crd["names"]["plural"], *crd["names"]["shortNames"]]
         for version in crd["versions"]:
             for part in ("spec", "status"):
