@@ -9,10 +9,12 @@ import jobledger
 from jobledger.api.deploy.upgrade import prepare
 from jobledger.api.wait import wait_for_stem
 from jobledger.core import keys
+from jobledger.core.ledger.codec import timestamp
 from jobledger.core.manifest import patch
 from jobledger.core.policy import admission
 from jobledger.kube.kinds import CONFIG_MAP, JOB, JOB_POLICY, MANAGED_JOB
 from tests.cli.scripted import terminal
+from tests.core.live_objects import at
 from tests.engine.model import STEM
 from tests.operator.api import Refuse, target
 from tests.operator.cluster import KEY
@@ -292,6 +294,17 @@ def test_adopt_spares_the_first_run_under_once_if_that_very_hook_has_completed(c
     assert once.deploy(hook(version)) == bool(code)
 
 
+@pytest.mark.parametrize(("written", "code"), [(-60, 0), (60, 3)])
+def test_adopt_trusts_a_gone_hooks_stamp_unless_its_config_came_later(cli, once, written, code):
+    job = hook(annotations={keys.HASH: "h1"}, volumes=reading("settings"))
+    once.ran_undelegated(job)
+    once.drop()
+    writes = [{"time": timestamp(at(written)), "fieldsV1": {"f:data": {}}}]
+    once.put(CONFIG_MAP, {"metadata": {"name": "settings", "managedFields": writes}, "data": {"a": "new"}})
+    assert cli("adopt", "--no-render", stdin=stream(settings("new"), job))[0] == code
+    assert once.deploy(job) == bool(code)
+
+
 def test_adopt_takes_the_hash_that_plan_gives(cli, once):
     assert cli("adopt", STEM, "--hash", planned(cli, hook())["hash"])[0] == 0
     assert not once.deploy(hook())
@@ -420,6 +433,13 @@ def test_a_plan_says_once_which_hooks_are_not_protected(cli, shop, state, annota
     assert (status, err.count("\n")) == (0, 1)
     assert err.startswith("jobledger: hooks one, two are not protected")
     assert err.endswith(f"{ending}\n")
+
+
+def test_a_stem_that_was_delegated_is_not_planned_as_an_ordinary_hook(cli, once):
+    once.deploy(hook(events=POST))
+    once.forbidden = ("dry run", "namespaces", "jobpolicies")
+    found = planned(cli, hook(events=POST))
+    assert found["why"] == "unchanged; unsure, as the cluster refused a dry run of it, to list jobpolicies"
 
 
 def test_a_hook_named_like_a_resource_does_not_pass_for_a_missing_webhook(cli, shop):

@@ -23,7 +23,7 @@ class Admitted(NamedTuple):
     job: Tree | None = None
     """The Job, as it would be delegated."""
     is_assumed: bool = False
-    """The namespace has the label, and nothing shows whether a webhook heeds it."""
+    """The namespace seems to be delegated, but the cluster would not confirm that."""
     refusal: str = ""
     exposure: Exposure | None = None
 
@@ -33,14 +33,17 @@ class Admission:
         self._client = client
         self.is_labelled, self.policies = cache(self._is_labelled), cache(self._policies)
 
-    def of(self, job: Tree, namespace: str) -> Admitted:
+    def of(self, job: Tree, namespace: str, *, was_delegated: bool) -> Admitted:
+        """That the last Job of its stem `was_delegated` serves where the namespace may not be read."""
         if self.is_labelled(namespace) is False or admission.inherent_exemption(job):
             return Admitted(exposure=self.exposure(job, namespace))
         try:
             admitted = self._dry_run(job, namespace)
         except Refused as error:
             refusal = _refusal(error) if _WEBHOOK in error.detail or self.is_labelled(namespace) else ""
-            return Admitted(refusal=refusal) if refusal else self._assumed(job, namespace)
+            if refusal or not (was_delegated or self.is_labelled(namespace)):
+                return Admitted(refusal=refusal)
+            return self._assumed(job, namespace)
         if text(admitted, "spec", "managedBy") == keys.OPERATOR:
             return Admitted(admitted)
         return Admitted(exposure=self.exposure(job, namespace))
@@ -71,8 +74,6 @@ class Admission:
 
     def _assumed(self, job: Tree, namespace: str) -> Admitted:
         """The dry run was refused, so the webhook's own steps are taken here."""
-        if not self.is_labelled(namespace):
-            return Admitted()
         decision = admission.on_create(job, self.policies(namespace) or (), lambda _: "")
         if decision.outcome == "denied":
             return Admitted(refusal=decision.message)

@@ -45,8 +45,12 @@ def _if_delegated(planner: Planner, manifest: Manifest, events: Collection[str])
     job, last = max(own, key=lambda job: job.meta.created or LONG_AGO, default=None), last_run(entry.observed.ledger)
     # A hook's Job is often gone. Then only a hash in the ledger shows that it was this version.
     hashes = {planned.hash, text(manifest.annotations, keys.HASH)} - {""}
-    is_recorded = last is not None and last.state.is_success and last.hash in hashes
-    doubt = "" if is_recorded else _doubt(planner, manifest, job)
+    if last and last.state.is_success and last.hash in hashes:
+        # A pre- hook's stamp covers ConfigMaps that came only after it had run.
+        edited = "" if last.requests else planner.config_edited_since(manifest, last.started_at)
+        doubt = edited and f"ConfigMap {edited} was written after Job {last.job} started"
+    else:
+        doubt = _doubt(planner, manifest, job)
     yield AdoptCandidate(entry, Adopt(planned.stem, planned.hash), doubt)
 
 
@@ -60,6 +64,6 @@ def _doubt(planner: Planner, manifest: Manifest, job: Job | None) -> str:
     # A hash also covers what no comparison shows, such as a rerun token.
     if (causes := planner.causes(manifest, job, same_references=True)) or job.hash:
         return f"it differs from Job {job.meta.name} ({'; '.join(causes[:3]) or 'its hash'})"
-    if edited := planner.config_edited_since(manifest, job):
+    if edited := planner.config_edited_since(manifest, job.started):
         return f"ConfigMap {edited} was written after Job {job.meta.name} started"
     return ""

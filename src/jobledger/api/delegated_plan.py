@@ -48,7 +48,8 @@ class Foresight:
         observed = self._with_reads(delegated.pinned(self._with_reads(observed)))
         expected, request = delegated.forecast(observed, now()), delegated.request_in(observed)
         if unknown := ["a dry run of it"] * admitted.is_assumed + [*dict.fromkeys(self._unread)]:
-            expected = expected._replace(why=f"{expected.why}; unsure, as the cluster refused {', '.join(unknown)}")
+            why = expected.why.removesuffix(delegated.ALWAYS)
+            expected = expected._replace(why=f"{why}; unsure, as the cluster refused {', '.join(unknown)}")
         return Foreseen(expected, request.pin.hash if request.pin else "", request.options.run == "once")
 
     def _with_reads(self, observed: Observed) -> Observed:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
@@ -89,7 +90,7 @@ class Planner:
             return planned._replace(stem=stem, hash=version, delegated=request.job.is_delegated)
         if is_a_hook and (idle := self._as_it_is(manifest, events)).forecast.action == "skip":
             return idle._replace(delegated=None if self._admission.is_labelled(namespace) is not False else False)
-        admitted = self._admission.of(self._as_sent(manifest), namespace)
+        admitted = self._admission.of(self._as_sent(manifest), namespace, was_delegated=self.entry(manifest).delegated)
         if admitted.job:
             return self._delegated(manifest, admitted, events)
         planned = self._as_it_is(manifest, events)._replace(delegated=False if admitted.exposure else None)
@@ -116,14 +117,14 @@ class Planner:
         used = self._inputs.of(mapping(new, *POD), manifest.namespace)
         return [*map(str, fields), *(line for found in used for line in self._config_changes(found, manifest))]
 
-    def config_edited_since(self, manifest: Manifest, job: Job) -> str:
+    def config_edited_since(self, manifest: Manifest, started: datetime | None) -> str:
         """A ConfigMap that the Job may have seen otherwise than it is now. Editing one reruns no unrendered Job."""
         for found in self._inputs.of(mapping(_job_spec(manifest.value), *POD), manifest.namespace):
             if found.source.kind == "ConfigMap":
                 live = self._client.get(kinds.CONFIG_MAP, self._namespace(manifest), found.source.name)
                 for write in sequence(live, "metadata", "managedFields"):
                     has_data = {"f:data", "f:binaryData"} & set(mapping(write, "fieldsV1"))
-                    if has_data and (moment(write, "time") or LONG_AGO) > (job.started or LONG_AGO):
+                    if has_data and (moment(write, "time") or LONG_AGO) > (started or LONG_AGO):
                         return found.source.name
         return ""
 

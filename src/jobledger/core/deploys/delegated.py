@@ -19,6 +19,7 @@ from jobledger.core.manifest.patch import apply, discard
 from jobledger.core.manifest.tree import Tree, dig, mapping, text
 from jobledger.core.resources.delegated import DelegatedJob
 
+ALWAYS = ", but run is always"
 _UID = "planned"
 _SERVERS_OWN = ("resourceVersion", "deletionTimestamp")
 
@@ -80,7 +81,7 @@ def _why(run: Run, request: DelegatedJob, before: Ledger, after: Ledger) -> str:
     if last.hash != run.hash:
         return "changed"
     if request.options.run != "once":
-        return "unchanged, but run is always"
+        return f"unchanged{ALWAYS}"
     if after.epoch != before.epoch:
         return "unchanged, but the release is installed anew"
     return "rerun" if last.state.is_success else f"unchanged, but its last run is {last.state}"
