@@ -312,11 +312,12 @@ def test_adopt_takes_the_hash_that_plan_gives(cli, once):
 
 def test_prune_keeps_the_memory_of_a_release_that_lives_on(cli, once):
     argos = {keys.ARGO_TRACKING: "shop:batch/Job:shop/migrate"}
+    once.install("app", annotations=argos)
     once.deploy(plain(annotations=argos))
     once.drop()
     assert "keeps its Job from running again" in cli("prune", "--yes")[2]
     assert (CONFIG_MAP, KEY.ledger) in once.objects
-    once.uninstall()
+    once.uninstall("app")
     cli("prune", "--yes")
     assert (CONFIG_MAP, KEY.ledger) not in once.objects
 
@@ -337,7 +338,7 @@ REPLACING = {keys.PREFIX + "on-change": "Replace"}
         ("always", "running", hook("b", annotations=REPLACING), "replace", "stops Job migrate-"),
         ("once", "completed", hook(), "skip", "it has completed before, and run is once"),
         ("once", "failed", hook(), "run", "unchanged, but its last run is failed"),
-        ("once", "uninstalled", hook(), "run", "unchanged, but the release is installed anew"),
+        ("once", "uninstalled", hook(), "run", "but for a release that has gone since"),
     ],
 )
 def test_a_plan_comes_true(cli, shop, run, earlier, job, action, why):

@@ -85,7 +85,7 @@ DELEGATED = {
 def test_what_is_delegated(manifest, rules, stem):
     stored = admitted(manifest, *rules)
     spec, annotations = stored["spec"], stored["metadata"]["annotations"]
-    assert (spec["managedBy"], annotations[keys.ROLE], annotations[keys.STEM]) == (keys.OPERATOR, "delegated", stem)
+    assert (spec["managedBy"], annotations[keys.ROLE], Job.parse(stored).stem) == (keys.OPERATOR, "delegated", stem)
     assert spec["manualSelector"]
     assert spec["selector"]["matchLabels"] == spec["template"]["metadata"]["labels"] != {}
     assert spec["template"]["spec"] == POD

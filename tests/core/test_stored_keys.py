@@ -13,7 +13,7 @@ KEYS = {
         refusedGeneration retryAt requests account note""",
     Attempt: "pod createdAt startedAt finishedAt succeeded failures container exitCode reason message neverStarted log",
     Ledger: """versions forgottenUntil epoch owner turns currentTurn tokens created adopted attached releaseUids
-        releaseNoted witnesses hasOwnWitness""",
+        releaseNoted witnesses installedSince isLooking""",
     Pin: "uid hash inputs options account problem",
     Progress: "run began origin succeeded changed intent job stopping result reason message",
     Intent: "template newestJob marker isMarked",

@@ -45,6 +45,8 @@ class Delegated(Cluster):
         before = len(self.ran)
         self.ask(job)
         self.settle()
+        if self.answer(job["metadata"]["name"]) is None and not self.live_pods:
+            self.settle(3)
         if self.live_pods:
             self.end(code)
         assert self.answer(job["metadata"]["name"]) is (code == 0)
@@ -71,6 +73,7 @@ class Delegated(Cluster):
     def install(self, release="shop", kind=SERVICE.kind, **metadata):
         owned = {"name": f"{release}-web", "annotations": {keys.HELM_RELEASE: release}}
         self.create(BY_NAME[kind], {"metadata": _merged(owned, metadata)})
+        self.settle(1)
 
     def uninstall(self, release="shop"):
         self.delete(SERVICE, f"{release}-web")

@@ -74,11 +74,11 @@ def test_a_retry_joins_a_run_that_ends_before_the_operator_looks(cluster):
     assert (cluster.answer(), len(cluster.ran)) == (True, 1)
 
 
-def test_a_deploy_in_the_second_that_the_last_one_ended_runs(cluster):
+def test_a_node_whose_clock_is_ahead_gives_no_job_an_earlier_result(cluster):
     start(cluster, hook())
-    cluster.wait(1)
+    cluster.wait(60)
     cluster.end()
-    cluster.wait(-1)
+    cluster.wait(-60)
     assert cluster.deploy(hook())
 
 
@@ -212,7 +212,7 @@ def test_a_config_map_that_is_applied_just_after_its_job_counts(once):
     start(once, plain(volumes=reading("settings")))
     assert once.ran == []
     once.configure(value="a")
-    once.settle(1)
+    once.settle(3)
     once.end()
     assert not once.deploy(plain(volumes=reading("settings")))
 
@@ -236,6 +236,31 @@ def test_rendering_a_hook_makes_no_new_version_of_it(cluster, flags):
     start(cluster, given)
     assert [run.hash for run in cluster.ledger.runs] == [stamped["metadata"]["annotations"][keys.HASH]]
     assert "recorder" not in str(cluster.copies[0]["spec"])
+
+
+def test_a_plain_jobs_stamp_is_its_version_only_while_it_is_as_rendered(once):
+    (job,) = rendered([plain()])
+    assert once.deploy(job)
+    assert once.ledger.current.hash == job["metadata"]["annotations"][keys.HASH]
+    job["spec"]["template"]["spec"]["containers"][0]["image"] = "localhost/app:b"
+    assert once.deploy(job)
+
+
+def test_a_config_map_that_kubectl_changes_just_after_its_job_counts(once):
+    once.configure(value="old")
+    once.deploy(plain(volumes=reading("settings")))
+    start(once, plain(volumes=reading("settings")))
+    once.configure(value="new")
+    once.settle(3)
+    assert once.states == ["completed", "running"]
+
+
+def test_jobs_that_differ_only_in_passing_their_own_name_both_run(cluster):
+    for name in ("users", "orders"):
+        job = plain("a", name, annotations=ONE_STEM)
+        job["spec"]["template"]["spec"]["containers"][0]["args"] = ["--database", name]
+        start(cluster, job)
+    assert cluster.states == ["running", "updating"]
 
 
 def test_the_version_is_frozen(cluster):
@@ -302,7 +327,63 @@ def test_a_hook_that_names_no_release_is_told_its_own_by_a_rule(cluster):
     cluster.rule(run="once")
     assert [cluster.deploy(hook()) for _ in range(2)] == [True, True]
     cluster.rule(**{"run": "once", "part-of": "shop"})
-    assert not cluster.deploy(hook())
+    assert [cluster.deploy(hook()) for _ in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize("order", [("shop", "blog"), ("blog", "shop")])
+def test_a_neighbour_that_is_installed_at_the_same_time_hides_no_reinstall(once, order):
+    once.deploy(hook())
+    for release in order:
+        once.install(release)
+    once.uninstall()
+    assert once.deploy(hook())
+
+
+@pytest.mark.parametrize("events", [POST, "post-delete"])
+def test_an_older_neighbour_is_no_witness(once, events):
+    once.install("blog")
+    once.wait(3600)
+    assert [once.deploy(hook(events=events)) for _ in range(2)] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        {"labels": {"kustomize.toolkit.fluxcd.io/name": "shop"}},
+        {"labels": SHOPS, "annotations": {keys.HELM_RELEASE: "shop-data"}},
+    ],
+)
+def test_another_releases_object_that_bears_the_name_is_no_witness(once, marks):
+    once.create(CONFIG_MAP, {"metadata": {"name": "shop-values", **marks}})
+    assert [once.deploy(hook(labels=SHOPS)) for _ in range(2)] == [True, True]
+
+
+def test_a_renamed_config_map_is_no_reinstall(once):
+    once.install()
+    once.install(kind="ConfigMap", name="settings-1")
+    once.deploy(hook(labels=SHOPS))
+    once.delete(CONFIG_MAP, "settings-1")
+    assert not once.deploy(hook(labels=SHOPS))
+
+
+def test_two_releases_with_one_stem_each_run_and_are_told_why(once):
+    for release in ("shop", "blog"):
+        once.install(release)
+        assert once.deploy(hook(labels={keys.INSTANCE: release}))
+    assert "RunsAgain" in once.told()
+
+
+@pytest.mark.parametrize(("first", "states"), [({}, ["running"]), ({keys.INSTANCE: "blog"}, ["running", "updating"])])
+def test_a_release_label_never_makes_a_retry_replace_its_own_version(cluster, first, states):
+    cluster.rule(**{"on-change": "Replace"})
+    for labels in (first, SHOPS):
+        start(cluster, hook(labels=labels))
+    assert cluster.states == states
+
+
+def test_the_operator_stops_looking_for_a_release(once):
+    once.deploy(hook())
+    assert (once.settle(), once.settle(600), once.settle(3600)) == ([1], [300], [])
 
 
 def test_argo_cds_hook_goes_by_its_application(once):
@@ -408,6 +489,26 @@ def test_a_rule_that_broke_after_admission_fails_the_job(cluster):
     cluster.rule(run="onse")
     cluster.settle()
     assert ("did you mean once?" in cluster.request().verdict.message, cluster.ran) == (True, [])
+
+
+def test_a_stem_that_admission_missed_fails_the_job(cluster):
+    cluster.ask(hook())
+    cluster.rule(stem="schema")
+    cluster.settle()
+    assert ("deploy it again" in cluster.request().verdict.message, cluster.ran) == (True, [])
+
+
+@pytest.mark.parametrize(("seconds", "answer"), [(10, True), (20, False)])
+def test_a_success_outlasts_a_ledger_that_is_refused_for_a_while(cluster, seconds, answer):
+    start(cluster, hook())
+    cluster.finish()
+    cluster.refuse("PUT", CONFIG_MAP, Refuse(403, "frozen"))
+    for _ in range(2):
+        cluster.step()
+        cluster.wait(seconds)
+    cluster.recover()
+    cluster.settle()
+    assert cluster.answer() is answer
 
 
 def test_a_damaged_ledger_fails_the_job_at_once(cluster):

@@ -142,7 +142,7 @@ class Planner:
         ahead = [each.value for each in read if order.precedes(each.value, manifest.value, self._target, events)]
         listed, by_ledger = self._listed(namespace)
         expected, version, runs_once = Foresight(self._client, self._admission, namespace, ahead).of(admitted, listed)
-        stem = text(admitted.job, *ANNOTATIONS, keys.STEM)
+        stem = Job.parse(admitted.job or {}).stem
         entry = by_ledger.get(names.ledger_name(stem))
         entry = (entry and own_entry(entry, manifest.value, self._release)) or entries.blank(namespace, stem)
         if is_a_hook and self._live(manifest) and not order.is_replaced(manifest.value, self._target):

@@ -10,42 +10,49 @@ from jobledger.core.manifest.deployers import outlives_its_release
 from jobledger.core.manifest.metadata import ANNOTATIONS
 from jobledger.core.manifest.tree import Tree, mapping, text
 
-_FLUX_LABELS = ("helm.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/name")
-_CHART_LABELS = (keys.INSTANCE, "release")
+
+class Release(NamedTuple):
+    """Two deployers may each have one of a name."""
+
+    deployer: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.deployer}/{self.name}"
 
 
 class ReleaseObject(NamedTuple):
     """One that an uninstall would take, and a reinstall would give a new UID."""
 
+    kind: str
     name: str
-    """As `Kind/name`."""
     uid: str
     created: datetime
-    releases: tuple[str, ...]
-    """The names that its release goes by, its deployer's first."""
+    releases: list[Release]
 
 
 def release_objects(kind: str, trees: Iterable[Tree]) -> list[ReleaseObject]:
     """Oldest first."""
-    applied = (
-        (Meta.parse(tree), (*deployers_names(tree), *charts_names(tree)))
-        for tree in trees
-        if deployers_names(tree) and not outlives_its_release(mapping(tree, *ANNOTATIONS))
-    )
+    ordinary = (tree for tree in trees if not outlives_its_release(mapping(tree, *ANNOTATIONS)))
     found = [
-        ReleaseObject(f"{kind}/{meta.name}", meta.uid, meta.created or LONG_AGO, names)
-        for meta, names in applied
-        if not (meta.deleted or meta.owners)
+        ReleaseObject(kind, meta.name, meta.uid, meta.created or LONG_AGO, releases)
+        for tree in ordinary
+        if (releases := releases_of(tree)) and not ((meta := Meta.parse(tree)).deleted or meta.owners)
     ]
     return sorted(found, key=lambda each: each.created)
 
 
-def deployers_names(tree: Tree) -> list[str]:
-    """Helm puts none on a hook."""
-    helm, argo = (text(tree, *ANNOTATIONS, key) for key in (keys.HELM_RELEASE, keys.ARGO_TRACKING))
-    flux = (text(tree, "metadata", "labels", key) for key in _FLUX_LABELS)
-    return [name for name in (helm, argo.partition(":")[0], *flux) if name]
+def releases_of(tree: Tree) -> list[Release]:
+    """Helm marks no hook. Flux marks what it has Helm install, hooks too."""
+    names = {
+        "helm": text(tree, *ANNOTATIONS, keys.HELM_RELEASE),
+        "argocd": text(tree, *ANNOTATIONS, keys.ARGO_TRACKING).partition(":")[0],
+        "flux-helm": text(tree, "metadata", "labels", "helm.toolkit.fluxcd.io/name"),
+        "flux": text(tree, "metadata", "labels", "kustomize.toolkit.fluxcd.io/name"),
+    }
+    return [Release(deployer, name) for deployer, name in names.items() if name]
 
 
-def charts_names(tree: Tree) -> list[str]:
-    return [name for key in _CHART_LABELS if (name := text(tree, "metadata", "labels", key))]
+def labelled_release(tree: Tree) -> str:
+    """What the chart says, by convention."""
+    return text(tree, "metadata", "labels", keys.INSTANCE) or text(tree, "metadata", "labels", "release")

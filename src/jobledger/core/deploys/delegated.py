@@ -71,10 +71,10 @@ def forecast(observed: Observed, now: datetime) -> Forecast:
         return Forecast("replace", f"stops Job {running.job}")
     if run.reason == Reason.QUEUED:
         return Forecast("queue", run.message)
-    return Forecast("run", run.note or _why(run, request, before, ledger))
+    return Forecast("run", run.note or _why(run, request, before))
 
 
-def _why(run: Run, request: DelegatedJob, before: Ledger, after: Ledger) -> str:
+def _why(run: Run, request: DelegatedJob, before: Ledger) -> str:
     last = next((each for each in reversed(before.runs) if each.requests), None)
     if last is None:
         return "new"
@@ -82,8 +82,6 @@ def _why(run: Run, request: DelegatedJob, before: Ledger, after: Ledger) -> str:
         return "changed"
     if request.options.run != "once":
         return f"unchanged{ALWAYS}"
-    if after.epoch != before.epoch:
-        return "unchanged, but the release is installed anew"
     return "rerun" if last.state.is_success else f"unchanged, but its last run is {last.state}"
 
 

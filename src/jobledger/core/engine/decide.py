@@ -6,7 +6,7 @@ from datetime import datetime
 from jobledger.core import keys
 from jobledger.core.engine import requests
 from jobledger.core.engine.actions import MirrorResult, PatchResource, Step, WakeAt, WriteLedger, WriteStatus
-from jobledger.core.engine.delegation import answers, pinning, turns
+from jobledger.core.engine.delegation import answers, installations, pinning, turns
 from jobledger.core.engine.history import epochs, observe_jobs, pod_reports, rebuild, release_continuity
 from jobledger.core.engine.launching import job_lifecycle, protocol, run_resources, schedules, snapshots
 from jobledger.core.engine.observed import Observed, Refusal
@@ -37,13 +37,14 @@ def advance(observed: Observed, now: datetime) -> tuple[Ledger, list[Step]]:
     else:
         ledger = observe_jobs.with_observations(epochs.settled(observed, now), observed, now)
         ledger = queue.enqueued(pod_reports.with_attachment(ledger, observed), observed, now)
+    ledger = installations.with_sightings(ledger, observed)
     look_ups = dependencies.look_ups(ledger, observed)
     reads: list[Step] = [*observe_jobs.unread_logs(ledger, observed), *look_ups, *snapshots.reads(ledger, observed)]
     return ledger if look_ups else queue.advanced(ledger, observed, now), reads
 
 
 def _remember(observed: Observed, now: datetime) -> list[Step]:
-    if first := [*rebuild.discards(observed), *release_continuity.reads(observed), *turns.reads(observed)]:
+    if first := [*rebuild.discards(observed), *release_continuity.reads(observed), *turns.reads(observed, now)]:
         return first
     (ledger, reads), resource = advance(observed, now), _with_a_status(observed)
     if reads:
@@ -57,7 +58,7 @@ def _remember(observed: Observed, now: datetime) -> list[Step]:
 
 def _tell(observed: Observed, now: datetime) -> list[Step]:
     upkeep = [*job_lifecycle.steps(observed, now), *schedules.steps(observed)]
-    upkeep += [*run_resources.surplus(observed), *snapshots.surplus(observed)]
+    upkeep += [*run_resources.surplus(observed), *snapshots.surplus(observed), *installations.next_look(observed, now)]
     report = list(_report(resource, status_of(observed, now))) if (resource := _with_a_status(observed)) else []
     mirrors = list(stand_ins.steps(observed, now))
     if any(isinstance(step, WriteStatus) for step in report):

@@ -7,6 +7,7 @@ from jobledger.core.identity import names
 from jobledger.core.identity.hashing import OWN_NAME, digest, job_hash
 from jobledger.core.identity.job_template import without_message_policies, without_recorder
 from jobledger.core.manifest import containers
+from jobledger.core.manifest.containers import POD
 from jobledger.core.manifest.deployers import is_hook
 from jobledger.core.manifest.metadata import ANNOTATIONS
 from jobledger.core.manifest.patch import Operation, apply, discard
@@ -17,17 +18,19 @@ _LABELS = ("template", "metadata", "labels")
 
 
 def version_of(job: Tree, stem: str, inputs: Iterable[str], rerun: str) -> str:
-    """A plain Job's stamp stands. A hook's only counts in, since the hook may run before its ConfigMaps change."""
-    stamp = text(job, *ANNOTATIONS, keys.HASH)
-    if stamp and not is_hook(mapping(job, *ANNOTATIONS), "argocd"):
-        return stamp if rerun == text(job, *ANNOTATIONS, keys.RERUN) else digest([stamp, rerun])
-    own = job_hash(_nameless(job, stem), inputs=inputs, rerun=rerun)
+    """The post-renderer's hash, if the Job and its ConfigMaps are as they were rendered.
+
+    A stamp that differs still counts in, since it may cover Secrets or a token that are not to be seen here.
+    """
+    stamp, spec = text(job, *ANNOTATIONS, keys.HASH), _nameless(job, stem)
+    is_as_emitted = stamp and not is_hook(mapping(job, *ANNOTATIONS), "argocd")
+    own = job_hash(spec if is_as_emitted else without_message_policies(spec), inputs=inputs, rerun=rerun)
     return own if stamp in ("", own) else digest([stamp, own])
 
 
 def selector_value(job: Tree, stem: str) -> str:
     """The same for a retry, which thus finds the pods of the run that it joins."""
-    return digest([stem, job_hash(_nameless(job, stem))])
+    return digest([stem, job_hash(without_message_policies(_nameless(job, stem)))])
 
 
 def own_spec(job: Tree, stem: str) -> Tree:
@@ -38,8 +41,8 @@ def own_spec(job: Tree, stem: str) -> Tree:
 
 
 def _nameless(job: Tree, stem: str) -> Tree:
-    """As the post-renderer hashes a hook, so that rendering one or not makes no new version of it."""
-    spec, name = without_message_policies(own_spec(job, stem)), text(job, "metadata", "name")
+    """As the post-renderer hashes it, so that rendering a hook or not makes no new version of it."""
+    spec, name = own_spec(job, stem), text(job, "metadata", "name")
     spec = apply(spec, discard(spec, _LABELS, keys.SELECTOR))
     spec = apply(spec, drop_chart_version(spec, []))
     if (present := containers.container_names(spec)) and all(present):
@@ -47,5 +50,7 @@ def _nameless(job: Tree, stem: str) -> Tree:
         main = chosen if chosen in present else containers.default_container(spec)
         if containers.can_rename(spec, main, names.dns_label(stem)):
             spec = apply(spec, containers.rename(spec, main, OWN_NAME))
-    echoes = [path for path, value in walk(spec) if value == name] if name not in ("", stem) else []
+    # Where the name is an argument or a variable, it may be all that tells two Jobs' work apart.
+    named = (path for path, value in walk(spec) if value == name) if name not in ("", stem) else ()
+    echoes = [path for path in named if path[:2] == _LABELS[:2] or path == (*POD, "hostname")]
     return apply(spec, (Operation("replace", path, OWN_NAME) for path in echoes))

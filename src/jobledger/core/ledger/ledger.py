@@ -45,8 +45,10 @@ class Ledger(StoredModel):
     """A digest of the resource for which those were noted."""
     witnesses: dict[str, dict[str, str]] = Field(default_factory=dict)
     """Such UIDs as the last delegated Job found them, for each release that may be its own."""
-    has_own_witness: bool = False
-    """Whether its own release is known to be among those."""
+    installed_since: AwareDatetime | None = None
+    """When that Job came, if its release's objects may have been yet to come."""
+    is_looking: bool = False
+    """Whether the operator looks out for them, since the Job does not say whose they would be."""
 
     @property
     def latest(self) -> Run | None:

@@ -92,7 +92,8 @@ def stem_of(job: Tree, policies: Iterable[Tree]) -> str:
 
 def delegation(job: Tree, stem: str) -> Iterator[Operation]:
     """Its selector finds the pods of its run, for `kubectl logs job/NAME`. One of its own does that already."""
-    yield from merge(job, ANNOTATIONS, {keys.ROLE: keys.DELEGATED, keys.STEM: stem})
+    named = {} if stem == default_stem(job) else {keys.STEM: stem}  # Or it would outrank a rule that we have missed.
+    yield from merge(job, ANNOTATIONS, {keys.ROLE: keys.DELEGATED} | named)
     yield from merge(job, ("spec",), {"managedBy": keys.OPERATOR})
     if not dig(job, "spec", "manualSelector"):
         yield from _selecting(job, selector_value(job, stem))

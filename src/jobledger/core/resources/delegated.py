@@ -1,14 +1,14 @@
 """A delegated Job, which the engine takes for a resource that asks for one run."""
 
 import marshal
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pydantic import Field, ValidationError
 
 from jobledger.core import keys
-from jobledger.core.cluster import releases
 from jobledger.core.cluster.objects import Job
+from jobledger.core.cluster.releases import Release, labelled_release, releases_of
 from jobledger.core.identity.delegated import own_spec
 from jobledger.core.identity.rendering import HashedInput, Rendering
 from jobledger.core.manifest import patch
@@ -67,16 +67,20 @@ class DelegatedJob:
         return Options(self.pin.options if self.pin else {})
 
     @property
-    def release(self) -> str:
-        """Empty if nothing names it."""
+    def owner(self) -> Release | None:
+        """Its release, if anything names that."""
         pod = mapping(self.manifest, "spec", "template")
-        named = [*releases.deployers_names(self.manifest), *releases.charts_names(self.manifest)]
-        return self.options.part_of or next(iter([*named, *releases.charts_names(pod)]), "")
+        said = self.options.part_of or labelled_release(self.manifest) or labelled_release(pod)
+        return next(iter(releases_of(self.manifest)), Release("helm", said) if said else None)
+
+    @property
+    def release(self) -> str:
+        return self.owner.name if self.owner else ""
 
     @property
     def has_a_release(self) -> bool:
         """A Job from `kubectl` has none, and so is never reinstalled."""
-        return bool(self.job.is_hook or self.options.part_of or releases.deployers_names(self.manifest))
+        return bool(self.job.is_hook or self.options.part_of or releases_of(self.manifest))
 
     @property
     def may_precede_its_release(self) -> bool:
@@ -93,7 +97,7 @@ class DelegatedJob:
         except (ValidationError, TypeError):  # Someone has edited the pin.
             return None
         rendering = Rendering(pin.hash, template="", stand_in="", inputs=pin.inputs, release_objects=())
-        meta = self.job.meta
+        meta = replace(self.job.meta, annotations={keys.STEM: self.job.stem})
         return Resource(
             kind="Job", meta=meta, generation=0, spec=spec, hash=pin.hash, status=Status(), rendering=rendering
         )

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from jobledger.core import keys
 from jobledger.core.engine.actions import MirrorResult, Step, WakeAt
 from jobledger.core.engine.delegation.pinning import account_of
-from jobledger.core.engine.delegation.turns import has_lost_its_account
+from jobledger.core.engine.delegation.turns import PATIENCE, has_lost_its_account
 from jobledger.core.engine.observed import Observed, Refusal
 from jobledger.core.engine.reporting.stand_ins import ending
 from jobledger.core.engine.requests import DEPLOY_TIME
@@ -33,10 +33,13 @@ def steps(observed: Observed, now: datetime) -> Iterator[Step]:
 
 
 def refusals(observed: Observed, trouble: Refusal, now: datetime) -> Iterator[Step]:
-    """With no ledger to rely on there is no result to wait for."""
+    """With no ledger to rely on there is no result to wait for. It may be mended while a copy is under way."""
+    copies = [job for job in observed.present_jobs if job.copy_of and not (job.is_sealed or job.is_held)]
+    is_awaited = any(now < ((job.verdict and job.verdict.at) or now) + PATIENCE for job in copies)
     for request in observed.waiting:
-        rest = ". A run that it has started goes on" if request.job.started else ""
-        yield from _answer(request, _failure(trouble.reason, trouble.message + rest), now)
+        if not (request.job.started and is_awaited):
+            ran = "".join(f"; Job {job.meta.name} has run" for job in copies if request.job.started)
+            yield from _answer(request, _failure(trouble.reason, trouble.message + ran), now)
 
 
 def _name_taken(request: DelegatedJob, kind: str, now: datetime) -> Iterator[Step]:

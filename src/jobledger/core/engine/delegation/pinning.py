@@ -1,7 +1,7 @@
 """Fixing what a delegated Job asks for, as soon as it is seen: its options, its ConfigMaps, and so its version."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from jobledger.core.cluster.objects import Meta
 from jobledger.core.engine.actions import ListAll, PinVersion, Read, Step, WakeAt
@@ -22,7 +22,7 @@ from jobledger.core.text.excerpts import one_line
 POLICIES = ListAll("JobPolicy")
 # The cluster rewrites these, which is no change to a Job.
 _CLUSTERS_OWN = ("kube-root-ca.crt", "openshift-service-ca.crt")
-_LOOK_AGAIN = DEPLOY_TIME / 5
+_LOOK_AGAIN, _TIME_TO_APPLY = timedelta(seconds=1), timedelta(seconds=3)
 
 
 def steps(observed: Observed, now: datetime) -> Iterator[Step]:
@@ -41,7 +41,7 @@ def reads(request: DelegatedJob, observed: Observed) -> list[Step]:
 def pin_of(request: DelegatedJob, observed: Observed) -> Pin:
     try:
         options = options_of(request.manifest, observed.listings[POLICIES])
-        _check_containers(request, options)
+        _check(request, options)
     except ValueError as error:
         return Pin(uid=request.uid, problem=one_line(str(error)))
     used = _config_maps(request) if options.inputs != "none" else {}
@@ -63,11 +63,13 @@ def account_of(request: DelegatedJob) -> Read:
 
 
 def _pinning(request: DelegatedJob, observed: Observed, now: datetime) -> Step:
-    """`kubectl apply` may bring a ConfigMap after its Job. One that comes later still, the pod waits for itself."""
+    """`kubectl apply` may bring or change a ConfigMap after its Job. For a later one, the pod waits by itself."""
     pod = _pod(request)
     required = (each for each in config_references(pod) if not dig(pod, *each.path[:-1], "optional"))
-    is_early = any(observed.objects.get(Read(each.kind, each.name), True) is None for each in required)
-    if is_early and now < (request.job.meta.created or now) + DEPLOY_TIME:
+    is_missing = any(observed.objects.get(Read(each.kind, each.name), True) is None for each in required)
+    is_unordered = not request.has_a_release and _config_maps(request)
+    patience = DEPLOY_TIME if is_missing else _TIME_TO_APPLY if is_unordered else None
+    if patience and now < (request.job.meta.created or now) + patience:
         return WakeAt(now + _LOOK_AGAIN)
     return PinVersion(request.job, pin_of(request, observed).packed())
 
@@ -91,7 +93,9 @@ def _to_copy(config_map: Tree, picks: set[frozenset[str]]) -> HashedInput | None
     return found if wanted or found is None else found._replace(entries=())
 
 
-def _check_containers(request: DelegatedJob, options: Options) -> None:
+def _check(request: DelegatedJob, options: Options) -> None:
+    if options.stem not in ("", request.job.stem):  # Under another stem, it could overlap the last run.
+        raise ValueError(f"it was admitted before the rule that gives it the stem {options.stem}; deploy it again")
     present = containers.container_names(mapping(request.manifest, "spec"))
     if present and set(present) <= set(options.sidecars):
         raise ValueError("sidecars names every container; leave out the one that does the work")

@@ -19,10 +19,13 @@ from jobledger.core.resources.delegated import DelegatedJob
 
 # How long a quota or a policy may refuse a copy. Its deployer would otherwise wait out its own timeout.
 PATIENCE = timedelta(seconds=20)
-_UNSURE = (
-    "it has completed before, but nothing shows that this is no reinstall; "
-    "label it app.kubernetes.io/instance or set part-of, for a release with a workload, Service or ConfigMap"
-)
+_WHY_AGAIN = {
+    Installation.NEW: "it has completed before, but for a release that has gone since, or for another one",
+    Installation.UNSURE: (
+        "it has completed before, but nothing shows that this is no reinstall; "
+        "label it app.kubernetes.io/instance or set part-of, for a release with a workload, Service or ConfigMap"
+    ),
+}
 
 
 def in_turn(observed: Observed) -> Observed:
@@ -33,10 +36,10 @@ def in_turn(observed: Observed) -> Observed:
     return replace(observed, resource=request.resource) if request else observed
 
 
-def reads(observed: Observed) -> list[Step]:
+def reads(observed: Observed, now: datetime) -> list[Step]:
     request = observed.request
     is_new = request and not observed.ledger.run_for(request.uid)
-    return installations.reads(request, observed) if request and is_new else []
+    return installations.reads(request, observed) if request and is_new else installations.looks(observed, now)
 
 
 def enqueued(ledger: Ledger, request: DelegatedJob, observed: Observed, now: datetime) -> Ledger:
@@ -75,10 +78,9 @@ def _without_a_live_run(observed: Observed) -> Iterator[DelegatedJob]:
 
 
 def _heard(ledger: Ledger, request: DelegatedJob, observed: Observed, now: datetime) -> Ledger:
-    found = installations.installation(request, ledger, observed)
-    joined = None if found is Installation.NEW else _to_join(ledger, request)
-    is_forgotten = found is Installation.UNSURE and ledger.versions.get(_version(request)) is State.COMPLETED
-    ledger = installations.witnessed(ledger, request, observed, found)
+    found, ledger = installations.judged(request, ledger, observed)
+    joined = None if found is Installation.NEW else _to_join(ledger, request, observed)
+    is_news = request.options.run == "once" and ledger.versions.get(_version(request)) is State.COMPLETED
     if joined and joined is ledger.current:
         return ledger.record(_joined_by(joined, request, observed))
     ledger = _of_installation(withdrawn(ledger, f"{_version(request)} came first", now), found, request, observed)
@@ -88,21 +90,21 @@ def _heard(ledger: Ledger, request: DelegatedJob, observed: Observed, now: datet
     if running := ledger.in_flight:
         is_awaited = any(each.uid in running.requests for each in observed.waiting)
         ledger = ledger.record(updated(running, overtaken=not is_awaited))
-    run = updated(_due(request, now), note=_UNSURE if is_forgotten and request.options.run == "once" else "")
+    run = updated(_due(request, now), note=_WHY_AGAIN.get(found, "") * is_news)
     if request.job.started:  # Only the operator starts it, once the ledger has its run.
         run = run.moved(Reason.DELETED, "the ledger has lost its run, which may have been launched; deploy again", now)
     return ledger.enqueue(run)
 
 
-def _to_join(ledger: Ledger, request: DelegatedJob) -> Run | None:
-    """The run of its version that was under way when it was made."""
+def _to_join(ledger: Ledger, request: DelegatedJob, observed: Observed) -> Run | None:
+    """The run of its version that is under way, or whose end nobody has been told of yet."""
     run = _joinable(ledger)
     if run is None or not run.requests or run.hash != _version(request):
         return None
-    if run.ordinal and (run.epoch, run.release) != (ledger.epoch, request.release[:64]):
+    if (run.ordinal and run.epoch != ledger.epoch) or len({run.release, request.release[:64]} - {""}) > 1:
         return None
-    has_ended_since = run.final and (request.job.meta.created or LONG_AGO) < (run.finished_at or LONG_AGO)
-    return run if has_ended_since or not run.state.is_over else None
+    stored = observed.ledger.run_of(run.uid)
+    return run if not run.state.is_over or (run.final and stored and not stored.state.is_over) else None
 
 
 def _joinable(ledger: Ledger) -> Run | None:

@@ -42,7 +42,7 @@ def advanced(ledger: Ledger, observed: Observed, now: datetime) -> Ledger:
         return ledger.record(_without_a_job(held_back, now))
     if spec.satisfied_by:
         return ledger.record(_without_a_job(satisfied(run, spec.satisfied_by), now))
-    if spec.on_change == "Replace" and (previous := ledger.in_flight):
+    if spec.on_change == "Replace" and (previous := _to_replace(run, ledger)):
         ledger = ledger.record(previous.moved(Reason.SUPERSEDED, f"replaced by {run.hash}", now))
     # The event is fixed only by the launch. Until then, even a Job that is being replaced may still succeed.
     run = updated(repeats.marked(run, spec), event=policies.event_to_tell(run, ledger, spec))
@@ -63,6 +63,12 @@ def remember_token(ledger: Ledger, token: str | None) -> Ledger:
     if not token or digest(token) in ledger.tokens:
         return ledger
     return updated(ledger, tokens=(*ledger.tokens, digest(token))[-TOKENS_KEPT:])
+
+
+def _to_replace(run: Run, ledger: Ledger) -> Run | None:
+    """A delegated Job that may not join a run of its own version waits for it."""
+    previous = ledger.in_flight
+    return None if previous and run.requests and previous.hash == run.hash else previous
 
 
 def _without_surplus(ledger: Ledger, spec: Spec, now: datetime) -> Ledger:
