@@ -1459,4 +1459,72 @@ spec:
                 - type
             type: object
             description: What each rule has matched.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: jobapprovals.jobledger.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+spec:
+  group: jobledger.dev
+  scope: Namespaced
+  names:
+    kind: JobApproval
+    plural: jobapprovals
+    singular: jobapproval
+    shortNames:
+    - japp
+    categories:
+    - jobledger
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources: {}
+    additionalPrinterColumns:
+    - name: Hash
+      type: string
+      jsonPath: .spec.hash
+    - name: By
+      type: string
+      jsonPath: .spec.by
+    - name: Reason
+      type: string
+      jsonPath: .spec.reason
+    schema:
+      openAPIV3Schema:
+        description: Lets one version run, of the stem that it is named after. jobledger approve writes it.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              hash:
+                description: The one version that may run.
+                maxLength: 63
+                pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                type: string
+              by:
+                description: Who approves it. Admission holds this to the user who writes it.
+                maxLength: 1024
+                minLength: 1
+                type: string
+              reason:
+                description: Why.
+                maxLength: 300
+                type: string
+            required:
+            - hash
+            - by
+            type: object
+            description: What is approved, and by whom.
 {{- end }}

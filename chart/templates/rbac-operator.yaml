@@ -17,6 +17,7 @@ rules:
   - {apiGroups: [jobledger.dev], resources: [managedjobs/status, ansiblejobs/status], verbs: [update]}
   - {apiGroups: [jobledger.dev], resources: [jobpolicies], verbs: [list, watch]}
   - {apiGroups: [jobledger.dev], resources: [jobpolicies/status], verbs: [update]}
+  - {apiGroups: [jobledger.dev], resources: [jobapprovals], verbs: [get, list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
   # Stand-ins and delegated Jobs.
   - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}

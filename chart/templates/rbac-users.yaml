@@ -11,7 +11,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - apiGroups: [jobledger.dev]
-    resources: [managedjobs, ansiblejobs, jobpolicies]
+    resources: [managedjobs, ansiblejobs, jobpolicies{{ if eq $role "view" }}, jobapprovals{{ end }}]
     verbs: {{ toJson $verbs }}
 {{- end }}
 {{- end }}

@@ -3,7 +3,8 @@
 
 image=${image:?set by ci/demo}
 managed=("${shop[@]:?set by helm.sh}" --hide-notes --post-renderer jobledger --post-renderer-args=--managed)
-crd=managedjobs.jobledger.dev other_crd=ansiblejobs.jobledger.dev policy_crd=jobpolicies.jobledger.dev
+crd=managedjobs.jobledger.dev other_crd=ansiblejobs.jobledger.dev
+approval_crd=jobapprovals.jobledger.dev policy_crd=jobpolicies.jobledger.dev
 migration=managedjob/shop-migrate
 has_operator='' brought_crd=''
 
@@ -88,6 +89,6 @@ remove_operator() {
   done
   [[ -n $brought_crd ]] || return 0
   # Deleting a CRD deletes every resource of its kind, and someone else may have made one meanwhile.
-  others=$(kubectl get "$crd,$other_crd,$policy_crd" --all-namespaces --field-selector "metadata.namespace!=$namespace" --output name) || return
-  [[ -z $others ]] && kubectl delete crd "$crd" "$other_crd" "$policy_crd" >/dev/null
+  others=$(kubectl get "$crd,$other_crd,$policy_crd,$approval_crd" --all-namespaces --field-selector "metadata.namespace!=$namespace" --output name) || return
+  [[ -z $others ]] && kubectl delete crd "$crd" "$other_crd" "$policy_crd" "$approval_crd" >/dev/null
 }

@@ -39,6 +39,8 @@ def render(data: bytes, settings: Settings) -> Stream:
     _follow_references(links, lambda job: identities[job].name)
     for job in jobs:
         _give_identity(job, identities[job], settings)
+    for manifest in (each for each, own in options.items() if own.approval and not each.holds_a_job):
+        manifest.apply("require approval", stamp.require_approval(manifest))
 
     if recorded := [job for job in jobs if job.is_hook and job.options.record]:
         from jobledger_postrender.transforms.recording import record

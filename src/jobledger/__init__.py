@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from jobledger.api.errors import JobLost as JobLost
     from jobledger.api.errors import NotFound as NotFound
     from jobledger.api.errors import Timeout as Timeout
+    from jobledger.api.interventions import approve as approve
+    from jobledger.api.interventions import cancel as cancel
+    from jobledger.api.interventions import forget as forget
+    from jobledger.api.interventions import interventions as interventions
+    from jobledger.api.interventions import resolve as resolve
     from jobledger.api.jobs import Started as Started
     from jobledger.api.jobs import delete_job as delete_job
     from jobledger.api.jobs import run_replaceable_job as run_replaceable_job
@@ -23,6 +28,7 @@ if TYPE_CHECKING:
     from jobledger.core.errors import JobledgerError as JobledgerError
     from jobledger.core.ledger import Run as Run
     from jobledger.core.ledger import State as State
+    from jobledger.core.ledger.interventions import Intervention as Intervention
     from jobledger.core.resources import Status as Status
     from jobledger.core.views.entries import Entry as Entry
     from jobledger.kube.client import Client as Client
@@ -31,12 +37,14 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "jobledger.api.errors": "Ambiguous JobFailed JobLost NotFound Timeout",
+    "jobledger.api.interventions": "approve cancel forget interventions resolve",
     "jobledger.api.jobs": "Started delete_job run_replaceable_job wait_for_job",
     "jobledger.api.reading": "connect history status",
     "jobledger.api.rendering": "render",
     "jobledger.core.errors": "JobledgerError",
     "jobledger.core.views.entries": "Entry",
     "jobledger.core.ledger": "Run State",
+    "jobledger.core.ledger.interventions": "Intervention",
     "jobledger.core.resources": "Status",
     "jobledger.kube.client": "Client",
     "jobledger.kube.errors": "ClusterError",

@@ -98,6 +98,7 @@ def test_a_deletion_is_foreground_by_uid_and_must_end(server: Server, client: jo
     assert server.requests[1].body == {"preconditions": {"uid": "migrate-uid"}, "propagationPolicy": "Foreground"}
 
     server.answers = [one(job()), refusal(409, "another UID"), listed(NAMESAKE), refusal(404, "not found")]
+    server.answers.append(refusal(403, "may not look for a stem of that name"))
     assert [jobledger.delete_job("migrate", client=client) for _ in range(2)] == [True, False]
 
 

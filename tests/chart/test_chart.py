@@ -211,7 +211,9 @@ def test_delegation_is_on_unless_the_values_rule_out_cluster_wide_rights(setting
     given = main.make_context("jobledger-operator", operator_of(objects)["args"]).params
     configurations = [each["metadata"]["name"] for each in of_kind(objects, "MutatingWebhookConfiguration")]
     assert (configurations, given["configuration"]) == ((["jobledger-ops"], "jobledger-ops") if is_on else ([], ""))
-    assert bool(of_kind(objects, "ValidatingAdmissionPolicy")) == is_on
+    assert (
+        "jobledger-ops" in [each["metadata"]["name"] for each in of_kind(objects, "ValidatingAdmissionPolicy")]
+    ) == is_on
     assert any(each["metadata"]["name"] == "jobledger-drain" for each in objects) == is_on
 
 

@@ -9,6 +9,10 @@ CONNECTING = {
     "wait": "wait migrate",
     "plan": "plan -f seed.yaml",
     "rerun": "rerun migrate",
+    "cancel": "cancel migrate",
+    "resolve": "resolve migrate",
+    "forget": "forget migrate --hash h1",
+    "approve": "approve migrate",
     "adopt": "adopt migrate",
     "prune": "prune",
     "run": "run -f seed.yaml",
@@ -29,6 +33,7 @@ RENDER_FLAGS = (
     "--image localhost/jobledger:dev --record",
     "--log-tail=false",
     "--run once",
+    "--approval required",
     "--managed",
     "--managed --on-change Replace",
     "--managed --on-revert Rerun",
@@ -59,6 +64,7 @@ class Effect(NamedTuple):
 
 OUTPUTS = ("-o json", "--output json")
 FILES = ("-f seed.yaml", "--filename seed.yaml")
+INTERVENING = ("cancel migrate", "resolve migrate", "forget migrate", "approve migrate")
 DELETED = "DELETE /apis/batch/v1/namespaces/shop/jobs/"
 
 EFFECTS = (
@@ -75,6 +81,12 @@ EFFECTS = (
     Effect("wait busy", ("--timeout 1ms",), "exit 4", is_endless=True),
     Effect("rerun migrate", ("--release red",), f"{DELETED}migrate-h1"),
     Effect("rerun migrate-h3", ("--force",), f"{DELETED}migrate-h3"),
+    *(Effect(f"{command} --hash h1", ("--release red",), "neither managed nor") for command in INTERVENING),
+    *(Effect(f"{command} --release red", ("--hash ?",), "cannot be a hash") for command in INTERVENING),
+    *(
+        Effect(f"{command} --hash h1 --release red", (f"--reason {'x' * 301}",), "shorten it")
+        for command in INTERVENING
+    ),
     Effect("adopt seed", ("--hash h9",), "adopted seed h9"),
     Effect("adopt", FILES, "seed is not adopted"),
     Effect("adopt -f seed.yaml", ("--no-render",), "Nothing to adopt"),
@@ -102,6 +114,10 @@ EFFECTS = (
     Effect("delete busy --timeout 1ms", ("--wait",), "exit 4"),
     Effect("delete busy --wait", ("--timeout 1ms",), "exit 4", is_endless=True),
 )
+
+# Each of these commands goes ahead unasked with either.
+CONSENTING = ("-y", "--yes")
+CANCEL_TIMEOUT = "--timeout 1ms"
 
 # With these, a deploy does not wait for a running hook.
 UNHELD = ("--dry-run", "--no-hooks")

@@ -54,6 +54,7 @@ def cli(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capsys: pytest.CaptureF
     with terminal(tmp_path, monkeypatch, capsys) as made:
         answers = {each["metadata"]["name"]: (200, each | {"kind": "Job"}) for each in jobs}
         answers |= {"jobledger.migrate": ledger, "jobledger.seed": ledger, "seed": refusal(404, "not found")}
+        answers |= {"selfsubjectreviews": (201, {"kind": "SelfSubjectReview"})}
         made.holds(jobs=list_or_create, managedjobs=[later], watch=(200, b""), **answers)
         config = json.loads(made.server.kubeconfig.read_text())
         config["contexts"].append(merged(config["contexts"][0], {"name": "there", "context": {"namespace": "other"}}))

@@ -47,6 +47,8 @@ def tried(command: str) -> set[str]:
     # All four hand Helm's flags on through the same code.
     own += [each.script for each in DEPLOYS.values() if command in WITH_A_CHART]
     own += [TWICE, *flags.UNHELD] * (command == "upgrade")
+    own += flags.CONSENTING * any(each.startswith(command) for each in flags.INTERVENING)
+    own += [flags.CANCEL_TIMEOUT] * (command == "cancel")
     return flags_in(" ".join(own)) | {"--help"}
 
 

@@ -49,6 +49,7 @@ VALUES = {
     "unhook": "true",
     "run": "once",
     "part-of": "shop",
+    "approval": "required",
     "on-change": "Replace",
     "on-revert": "Rerun",
     "start-deadline": "5m",
@@ -76,7 +77,9 @@ def test_the_three_spellings_agree(name, rules):
             "migrate", main, container("side"), annotations=hook | annotations, spec={"ttlSecondsAfterFinished": 1}
         )
         results = rendered([given, resource("ConfigMap", "c", data={"a": "b"})], *RECORD[name != "log-tail" :], *flags)
-        passed_on = name in ("run", "part-of") and results[0]["metadata"]["annotations"].get(keys.PREFIX + name)
+        passed_on = name in ("run", "part-of", "approval") and results[0]["metadata"]["annotations"].get(
+            keys.PREFIX + name
+        )
         return [name_of(results[0]), results[0]["spec"], passed_on]
 
     annotated = effect({f"jobledger.dev/{name}": VALUES[name]})
@@ -252,6 +255,17 @@ def test_every_key_that_jobledger_defines_is_an_option_or_passes_through():
     written = defined - no_annotations - labels - {keys.PREFIX + name for name in DEFINITIONS}
     exported = resource("ConfigMap", "c", annotations=dict.fromkeys(written, "x"))
     assert rendered([exported]) == [exported]
+
+
+def test_approval_reaches_an_ansible_job_and_no_other_kind(rules):
+    launch = resource("AnsibleJob", "deploy") | {"apiVersion": keys.API_VERSION}
+    settings = resource("ConfigMap", "c", data={"see": keys.PREFIX})
+    for flag in ("--approval=required", rules({"kind": "AnsibleJob", "approval": "required"})):
+        held, other = rendered([launch, settings], flag)
+        assert (held["metadata"]["annotations"], other) == ({keys.APPROVAL: "required"}, settings)
+    assert "only to Jobs and AnsibleJobs" in refusal(
+        [resource("ConfigMap", "c", annotations=options(approval="required"))]
+    )
 
 
 def test_a_kind_that_only_looks_like_job_is_quoted(rules):

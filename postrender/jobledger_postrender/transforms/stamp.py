@@ -9,6 +9,7 @@ from jobledger.core.manifest.patch import Operation, discard, merge
 from jobledger.core.manifest.tree import Path, mapping, text
 from jobledger.core.version import __version__
 from jobledger_postrender.model.job import Job
+from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.settings import Settings
 
 
@@ -49,9 +50,18 @@ def annotate(job: Job, owner: Path, digest: str) -> Iterator[Operation]:
         annotations[keys.LOG_TAIL] = "false"
     # Only admission and the operator act on these.
     annotations |= {
-        keys.PREFIX + name: job.options.choices[name] for name in ("run", "part-of") if name in job.options.choices
+        keys.PREFIX + name: job.options.choices[name]
+        for name in ("run", "part-of", "approval")
+        if name in job.options.choices
     }
     return merge(job.manifest.value, (*owner, "metadata", "annotations"), annotations)
+
+
+def require_approval(manifest: Manifest) -> Iterator[Operation]:
+    """For what holds no Job. A Job has it with its stamp."""
+    if not manifest.is_a(keys.GROUP, "AnsibleJob"):
+        raise manifest.option_error("approval", "applies only to Jobs and AnsibleJobs; move it there")
+    return merge(manifest.value, ANNOTATIONS, {keys.APPROVAL: "required"})
 
 
 def remember_name(job: Job) -> Iterator[Operation]:

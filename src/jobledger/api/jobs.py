@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from jobledger.api.errors import JobFailed, JobLost, NotFound, Timeout
-from jobledger.api.reading import connect, is_lasting, now, with_logs
+from jobledger.api.reading import connect, is_lasting, now, status, with_logs
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job, Pod
 from jobledger.core.engine.observed import Observed
@@ -85,12 +85,8 @@ def wait_for_job(
         if job is None or (uid and job.meta.uid != uid) or (job.meta.deleted and not job.verdict):
             raise JobLost(label, lost(outcome(last, ()) if last else Run(state=State.PENDING, job=name), now()))
         uid, last = job.meta.uid, job
-        if job.verdict and job.is_delegated:
-            return _delegated_result(client, job, label)
-        if job.verdict and job.verdict.succeeded:
-            return outcome(job, ())
         if job.verdict:
-            raise JobFailed(label, _explained(client, job))
+            return _result(client, job, label)
     raise AssertionError("the states end only in a Timeout")
 
 
@@ -102,14 +98,33 @@ def delete_job(
     timeout: float | None = 90,
     client: Client | None = None,
 ) -> bool:
-    """Delete a Job after its pods, and say whether there was one. Raises Timeout if it is not gone in time."""
+    """Delete a Job after its pods, and say whether there was one. Raises Timeout if it is not gone in time.
+
+    Raises JobledgerError if the name is only a stem, whose Jobs or resource would be left as they are.
+    """
     _check_name(name)
     client = client or connect()
     if found := client.get(kinds.JOB, namespace or client.namespace, name):
         for doomed in _deleted(client, Job.parse(found)):
             if wait:
                 _await_gone(client, doomed, timeout)
+    else:
+        _check_is_no_stem(client, name, namespace or client.namespace)
     return found is not None
+
+
+def _check_is_no_stem(client: Client, name: str, namespace: str) -> None:
+    """Told that it does not exist, someone would take a run for stopped. Who may not look, is not told."""
+    try:
+        entry = next((each for each in status(namespace, client=client) if each.stem == name), None)
+    except Refused:
+        return
+    if entry and (entry.observed.resource or entry.observed.jobs):
+        jobs, resource = [job.meta.name for job in entry.observed.jobs if not job.is_request], entry.observed.resource
+        ways = [f"stop its run with: jobledger cancel {name}"] if resource or entry.delegated else []
+        ways += [f"remove it with: kubectl delete {resource.kind.lower()} {name}"] if resource else []
+        ways += [f"name one of its Jobs: {', '.join(jobs[-3:])}"] if jobs else []
+        raise JobledgerError(f"{name} is a stem, and no Job has that name; {'; or '.join(ways)}")
 
 
 def _deleted(client: Client, job: Job) -> list[Job]:
@@ -217,6 +232,14 @@ def _explained(client: Client, job: Job) -> Run:
     ledger = Ledger().record(outcome(job, pods))
     observed = Observed(namespace=job.meta.namespace, jobs=(job,), pods=pods, ledger=ledger)
     return with_logs(client, observed).ledger.runs[-1]
+
+
+def _result(client: Client, job: Job, label: str) -> Run:
+    if job.is_delegated:
+        return _delegated_result(client, job, label)
+    if job.verdict and job.verdict.succeeded:
+        return outcome(job, ())
+    raise JobFailed(label, _explained(client, job))
 
 
 def _delegated_result(client: Client, job: Job, label: str) -> Run:

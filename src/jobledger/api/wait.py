@@ -12,6 +12,7 @@ from jobledger.core.engine.observed import Observed
 from jobledger.core.ledger import Reason, Run, State, result_of
 from jobledger.core.ledger.outcome import lost
 from jobledger.core.models import updated
+from jobledger.core.resources import Status
 from jobledger.core.resources.delegated import DelegatedJob
 from jobledger.core.views import delegated
 from jobledger.core.views.entries import Entry
@@ -119,10 +120,13 @@ def _run_of(entry: Entry, name: str, version: str | None) -> Run | None:
             return entry.run if version in (None, entry.run.hash) else None
         version = version or (job.hash if (job := entry.observed.job_named(name)) else "")
     if version in (None, status.hash):
-        unlaunched = Run(state=State.PENDING, hash=status.hash or "", message=status.message or "")
-        is_invalid = status.reason in (Reason.INVALID_SPEC, Reason.UNUSABLE_LEDGER)
-        return entry.run or (updated(unlaunched, state=State.ERROR) if is_invalid else unlaunched)
+        return entry.run or _unlaunched(status)
     return result_of(ledger, version or "").run
+
+
+def _unlaunched(status: Status) -> Run:
+    is_invalid = status.reason in (Reason.INVALID_SPEC, Reason.UNUSABLE_LEDGER)
+    return Run(state=State.ERROR if is_invalid else State.PENDING, hash=status.hash or "", message=status.message or "")
 
 
 def _delegated_run(entry: Entry, name: str, version: str | None) -> Run | None:
@@ -130,7 +134,7 @@ def _delegated_run(entry: Entry, name: str, version: str | None) -> Run | None:
     observed = entry.observed
     if name != entry.stem:
         stamp = job.hash if (job := observed.job_named(name)) else ""
-        run = entry.run or Run(state=State.PENDING, hash=entry.status.hash or "", message=entry.status.message or "")
+        run = entry.run or _unlaunched(entry.status)
         return run if version in (None, run.hash, stamp) else None
     for request in reversed(observed.requests):
         if version in (request.job.hash, request.pin and request.pin.hash) or not (request.pin or request.job.verdict):

@@ -44,6 +44,7 @@ REQUEST = PREFIX + "request"
 CONTAINER_NAME = PREFIX + "container-name"
 MAIN_CONTAINER = PREFIX + "main-container"
 RERUN = PREFIX + "rerun"
+APPROVAL = PREFIX + "approval"
 SKIP = PREFIX + "skip"
 
 GROUP = PREFIX.rstrip("/")

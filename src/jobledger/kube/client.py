@@ -19,7 +19,7 @@ from jobledger.core.manifest.tree import Tree, dig, mapping, text
 from jobledger.core.version import __version__
 from jobledger.kube.connection import Connection
 from jobledger.kube.errors import Conflict, NotFound, Unreachable, cause_of, refusal
-from jobledger.kube.kinds import CRON_JOB, JOB, POD, Kind
+from jobledger.kube.kinds import CRON_JOB, JOB, POD, SELF_REVIEW, Kind
 
 FIELD_MANAGER = "jobledger"
 
@@ -27,6 +27,7 @@ _PAGE_SIZE = 500
 _CHUNK = 1 << 16
 _WATCH_GRACE = 5
 _JSON = "application/json"
+_APPLY = "application/apply-patch+yaml"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _LONGEST_SILENCE = 24 * 3600
 _ATTEMPTS = 11
@@ -91,7 +92,20 @@ class Client:
         another. No object keeps version 1, so this never overwrites.
         """
         body = body | {"metadata": body["metadata"] | {"resourceVersion": "1"}}
-        return self._write("create", "PATCH", kind, body, "application/apply-patch+yaml")
+        return self._write("create", "PATCH", kind, body, _APPLY)
+
+    def apply(self, kind: Kind, body: Tree) -> Tree:
+        """Create or overwrite, whoever wrote it last."""
+        namespace, name = body["metadata"]["namespace"], body["metadata"]["name"]
+        body, query = {"apiVersion": kind.api_version, "kind": kind.kind} | body, {"fieldManager": FIELD_MANAGER}
+        action, path = f"write {kind.kind} {namespace}/{name}", kind.path(namespace, name)
+        return self._call(_Request(action, path, query | {"force": "true"}, "PATCH", body, _APPLY))
+
+    def username(self) -> str:
+        """Who the API server takes us for."""
+        review = {"apiVersion": SELF_REVIEW.api_version, "kind": SELF_REVIEW.kind}
+        found = self._call(_Request("ask who you are", SELF_REVIEW.path(None), {}, "POST", review, _JSON))
+        return text(found, "status", "userInfo", "username")
 
     def create(self, kind: Kind, body: Tree, *, dry_run: bool = False) -> Tree:
         return self._write("create", "POST", kind, body, dry_run=dry_run)

@@ -27,6 +27,8 @@ LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
 MANAGED_JOB = Kind(keys.API_VERSION, "ManagedJob", "managedjobs")
 ANSIBLE_JOB = Kind(keys.API_VERSION, "AnsibleJob", "ansiblejobs")
 JOB_POLICY = Kind(keys.API_VERSION, "JobPolicy", "jobpolicies")
+JOB_APPROVAL = Kind(keys.API_VERSION, "JobApproval", "jobapprovals")
+SELF_REVIEW = Kind("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews")
 CRON_JOB = Kind("batch/v1", "CronJob", "cronjobs")
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
@@ -44,5 +46,8 @@ RESOURCES = (MANAGED_JOB, ANSIBLE_JOB)
 # Those that reach us as a name: resources, what they may wait on, and what the operator makes for them.
 BY_NAME = {
     kind.kind: kind
-    for kind in (*RESOURCES, JOB, DEPLOYMENT, STATEFUL_SET, SERVICE, CONFIG_MAP, SERVICE_ACCOUNT, ROLE, ROLE_BINDING)
+    for kind in (
+        *(*RESOURCES, JOB, DEPLOYMENT, STATEFUL_SET, SERVICE, JOB_APPROVAL),
+        *(CONFIG_MAP, SERVICE_ACCOUNT, ROLE, ROLE_BINDING),
+    )
 }

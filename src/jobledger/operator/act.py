@@ -61,6 +61,8 @@ class Actor:
             case actions.ReadLog():
                 self.observed = replace(self.observed, logs={**self.observed.logs, action: self._read_log(*action)})
             case actions.Read(kind, name):
+                if kind == kinds.JOB_APPROVAL.kind:
+                    self._dependencies.subscribe(self._key, kinds.JOB_APPROVAL, name)
                 tree = self._client.get(kinds.BY_NAME[kind], self._key.namespace, name)
                 self.observed = replace(self.observed, objects={**self.observed.objects, action: tree})
             case actions.ListAll(kind):

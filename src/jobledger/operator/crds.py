@@ -12,6 +12,7 @@ from jobledger.core.identity.names import JOB_NAME_LIMIT
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.resources import Spec, Status
 from jobledger.core.resources.ansible_spec import AnsibleSpec
+from jobledger.core.resources.approval import Approval
 from jobledger.core.resources.policy_status import PolicyStatus
 from jobledger.kube import kinds
 
@@ -71,6 +72,22 @@ def job_policy() -> Tree:
     return _crd(kinds.JOB_POLICY, "jp", schema, _POLICY_COLUMNS)
 
 
+def job_approval() -> Tree:
+    schema = {
+        "description": "Lets one version run, of the stem that it is named after. jobledger approve writes it.",
+        "type": "object",
+        "required": ["spec"],
+        "properties": {
+            "apiVersion": {"type": "string"},
+            "kind": {"type": "string"},
+            "metadata": {"type": "object"},
+            "spec": schema_of(Approval) | {"description": "What is approved, and by whom."},
+        },
+    }
+    columns = [{"name": name.title(), "type": "string", "jsonPath": f".spec.{name}"} for name in Approval.model_fields]
+    return _crd(kinds.JOB_APPROVAL, "japp", schema, columns)
+
+
 def _definition(
     kind: str, short_name: str, what: str, spec: type[BaseModel], foreign: type[BaseModel], columns: list[Tree]
 ) -> Tree:
@@ -128,7 +145,7 @@ def _crd(kind: kinds.Kind, short_name: str, schema: Tree, columns: list[Tree]) -
                     "name": version,
                     "served": True,
                     "storage": True,
-                    "subresources": {"status": {}},
+                    "subresources": {"status": {}} if "status" in schema["properties"] else {},
                     "additionalPrinterColumns": columns,
                     "schema": {"openAPIV3Schema": schema},
                 }
@@ -169,7 +186,7 @@ def _structural(schema: Tree, definitions: Tree) -> Tree:
 def template() -> str:
     """It is a template, not a file in `crds/`, because Helm never upgrades those."""
     body = yaml.safe_dump_all(
-        [managed_job(), ansible_job(), job_policy()], sort_keys=False, allow_unicode=True, width=110
+        [managed_job(), ansible_job(), job_policy(), job_approval()], sort_keys=False, allow_unicode=True, width=110
     )
     return "{{- if .Values.crds.install }}\n" + _HEADER + body + "{{- end }}\n"
 

@@ -26,13 +26,13 @@ class DependencyWatcher:
     def look_up(self, key: Key, reference: Reference) -> Readiness:
         """It subscribes before it reads, so no change falls between the two."""
         kind, slices = kinds.BY_NAME[reference.kind], []
-        self._subscribe(key, kind, reference.name)
+        self.subscribe(key, kind, reference.name)
         if kind is kinds.SERVICE:
-            self._subscribe(key, kinds.ENDPOINT_SLICE, reference.name)
+            self.subscribe(key, kinds.ENDPOINT_SLICE, reference.name)
             slices = list(self._client.list(kinds.ENDPOINT_SLICE, key.namespace, f"{_SERVICE_NAME}={reference.name}"))
         return readiness(kind.kind, self._client.get(kind, key.namespace, reference.name), slices)
 
-    def _subscribe(self, key: Key, kind: kinds.Kind, name: str) -> None:
+    def subscribe(self, key: Key, kind: kinds.Kind, name: str) -> None:
         with self._lock:
             if kind not in self._subscribers:
                 self._subscribers[kind], sink = defaultdict(set), Notifier(partial(self._wake, kind))

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.live.harness import Cluster, Executions, Helm, Namespace
+from tests.live.operator.earlier import Earlier, unpack
 from tests.live.operator.harness import DELEGATION, Operator, create_namespaces, delegate, install_crds
 from tests.live.operator.plans import PlannedNamespace
 from tests.live.operator.story import HookStory, Story
@@ -106,3 +107,8 @@ def story(
 def hook_story(story: Story, delegated: Namespace) -> HookStory:
     """The same, with the Job as a hook in a delegated namespace."""
     return HookStory(**vars(story))
+
+
+@pytest.fixture(scope="session")
+def earlier(tmp_path_factory: pytest.TempPathFactory) -> Earlier:
+    return unpack(tmp_path_factory.mktemp("earlier"))

@@ -22,7 +22,9 @@ def install_crds(cluster: Cluster) -> None:
     """A server-side apply, so any number of test processes may do this at once."""
     crds = run("helm4", "template", CHART, "--show-only", "templates/crds.yaml").stdout
     wait_for(lambda: cluster.kubectl("apply", "--server-side", "--force-conflicts", "--filename", "-", stdin=crds))
-    wait_for(lambda: cluster.kubectl("get", "managedjobs,ansiblejobs,jobpolicies", "--namespace", "default"))
+    wait_for(
+        lambda: cluster.kubectl("get", "managedjobs,ansiblejobs,jobpolicies,jobapprovals", "--namespace", "default")
+    )
 
 
 def delegate(ns: Namespace) -> None:

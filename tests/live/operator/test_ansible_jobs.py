@@ -266,3 +266,19 @@ def test_interruptions_launch_nothing_twice(site, ns):
     )
     assert {"jobledger.cancelled", "jobledger.abandoned"} < set(left)
     site.assert_nothing_leaked()
+
+
+def test_it_is_approved_cancelled_in_awx_and_resolved(site, ns, helm4):
+    awx = site.serve()
+    awx.api.add("deploy", **ENDLESS)
+    held = ansible_job("deploy")
+    held["metadata"]["annotations"] = {"jobledger.dev/approval": "required"}
+    ns.apply(held)
+    site.wait({"deploy": "waiting/"})
+    jobledger(helm4, "approve", "deploy", "--yes")
+    site.wait({"deploy": RUNNING})
+    jobledger(helm4, "cancel", "deploy", "--yes")
+    assert site.wait({"deploy": "failed/canceled"})["deploy"]["reason"] == "Cancelled"
+    jobledger(helm4, "resolve", "deploy", "--yes")
+    assert site.wait({"deploy": "skipped/canceled"})["deploy"]["ready"]
+    assert launches(awx) == {"deploy": 1}

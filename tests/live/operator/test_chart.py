@@ -25,7 +25,12 @@ from tests.live.operator.harness import (
 )
 
 DOCS = ROOT / "docs"
-CRDS = (f"crd/{CRD}", "crd/ansiblejobs.jobledger.dev", "crd/jobpolicies.jobledger.dev")
+CRDS = (
+    f"crd/{CRD}",
+    "crd/ansiblejobs.jobledger.dev",
+    "crd/jobpolicies.jobledger.dev",
+    "crd/jobapprovals.jobledger.dev",
+)
 
 
 @pytest.fixture

@@ -3,55 +3,19 @@
 Both operators are processes, and share today's CRDs and RBAC.
 """
 
-import json
-import os
 import re
-import shlex
-import sys
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
 
 from tests.live.commands import jobledger
 from tests.live.faults.api import Api
 from tests.live.faults.process import Process, grant
-from tests.live.harness import ROOT, run, wait_for
+from tests.live.harness import wait_for
 from tests.live.operator.harness import managed_job, wait_for_state
 from tests.live.operator.story import STEM, Version, failed, ok
-from tests.live.plugin import Plugin
 
-EARLIER = "55d587a"
 A, B, C = Version("A"), Version("B", "two"), Version("C", "three")
-
-
-@dataclass(frozen=True)
-class Earlier:
-    env: dict[str, str]
-    plugin: Plugin
-
-
-@pytest.fixture(scope="session")
-def earlier(tmp_path_factory: pytest.TempPathFactory) -> Earlier:
-    if run("git", "-C", ROOT, "cat-file", "-e", f"{EARLIER}^{{commit}}", check=False).returncode:
-        pytest.skip(f"this clone lacks commit {EARLIER}; git fetch --unshallow")
-    folder, parts = tmp_path_factory.mktemp("earlier"), ("src", "postrender", "hooks")
-    run("git", "-C", ROOT, "archive", "--output", folder / "source.tar", EARLIER, *parts)
-    run("tar", "-C", folder, "-xf", folder / "source.tar")
-    path = os.pathsep.join(str(folder / part) for part in parts)
-    where = "import jobledger, jobledger_postrender as other; print(jobledger.__file__, other.__file__, sep='\\n')"
-    loaded = run(sys.executable, "-P", "-c", where, env={"PYTHONPATH": path}).stdout.splitlines()
-    assert [Path(file).is_relative_to(folder) for file in loaded] == [True, True]
-
-    renderer = folder / "plugins/jobledger/render"
-    renderer.parent.mkdir(parents=True)
-    command = shlex.join(["env", f"PYTHONPATH={path}", sys.executable, "-P", "-m", "jobledger_postrender"])
-    renderer.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
-    renderer.chmod(0o755)
-    manifest = {"apiVersion": "v1", "name": "jobledger", "version": "0.0.0", "type": "postrenderer/v1"}
-    manifest |= {"runtime": "subprocess", "runtimeConfig": {"platformCommand": [{"command": str(renderer)}]}}
-    renderer.with_name("plugin.yaml").write_text(json.dumps(manifest))
-    return Earlier({"PYTHONPATH": path}, Plugin(folder / "plugins", str(renderer)))
 
 
 @pytest.fixture

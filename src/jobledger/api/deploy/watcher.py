@@ -163,11 +163,11 @@ class DeployWatcher:
         fresh = [job for job in jobs if job.meta.uid not in self._before and not job.is_held]
         # A delegated Job waits for any run of its stem, be that its own or the one ahead of it.
         delegated = {job.stem for job in fresh if job.is_delegated and self._is_own(job)}
-        return [
-            job
-            for job in fresh
-            if self._is_own(job) or (job.epoch and job.stem in managed) or (job.copy_of and job.stem in delegated)
-        ]
+
+        def is_awaited(run: Job) -> bool:
+            return bool(run.epoch) and run.stem in (delegated if run.copy_of else managed)
+
+        return [job for job in fresh if self._is_own(job) or is_awaited(job)]
 
     def _is_own(self, job: Job) -> bool:
         return job.meta.release == self._release != "" or (job.is_hook and not job.meta.release)

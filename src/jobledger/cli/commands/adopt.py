@@ -14,7 +14,7 @@ from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, note
 from jobledger.core.engine.commands import Adopt, check_idle
 from jobledger.core.errors import JobledgerError, printable
-from jobledger.core.views.entries import blank
+from jobledger.core.views.entries import Entry, blank
 
 
 @click.command(cls=PassThrough, options_metavar="[OPTIONS] STEM | -f FILE | RELEASE CHART [HELM FLAGS]")
@@ -61,11 +61,14 @@ def _adopt_stem(cluster: Cluster, stem: str, version: str | None) -> None:
     else:
         entry = reading.find(entries, stem, client.namespace)
         check_idle(entry, "adopt")
-        stem, job = entry.stem, newest_job(entry.observed)
-        if entry.delegated:
-            version = entry.run.hash if entry.run and entry.run.state.is_success else ""
-        elif entry.kind != "CronJob" and job and job.verdict and job.verdict.succeeded:
-            version = job.hash
+        stem, version = entry.stem, _completed_version(entry)
         if not version:
             raise JobledgerError(f"{stem} has no completed Job with a hash; pass --hash, or RELEASE CHART")
     click.echo(printable(execute(client, entry or blank(client.namespace, stem), Adopt(stem, version))))
+
+
+def _completed_version(entry: Entry) -> str:
+    if entry.delegated:
+        return entry.run.hash if entry.run and entry.run.state.is_success else ""
+    job = newest_job(entry.observed) if entry.kind != "CronJob" else None
+    return job.hash if job and job.verdict and job.verdict.succeeded else ""

@@ -69,6 +69,8 @@ def forecast(observed: Observed, now: datetime) -> Forecast:
         return Forecast("skip" if run.state.is_success else "fail", run.message.partition("; ")[0])
     if (running := before.in_flight) and (ledger.run_of(running.uid) or running).reason == Reason.SUPERSEDED:
         return Forecast("replace", f"stops Job {running.job}")
+    if run.reason == Reason.AWAITING_APPROVAL:
+        return Forecast("queue", "once it is approved")
     if run.reason == Reason.QUEUED:
         return Forecast("queue", run.message)
     return Forecast("run", run.note or _why(run, request, before))

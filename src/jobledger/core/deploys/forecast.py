@@ -67,6 +67,8 @@ def _without_a_launch(run: Run, before: Run | None, ledger: Ledger, spec: Spec) 
 def _launch(run: Run, before: Run | None, was_running: Run | None, spec: Spec) -> tuple[Action, str]:
     if was_running and was_running.reason == Reason.SUPERSEDED:
         return "replace", f"stops Job {was_running.job}"
+    if run.reason == Reason.AWAITING_APPROVAL:
+        return "queue", "once it is approved"
     if spec.schedule:
         return "schedule", spec.schedule
     if run.reason == Reason.QUEUED:

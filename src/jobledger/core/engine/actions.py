@@ -19,7 +19,7 @@ class ReadLog(NamedTuple):
 
 
 class Read(NamedTuple):
-    """Fetch an object of the stem's namespace."""
+    """Fetch an object of the stem's namespace. After a JobApproval, decide again when it changes."""
 
     kind: str
     name: str

@@ -14,6 +14,7 @@ from jobledger.core.identity import names
 from jobledger.core.ledger import Ledger, Reason, Run, State
 from jobledger.core.models import updated
 from jobledger.core.resources import Status
+from jobledger.core.resources.approval import Approval
 from jobledger.core.resources.delegated import DelegatedJob
 
 
@@ -47,6 +48,17 @@ class Decision(NamedTuple):
     message: str
     update: UpdateLedger | None = None
     deletions: Sequence[Job] = ()
+    preview: str = ""
+    """What it is about to do, for a command that asks first."""
+    deletes_first: bool = False
+    """Whether those Jobs must not outlast the ledger's old word, even for a moment."""
+    approval: Approval | None = None
+    awaited: Run | None = None
+    """The run whose end it waits for."""
+
+
+class Command(Protocol):
+    def decide(self, subject: Subject, now: datetime) -> Decision: ...
 
 
 class Rerun(NamedTuple):
@@ -105,9 +117,6 @@ class Adopt(NamedTuple):
         return Decision(f"adopted {self.stem} {self.version}", update, _ended_stand_ins(subject) if resource else own)
 
 
-Command = Rerun | Adopt
-
-
 def with_rerun(ledger: Ledger, ordinal: int, now: datetime) -> Ledger:
     """Ask the operator for another run of the current version. It is in the ledger, so no manifest drifts."""
     current = ledger.current
@@ -116,6 +125,7 @@ def with_rerun(ledger: Ledger, ordinal: int, now: datetime) -> Ledger:
         return ledger
     again = updated(Run.due(current.hash, now), forced=True).moved(Reason.RERUN, "asked for")
     again = updated(again, requests=current.requests, hook=current.hook, release=current.release)
+    ledger = updated(ledger, resolved=tuple(version for version in ledger.resolved if version != current.hash))
     return ledger.enqueue(again).with_result(current.hash, State.PENDING)
 
 

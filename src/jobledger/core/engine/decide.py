@@ -12,7 +12,7 @@ from jobledger.core.engine.launching import job_lifecycle, protocol, run_resourc
 from jobledger.core.engine.observed import Observed, Refusal
 from jobledger.core.engine.reporting import ansible_status, stand_ins
 from jobledger.core.engine.reporting.compute_status import status_of, troubled_status
-from jobledger.core.engine.scheduling import dependencies, queue
+from jobledger.core.engine.scheduling import approvals, dependencies, queue
 from jobledger.core.ledger import Ledger, Reason
 from jobledger.core.resources import Resource, Status
 
@@ -40,7 +40,7 @@ def advance(observed: Observed, now: datetime) -> tuple[Ledger, list[Step]]:
     ledger = installations.with_sightings(ledger, observed)
     look_ups = dependencies.look_ups(ledger, observed)
     reads: list[Step] = [*observe_jobs.unread_logs(ledger, observed), *look_ups, *snapshots.reads(ledger, observed)]
-    return ledger if look_ups else queue.advanced(ledger, observed, now), reads
+    return ledger if look_ups else queue.advanced(ledger, observed, now), [*reads, *approvals.reads(ledger, observed)]
 
 
 def _remember(observed: Observed, now: datetime) -> list[Step]:

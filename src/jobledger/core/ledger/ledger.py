@@ -6,6 +6,7 @@ Recording is idempotent per Job UID. History is bounded so that the ConfigMap st
 from pydantic import AwareDatetime, Field
 
 from jobledger.core.cluster.objects import LONG_AGO
+from jobledger.core.ledger.interventions import KEPT, Intervention
 from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import Reason, State
 from jobledger.core.models import StoredModel, updated
@@ -49,6 +50,11 @@ class Ledger(StoredModel):
     """When that Job came, if its release's objects may have been yet to come."""
     is_looking: bool = False
     """Whether the operator looks out for them, since the Job does not say whose they would be."""
+
+    # People's part.
+    interventions: tuple[Intervention, ...] = ()
+    resolved: tuple[str, ...] = ()
+    """Versions that their next delegated Job skips, even under `run: always`."""
 
     @property
     def latest(self) -> Run | None:
@@ -106,6 +112,13 @@ class Ledger(StoredModel):
     def with_result(self, version: str, state: State) -> "Ledger":
         """Set a version's result, even withdrawing a completion."""
         return updated(self, versions={**self.versions, version: state})
+
+    def tell(self, intervention: Intervention) -> "Ledger":
+        return updated(self, interventions=(*self.interventions, intervention)[-KEPT:])
+
+    def last_intervention(self, command: str, version: str = "") -> Intervention | None:
+        found = (each for each in reversed(self.interventions) if each.command == command)
+        return next((each for each in found if version in ("", each.hash)), None)
 
     def _was_forgotten(self, run: Run) -> bool:
         """A Job may outlast its place in the history, and must not come back as news."""

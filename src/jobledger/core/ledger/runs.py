@@ -79,6 +79,8 @@ class Run(StoredModel):
     """The UID of the ServiceAccount that the first of those found."""
     note: str = ""
     """Why it runs, where one would not expect it to."""
+    cancelled: str = ""
+    """Who has asked the operator to stop it, and why."""
     satisfied_by: str = Field(default="", exclude=True)
     """The Service that stood in for it. It is stored within the message."""
 

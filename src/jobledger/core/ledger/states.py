@@ -50,6 +50,7 @@ class Reason(StrEnum):
     WAITING = "Waiting", State.WAITING
     DEPENDENCY_FAILED = "DependencyFailed", State.WAITING
     DEPENDENCY_CYCLE = "DependencyCycle", State.WAITING
+    AWAITING_APPROVAL = "AwaitingApproval", State.WAITING
     INPUT_PENDING = "InputPending", State.WAITING
     QUEUED = "Queued", State.UPDATING
     TEMPLATE_MISMATCH = "TemplateMismatch", State.ERROR
@@ -65,6 +66,7 @@ class Reason(StrEnum):
     EVENT_NOT_LISTED = "EventNotListed", State.SKIPPED
     SATISFIED = "Satisfied", State.SKIPPED
     ADOPTED = "Adopted", State.SKIPPED
+    RESOLVED = "Resolved", State.SKIPPED
     IGNORED = "Ignored", State.SKIPPED  # Or `updating`, then perhaps `failed`, with the run that it defers to.
     INPUT_GONE = "InputGone", State.SUPERSEDED
     NEVER_LAUNCHED = "NeverLaunched", State.FAILED
@@ -78,6 +80,7 @@ class Reason(StrEnum):
     # From launched to ended. Only the Job's own condition can overrule one of these.
     COMPLETED = "Completed", State.COMPLETED
     START_DEADLINE_EXCEEDED = "StartDeadlineExceeded", State.FAILED
+    CANCELLED = "Cancelled", State.FAILED  # Also from due.
     GAVE_WAY = "GaveWay", State.SUPERSEDED
     DELETED = "Deleted", State.LOST
     NEAR_DEADLINE = "NearDeadline", State.LOST

@@ -161,6 +161,7 @@ class Options:
     unhook = Option(switch, "make an install or upgrade hook a plain Job", False, "per Job")
     run = Option(one_of("always", "once"), "whether a delegated Job runs always (default) or once a version", "always")
     part_of = Option(token, "the release of a delegated hook whose labels do not say", "", "per Job")
+    approval = Option(one_of("required"), "required: hold each version until jobledger approve", "", "flag, any kind")
     on_change = Option(policy(*get_args(OnChange)), "Queue (default), Replace or Ignore", field="onChange")
     on_revert = Option(policy(*get_args(OnRevert)), "Skip (default) or Rerun", field="onRevert")
     start_deadline = Option(duration, "how long a managed Job's pod may stay unstarted", field="startDeadline")

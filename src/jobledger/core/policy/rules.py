@@ -67,6 +67,8 @@ def options_for(value: Tree, flags: Choices, rules: Iterable[Rule]) -> Options:
         choices.pop("naming", None)
     elif not holds_a_job(value):  # Or what waits on a Job that opts in would not follow it.
         choices.pop("skip", None)
+        if value.get("kind") != "AnsibleJob":
+            choices.pop("approval", None)
     for rule in rules:
         choices |= rule.choices
     return Options({**choices, **annotated(value)})

@@ -99,7 +99,14 @@ class DelegatedJob:
         rendering = Rendering(pin.hash, template="", stand_in="", inputs=pin.inputs, release_objects=())
         meta = replace(self.job.meta, annotations={keys.STEM: self.job.stem})
         return Resource(
-            kind="Job", meta=meta, generation=0, spec=spec, hash=pin.hash, status=Status(), rendering=rendering
+            kind="Job",
+            meta=meta,
+            generation=0,
+            spec=spec,
+            hash=pin.hash,
+            status=Status(),
+            needs_approval=bool(self.options.approval),
+            rendering=rendering,
         )
 
     def _spec(self, pin: Pin) -> Spec:

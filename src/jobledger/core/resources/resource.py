@@ -34,6 +34,7 @@ class Resource:
     problem: str = ""
     hash: str = ""
     status: Status
+    needs_approval: bool = False
     tower_job_id: str = ""
     rendering: Rendering | None = None
     written: datetime | None = None
@@ -64,6 +65,7 @@ class Resource:
             problem=problem and one_line(problem),
             hash=(spec.hash or default_hash(spec.job_template.as_json())) if spec else text(written, "hash"),
             status=status,
+            needs_approval=keys.APPROVAL in meta.annotations,  # Even misspelt.
             tower_job_id=text(tree, "metadata", "labels", keys.TOWER_JOB_ID) if kind == "AnsibleJob" else "",
             rendering=Rendering.of(meta.annotations, text(written, "hash")),
             written=max(filter(None, (moment(each, "time") for each in writes)), default=None),

@@ -10,7 +10,8 @@ from jobledger.core.models import Model
 from jobledger.core.policy import cron, durations
 from jobledger.core.policy.options import MOST_HISTORY, MOST_ITERATIONS, Event, OnChange, OnRevert
 
-Hash = Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$", max_length=63)]
+HASH = r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$"
+Hash = Annotated[str, Field(pattern=HASH, max_length=63)]
 _CRON_SHAPE = rules(
     (f"self.matches(r'{cron.SHAPE}')", "must be five cron fields, @daily or the like, or @every DURATION")
 )

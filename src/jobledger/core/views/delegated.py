@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from jobledger.core.cluster.objects import LONG_AGO, Job
-from jobledger.core.engine.delegation.turns import has_lost_its_account
+from jobledger.core.engine.delegation.turns import is_to_run_afresh
 from jobledger.core.engine.observed import Observed
 from jobledger.core.engine.reporting.compute_status import status_of
 from jobledger.core.ledger import Ledger, Reason, Run, State
@@ -62,8 +62,7 @@ def as_answered(job: Job) -> Run | None:
 def _run_of(request: DelegatedJob, ledger: Ledger) -> Run | None:
     run, answer = ledger.run_for(request.uid), as_answered(request.job)
     if answer is None:
-        is_to_be_retried = run and run.state is State.FAILED and has_lost_its_account(run, request)
-        return None if is_to_be_retried else run
+        return None if run and is_to_run_afresh(run, request) else run
     # The ledger is listed before the Job, so it may be behind. Only a rerun comes after the Job's end.
     is_current = run and (run.forced or (run.state.is_over and run.state.is_success == answer.state.is_success))
     return run if is_current else answer

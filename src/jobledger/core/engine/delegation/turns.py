@@ -50,10 +50,14 @@ def enqueued(ledger: Ledger, request: DelegatedJob, observed: Observed, now: dat
     if run.is_due and (run.forced or not request.job.verdict):
         return _given_up(ledger, run, now)
     ledger = withdrawn(ledger, "its Job has gone, or waits no more", now)  # Or it would get this one's template.
-    if run.state is State.FAILED and not request.job.verdict and has_lost_its_account(run, request):
+    if not request.job.verdict and is_to_run_afresh(run, request):
         note = f"Job {run.job} failed after its ServiceAccount had been replaced, so this deploy gets a run of its own"
         return ledger.enqueue(updated(_due(request, now), note=note))
     return ledger
+
+
+def is_to_run_afresh(run: Run, request: DelegatedJob) -> bool:
+    return run.state is State.FAILED and not run.cancelled and has_lost_its_account(run, request)
 
 
 def has_lost_its_account(run: Run, request: DelegatedJob) -> bool:
@@ -93,13 +97,20 @@ def _heard(ledger: Ledger, request: DelegatedJob, observed: Observed, now: datet
     run = updated(_due(request, now), note=_WHY_AGAIN.get(found, "") * is_news)
     if request.job.started:  # Only the operator starts it, once the ledger has its run.
         run = run.moved(Reason.DELETED, "the ledger has lost its run, which may have been launched; deploy again", now)
-    return ledger.enqueue(run)
+    return _as_resolved(ledger, run, now) if run.hash in ledger.resolved else ledger.enqueue(run)
+
+
+def _as_resolved(ledger: Ledger, run: Run, now: datetime) -> Ledger:
+    resolution = ledger.last_intervention("resolve", run.hash)
+    run = updated(run, note="").moved(Reason.RESOLVED, resolution.told("resolved") if resolution else "resolved", now)
+    rest = tuple(version for version in ledger.resolved if version != run.hash)
+    return updated(ledger.enqueue(run).with_result(run.hash, State.COMPLETED), resolved=rest)
 
 
 def _to_join(ledger: Ledger, request: DelegatedJob, observed: Observed) -> Run | None:
     """The run of its version that is under way, or whose end nobody has been told of yet."""
     run = _joinable(ledger)
-    if run is None or not run.requests or run.hash != _version(request):
+    if run is None or not run.requests or run.cancelled or run.hash != _version(request):
         return None
     if (run.ordinal and run.epoch != ledger.epoch) or len({run.release, request.release[:64]} - {""}) > 1:
         return None
@@ -124,7 +135,7 @@ def _of_installation(ledger: Ledger, found: Installation, request: DelegatedJob,
     """When unsure, nothing counts as done, but the run that is under way is still this installation's."""
     if found is Installation.NEW or not ledger.epoch:
         last = max([ledger.last_ordinal, *(job.ordinal for job in observed.jobs)])
-        ledger = updated(ledger, epoch=request.uid, last_ordinal=last, current_ordinal=0, release_uids={})
+        ledger = updated(ledger, epoch=request.uid, last_ordinal=last, current_ordinal=0, release_uids={}, resolved=())
     if found is not Installation.SAME:
         ledger = updated(ledger, versions={}, created=False)
     return updated(ledger, versions=ledger.versions | dict.fromkeys(ledger.adopted, State.COMPLETED), adopted=())

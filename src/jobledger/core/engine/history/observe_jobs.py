@@ -6,7 +6,7 @@ from datetime import datetime
 from jobledger.core.cluster.objects import LONG_AGO, Job, Pod
 from jobledger.core.engine.actions import ReadLog
 from jobledger.core.engine.history.pod_reports import explained
-from jobledger.core.engine.launching import unstarted
+from jobledger.core.engine.launching import cancellation, unstarted
 from jobledger.core.engine.observed import Observed
 from jobledger.core.ledger import Attempt, Ledger, Reason, Run
 from jobledger.core.ledger.outcome import lost, outcome
@@ -23,7 +23,7 @@ def with_observations(ledger: Ledger, observed: Observed, now: datetime, *, ever
             run = outcome(job, pods, known, observed.warnings)
             if job.is_scheduled:
                 run = updated(run, epoch=job.epoch)
-            run = unstarted.given_way(explained(run, observed), job, now)
+            run = cancellation.ended(unstarted.given_way(explained(run, observed), job, now))
             if known and _stands(known, run):
                 run = updated(known, attempts=run.attempts, failures=run.failures, successes=run.successes)
             attempts = (_with_log(each, observed.logs, _log_source(each, job, pods, observed)) for each in run.attempts)
@@ -31,7 +31,7 @@ def with_observations(ledger: Ledger, observed: Observed, now: datetime, *, ever
     seen = {job.meta.uid for job in observed.jobs}
     for run in ledger.runs:
         if run.uid and run.uid not in seen and not run.state.is_over:
-            ledger = ledger.record(lost(run, now))
+            ledger = ledger.record(cancellation.ended(lost(run, now)))
     return ledger
 
 

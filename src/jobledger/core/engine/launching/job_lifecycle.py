@@ -10,7 +10,7 @@ from jobledger.core import keys
 from jobledger.core.ansible import record
 from jobledger.core.cluster.objects import Job, Owner
 from jobledger.core.engine.actions import DeleteJob, PatchJob, PatchRecord, Step
-from jobledger.core.engine.launching import copies, unstarted
+from jobledger.core.engine.launching import cancellation, copies, unstarted
 from jobledger.core.engine.launching.owners import owned_by, owned_by_ledger
 from jobledger.core.engine.observed import Observed
 from jobledger.core.ledger import Run, State
@@ -55,6 +55,8 @@ def _claimed(job: Job, run: Run, observed: Observed, now: datetime) -> Iterator[
         yield from cancel
     elif run.state is State.SUPERSEDED:
         yield DeleteJob("replace", job)
+    elif run.cancelled:
+        yield from cancellation.steps(job, run)
     elif job.is_new:
         yield _resume(job)
     else:
@@ -91,7 +93,7 @@ def _resume(job: Job) -> Step:
 def _is_unwanted_runner(job: Job, run: Run, observed: Observed) -> bool:
     is_orphan = observed.resource is None or job.epoch != observed.ledger.epoch
     is_unwanted = run.state is State.SUPERSEDED or (is_orphan and keys.CANCEL_ON_DELETE in job.meta.annotations)
-    return is_unwanted and keys.RUNNER in job.meta.annotations
+    return (is_unwanted or bool(run.cancelled)) and keys.RUNNER in job.meta.annotations
 
 
 def _cancel(run: Run, observed: Observed) -> list[Step] | None:

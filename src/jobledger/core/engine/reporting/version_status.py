@@ -55,7 +55,8 @@ def _of_single_run(run: Run, ledger: Ledger) -> VersionStatus:
     other = ledger.last_launched
     if not run.state.is_success or other is None or other.hash == run.hash:
         return VersionStatus(run)
-    if other.state.is_over and not (other.overtaken and other.state in (State.FAILED, State.LOST)):
+    is_resolved = ledger.versions.get(other.hash) is State.COMPLETED
+    if other.state.is_over and (is_resolved or not (other.overtaken and other.state in (State.FAILED, State.LOST))):
         return VersionStatus(run)
     how = {State.FAILED: "has failed since", State.LOST: "has been lost since"}.get(other.state, "is unfinished")
     message = f"Job {other.job} of version {other.hash} {how} ({other.message}). As for this version, {run.message}"

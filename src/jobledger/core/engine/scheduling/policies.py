@@ -65,7 +65,8 @@ def _ignored(run: Run, ledger: Ledger, spec: Spec) -> Run | None:
     if launched.repeats and not is_whole:  # The rest of that series can no longer run, so this one must.
         return None
     # An ignored change must not pass for a success while the run that counts is not one.
-    state = State.SKIPPED if is_whole or launched.state is State.COMPLETED else State.FAILED
+    is_done = State.COMPLETED in (launched.state, ledger.versions.get(launched.hash))
+    state = State.SKIPPED if is_done else State.FAILED
     run = run.moved(Reason.IGNORED, f"onChange is Ignore, and Job {launched.job} is {launched.state}; {_REMEDY}")
     return updated(run, state=state if launched.state.is_over else State.UPDATING)
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from jobledger.core.engine.launching import protocol, schedules
 from jobledger.core.engine.observed import Observed
-from jobledger.core.engine.scheduling import dependencies, policies, repeats
+from jobledger.core.engine.scheduling import approvals, dependencies, policies, repeats
 from jobledger.core.identity.hashing import digest
 from jobledger.core.ledger import Ledger, Reason, Run, State
 from jobledger.core.ledger.codec import satisfied
@@ -32,13 +32,16 @@ def advanced(ledger: Ledger, observed: Observed, now: datetime) -> Ledger:
     resource, spec, run = observed.resource, observed.spec, ledger.current
     if resource is None or spec is None or run is None or not run.is_due:
         return ledger
+    if run.cancelled:
+        return ledger.record(_without_a_job(run.moved(Reason.CANCELLED, run.cancelled), now))
     # An edit to a schedule that is in force, such as suspending it, waits for nothing.
     is_in_force = schedules.is_in_force(run, observed)
     if not is_in_force and (decided := policies.without_running(run, ledger, spec)):
         return ledger.record(_without_a_job(decided, now))
     ledger = _with_completion_withdrawn(ledger, run, spec)
+    ledger = approvals.noted(ledger, run, resource, observed, now)
     held_back = protocol.held_back(run, ledger, observed, now)
-    if held_back := held_back or (None if is_in_force else dependencies.waiting(run, observed, spec)):
+    if held_back := held_back or (None if is_in_force else _waiting(run, resource, spec, observed)):
         return ledger.record(_without_a_job(held_back, now))
     if spec.satisfied_by:
         return ledger.record(_without_a_job(satisfied(run, spec.satisfied_by), now))
@@ -71,6 +74,11 @@ def _to_replace(run: Run, ledger: Ledger) -> Run | None:
     return None if previous and run.requests and previous.hash == run.hash else previous
 
 
+def _waiting(run: Run, resource: Resource, spec: Spec, observed: Observed) -> Run | None:
+    """A person is asked first, so that they can answer while the rest gets ready."""
+    return approvals.awaited(run, resource, observed) or dependencies.waiting(run, observed, spec)
+
+
 def _without_surplus(ledger: Ledger, spec: Spec, now: datetime) -> Ledger:
     run, previous = ledger.current, ledger.last_launched
     if run and previous and previous.hash == run.hash and repeats.is_surplus(run, spec):
@@ -88,11 +96,18 @@ def _version_enqueued(ledger: Ledger, resource: Resource, spec: Spec, now: datet
     ledger = withdrawn(remembered, f"{resource.hash} came first", now)
     if current and current.repeats and ledger.versions.get(current.hash) is State.PENDING:
         ledger = ledger.with_result(current.hash, State.SUPERSEDED)
+    return _after_the_running(
+        ledger, updated(Run.due(resource.hash, now), forced=forced, token=token if forced else "")
+    )
+
+
+def _after_the_running(ledger: Ledger, run: Run) -> Ledger:
+    """Going back to the version that is running needs no other run."""
     if running := ledger.in_flight:
-        ledger = ledger.record(updated(running, overtaken=running.hash != resource.hash))
-        if not forced and running.hash == resource.hash:
+        ledger = ledger.record(updated(running, overtaken=running.hash != run.hash))
+        if not (run.forced or running.cancelled) and running.hash == run.hash:
             return updated(ledger, current_ordinal=running.ordinal)
-    return ledger.enqueue(updated(Run.due(resource.hash, now), forced=forced, token=token if forced else ""))
+    return ledger.enqueue(run)
 
 
 def _is_owed(token: str, run: Run) -> bool:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from jobledger.core.ledger import Ledger, Run, State
+from jobledger.core.ledger import Ledger, Reason, Run, State
 from jobledger.core.models import updated
 from jobledger.core.policy.durations import parse_duration
 from jobledger.core.resources import Spec
@@ -53,6 +53,9 @@ def continued(ledger: Ledger, spec: Spec, now: datetime) -> Ledger:
         # `repeat` was taken away, so the latest run decides after all.
         return ledger.with_result(run.hash, run.state if run.state.is_over else State.PENDING)
     ledger = ledger.with_result(run.hash, State.COMPLETED if found.done >= (found.total or 1) else State.PENDING)
+    if found.next_run and run.cancelled:
+        end = updated(Run.due(run.hash, now), cancelled=run.cancelled).moved(Reason.CANCELLED, run.cancelled, now)
+        return ledger.enqueue(end).with_result(run.hash, State.FAILED)
     if found.next_run is None or now < found.next_run:
         return ledger
     following = updated(Run.due(run.hash, now), event=run.event, earlier_successes=found.done, continues=True)
