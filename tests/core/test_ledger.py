@@ -85,3 +85,10 @@ def test_the_worst_case_stays_under_half_a_mebibyte() -> None:
     assert ledger.latest
     assert (ledger.latest.created_at, len(ledger.latest.log)) == (at(24), 2048)
     assert sum(len(value.encode()) for value in codec.data_of(ledger).values()) < 512 * 1024
+
+
+def test_a_run_is_the_same_as_itself_and_no_other_whatever_it_lacks() -> None:
+    notes = [run(1, uid=""), run(1, uid="", hash="other"), run(1, uid="", created_at=at(2))]
+    runs = [*notes, run(1), run(1, uid="next"), run(1, uid="", ordinal=1), run(1, uid="", ordinal=2)]
+    for each in runs:
+        assert [other for other in runs if updated(each, state=State.FAILED).is_same(other)] == [each]

@@ -171,6 +171,9 @@ class Actor:
         self._record((e for each in observed.waiting for e in events.of_request(each, observed.ledger, ledger)), now)
 
     def _report_transitions(self, old: Ledger, new: Ledger) -> None:
+        if self.observed.resource and self.observed.resource.epoch and not old.epoch:
+            self._log("rebuild the ledger")  # Its runs are no news.
+            return
         for run in new.runs:
             before = next(filter(run.is_same, old.runs), None)
             if before is None or before.state is not run.state:

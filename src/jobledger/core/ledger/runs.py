@@ -109,7 +109,13 @@ class Run(StoredModel):
         return self.state is State.COMPLETED and not self.troubled
 
     def is_same(self, other: "Run") -> bool:
-        return self.ordinal == other.ordinal if self.ordinal and other.ordinal else self.uid == other.uid != ""
+        """Whether both are views of one run. Every run is the same as itself, whatever it lacks."""
+        if self.ordinal and other.ordinal:
+            return self.ordinal == other.ordinal
+        if self.uid or other.uid:
+            return self.uid == other.uid
+        # A note, as of an adoption, has neither an ordinal nor a Job.
+        return (self.ordinal, self.hash, self.created_at) == (other.ordinal, other.hash, other.created_at)
 
     @property
     def telling_attempt(self) -> Attempt | None:
