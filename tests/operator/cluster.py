@@ -17,6 +17,7 @@ from jobledger.operator import reconciler
 from jobledger.operator.cache import Cache
 from jobledger.operator.dependency_watcher import DependencyWatcher
 from jobledger.operator.queue import Key, Queue
+from jobledger.operator.stem_metrics import DEFAULT_LIMIT, StemMetrics
 from tests.core.live_objects import RUNNING, START, exited
 from tests.engine.model import STEM, _merged
 from tests.operator.api import NAMESPACE, Api, Refuse, target
@@ -33,14 +34,16 @@ class Operator:
         self._client, self._api, self.queue = client, api, Queue()
         self._cache = Cache(NAMESPACE, self.queue, IMAGE)
         self._cache.dependencies = DependencyWatcher(client, NAMESPACE, self.queue, 36_000)
-        self._reconciler = reconciler.Reconciler(client, self.queue, {NAMESPACE: self._cache})
+        self.is_leading = True
+        self.stems = StemMetrics(DEFAULT_LIMIT, lambda: self.is_leading)
+        self._reconciler = reconciler.Reconciler(client, self.queue, {NAMESPACE: self._cache}, self.stems)
 
     def sync(self) -> None:
         for kind, selectors, store in self._cache._watches:
             pages = self._client.pages(kind, NAMESPACE, selectors)
             store.replace(item for page in pages for item in page["items"])
 
-    def run_pass(self) -> list[float]:
+    def run_pass(self, key: Key = KEY) -> list[float]:
         """In how many seconds it asks for another."""
         with (
             patch.object(reconciler, "_now", lambda: self._api.now),
@@ -48,7 +51,7 @@ class Operator:
             patch.object(self.queue, "add_after") as add_after,
             patch.object(reconciler.log, "exception", side_effect=AssertionError("an internal error")),
         ):
-            self._reconciler._process(KEY)
+            self._reconciler._process(key)
         return [call.args[1] for call in add_after.call_args_list]
 
 

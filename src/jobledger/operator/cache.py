@@ -50,6 +50,10 @@ def _stamped_ledger(meta: Meta) -> str:
     return names.ledger_name(meta.annotations.get(keys.STEM, ""))
 
 
+def _cron_job_ledger(meta: Meta) -> str:
+    return names.ledger_name(meta.annotations.get(keys.STEM, ""), cron=keys.APPLIED not in meta.annotations)
+
+
 class Cache:
     def __init__(self, namespace: str | None, queue: Queue, image: str = "") -> None:
         self._namespace, self._queue, self._image = namespace, queue, image
@@ -62,7 +66,7 @@ class Cache:
         self._ledgers = self._store(Compressed.parse, lambda meta: meta.name)
         self._stores = [*self._resources.values(), self._ledgers]
         self._jobs = Store(self._parse_job, _of_job, self._on_job, self._on_sync, remembers=True)
-        self._cron_jobs = self._store(CronJob.parse, _stamped_ledger)
+        self._cron_jobs = self._store(CronJob.parse, _cron_job_ledger)
         self._snapshots = self._store(Snapshot.parse, _stamped_ledger)
         self._pods = Store(Pod.parse, _job_name, self._on_pod, self._on_sync, remembers=True)
         self._events = {
@@ -86,6 +90,13 @@ class Cache:
 
     def jobs(self, key: Key) -> tuple[Job, ...]:
         return self._jobs.group(key)
+
+    def cron_job(self, key: Key) -> CronJob | None:
+        """Whoever has made it. The engine is shown only the operator's own."""
+        return next(iter(self._cron_jobs.group(key)), None)
+
+    def ledger_meta(self, key: Key) -> Meta | None:
+        return next((each.meta for each in reversed(self._ledgers.group(key))), None)
 
     def resource_kind(self, key: Key) -> str:
         """The kind of the living resource that has this stem, if one does."""

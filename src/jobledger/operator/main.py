@@ -6,9 +6,11 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 import click
+from prometheus_client import REGISTRY
 
 from jobledger.core.errors import JobledgerError
 from jobledger.core.version import __version__
@@ -19,6 +21,7 @@ from jobledger.operator import endpoints, logs, metrics
 from jobledger.operator.cache import Cache
 from jobledger.operator.queue import Queue
 from jobledger.operator.reconciler import Reconciler
+from jobledger.operator.stem_metrics import DEFAULT_LIMIT, StemMetrics
 
 if TYPE_CHECKING:
     from jobledger.operator.admission.webhook import Webhook
@@ -33,6 +36,7 @@ _LEASE_REQUEST_SECONDS = 3
 @click.option("--lease", default="", help="The Lease to contend for, in our own namespace. Default: no election.")
 @click.option("--image", default="", help="This release's image, for the runners of AnsibleJobs.")
 @click.option("--port", default=8080, help="The port for probes and metrics; 0 for none.")
+@click.option("--max-stems", default=DEFAULT_LIMIT, type=click.IntRange(0), help="How many stems get metrics.")
 @click.option(
     "--webhook", "configuration", default="", help="The MutatingWebhookConfiguration to serve. Default: none."
 )
@@ -49,6 +53,7 @@ def main(
     lease: str,
     image: str,
     port: int,
+    max_stems: int,
     configuration: str,
     webhook_host: str,
     webhook_port: int,
@@ -74,7 +79,8 @@ def main(
         sys.exit(1)
     client, queue = Client(connection), Queue()
     caches: dict[str | None, Cache] = {scope: Cache(scope, queue, image) for scope in namespaces or (None,)}
-    reconciler = Reconciler(client, queue, caches)
+    REGISTRY.register(stems := StemMetrics(max_stems, leading.is_set))
+    reconciler = Reconciler(client, queue, caches, stems)
     threads = [threading.Thread(target=reconciler.work, args=(leading,), daemon=True) for _ in range(workers)]
     log.info("starting", extra={"fields": {"version": __version__, "namespaces": list(namespaces) or "all"}})
     webhook = _webhook_class()(client, caches, configuration, webhook_host, webhook_port) if configuration else None
@@ -87,15 +93,20 @@ def main(
     metrics.QUEUE_DEPTH.set_function(lambda: len(queue))
     metrics.LEADER.set_function(leading.is_set)
     if port:
-        # One listed namespace that is gone must not make the operator unready for the others.
-        probes = {
-            "/healthz": lambda: all(thread.is_alive() for thread in threads),
-            "/readyz": lambda: webhook.is_ready if webhook else any(cache.is_synced for cache in caches.values()),
-        }
-        endpoints.serve(port, probes)
+        endpoints.serve(port, _probes(threads, caches.values(), webhook))
     _lead(connection, lease, leading, stopping)
     if webhook:
         webhook.linger(shutdown_seconds)
+
+
+def _probes(
+    workers: list[threading.Thread], caches: Collection[Cache], webhook: "Webhook | None"
+) -> dict[str, Callable[[], bool]]:
+    # One listed namespace that is gone must not make the operator unready for the others.
+    return {
+        "/healthz": lambda: all(worker.is_alive() for worker in workers),
+        "/readyz": lambda: webhook.is_ready if webhook else any(cache.is_synced for cache in caches),
+    }
 
 
 def _webhook_class() -> "type[Webhook]":

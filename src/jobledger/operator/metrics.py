@@ -1,4 +1,4 @@
-"""Prometheus metrics. None has a label per object, so their number does not grow with the cluster."""
+"""The operator's own metrics. None has a label per object: `stem_metrics` has those, and bounds their number."""
 
 from typing import get_args
 

@@ -20,6 +20,7 @@ from jobledger.operator.act import Actor
 from jobledger.operator.cache import Cache
 from jobledger.operator.observe import observe
 from jobledger.operator.queue import Key, Queue
+from jobledger.operator.stem_metrics import StemMetrics
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +30,8 @@ _MAX_ROUNDS = 20
 
 
 class Reconciler:
-    def __init__(self, client: Client, queue: Queue, caches: Mapping[str | None, Cache]) -> None:
-        self._client, self._queue, self._caches = client, queue, caches
+    def __init__(self, client: Client, queue: Queue, caches: Mapping[str | None, Cache], stems: StemMetrics) -> None:
+        self._client, self._queue, self._caches, self._stems = client, queue, caches, stems
         self._backoffs: dict[Key, float] = {}
         self._gauges: dict[Key, list[Gauge]] = {}
 
@@ -66,17 +67,13 @@ class Reconciler:
         steps = decide(observed, _now())
         if _actions(steps):
             actor = Actor(self._client, cache, key, *observe(self._client, cache, key))
-            for _ in range(_MAX_ROUNDS):
-                now = _now()
-                if not (actions := _actions(steps := decide(actor.observed, now))):
-                    break
-                before = actor.observed.ledger
-                _act(actor, actions, now)
-                if actor.observed.ledger != before:  # Progress: an error that follows is a new one, not one more.
-                    self._backoffs.pop(key, None)
-            else:
-                raise ClusterError("its objects keep changing back; look for a mutating webhook or another controller")
+            try:
+                steps = self._bring_to_rest(key, actor)
+            finally:  # A stem whose writes keep failing is one that someone should hear of.
+                self._stems.note(key, actor.observed, cache, _now())
             observed = actor.observed
+        else:
+            self._stems.note(key, observed, cache, _now())
         for step in steps:
             if isinstance(step, WakeAt):
                 # The engine's clock ticks in whole seconds.
@@ -84,6 +81,17 @@ class Reconciler:
         self._update_gauges(key, observed)
         # No watch tells when a refusal has passed, or when a ConfigMap that is not a ledger has gone.
         return observed.ledger_refusal is None
+
+    def _bring_to_rest(self, key: Key, actor: Actor) -> list[Step]:
+        for _ in range(_MAX_ROUNDS):
+            now = _now()
+            if not (actions := _actions(steps := decide(actor.observed, now))):
+                return steps
+            before = actor.observed.ledger
+            _act(actor, actions, now)
+            if actor.observed.ledger != before:  # Progress: an error that follows is a new one, not one more.
+                self._backoffs.pop(key, None)
+        raise ClusterError("its objects keep changing back; look for a mutating webhook or another controller")
 
     def _update_gauges(self, key: Key, observed: Observed) -> None:
         for gauge in self._gauges.pop(key, ()):

@@ -179,15 +179,25 @@ def _entries(stem: _Stem, now: datetime) -> list[Entry]:
     try:
         observed = stem.with_ledger()
     except UnusableLedger as error:
-        observed = replace(stem.observed, resource=next(iter(stem.resources), None))
-        status = Status(state=State.ERROR, reason=Reason.UNUSABLE_LEDGER, message=str(error))
-        found = {name: _entry(part, status, None, stored) for name, part in by_release(observed, "").items()}
-        return _together(found) or [_entry(observed, status, None, stored)]
+        return _unusable(replace(stem.observed, resource=next(iter(stem.resources), None)), stored, str(error))
+    return of_stem(observed, stored, now)
+
+
+def of_stem(observed: Observed, stored: Meta | None, now: datetime) -> list[Entry]:
+    """One for each release that has the stem. `stored` is its ledger's ConfigMap."""
+    if (refusal := observed.ledger_refusal) and refusal.reason is Reason.UNUSABLE_LEDGER:
+        return _unusable(observed, stored, refusal.message)
     if parts := by_release(observed, stored.release if stored else ""):
         found = {name: _observed(part, stored, now) for name, part in parts.items()}
         return _together({name: entry for name, entry in found.items() if entry.status.state})
     entry = _observed(observed, stored, now)
     return [entry] if entry.status.state or stored else []
+
+
+def _unusable(observed: Observed, stored: Meta | None, problem: str) -> list[Entry]:
+    status = Status(state=State.ERROR, reason=Reason.UNUSABLE_LEDGER, message=problem)
+    found = {name: _entry(part, status, None, stored) for name, part in by_release(observed, "").items()}
+    return _together(found) or [_entry(observed, status, None, stored)]
 
 
 def _together(by_name: dict[str, Entry]) -> list[Entry]:
