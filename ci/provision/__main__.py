@@ -14,6 +14,7 @@ try:
     if "--cluster" in sys.argv:
         conda.ensure_packages(conda.CLUSTER)
         debian.ensure_packages()
+        debian.ensure_promtool()
         environments.ensure_wheels()
 except subprocess.CalledProcessError as error:
     sys.exit(f"setup: failed: {' '.join(map(str, error.cmd))}")

@@ -36,6 +36,7 @@ CLUSTER: Packages = {
     ("kubernetes-server", KUBERNETES): {
         name: name for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet")
     },
+    ("prometheus", "2.34.0"): {"prometheus": "prometheus"},
 }
 
 

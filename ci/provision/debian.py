@@ -1,4 +1,4 @@
-"""The container runtime and image builder, from the machine's own apt sources.
+"""The container runtime, the image builder and promtool, from the machine's own apt sources.
 
 The packages are unpacked into the cache, never installed: installing etcd or containerd would enable
 system services. apt works on private lists, so the machine's own stay as they are.
@@ -10,6 +10,8 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ci.provision.cache import CACHE, ensure, link
@@ -40,22 +42,44 @@ def ensure_packages() -> None:
         link(program, HOME / "launchers" / program)
 
 
+def ensure_promtool() -> None:
+    """conda-forge's Prometheus comes without it. Debian's has it, or depends on the package that does."""
+    folder = CACHE / "promtool"
+
+    def build() -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        with _unpacked(["prometheus"], folder, folder / "root"):
+            shutil.move(folder / "root/usr/bin/promtool", folder)
+        shutil.rmtree(folder / "root")
+
+    ensure("fetching promtool", folder, [platform.freedesktop_os_release()["VERSION_CODENAME"]], build)
+    link("promtool", folder / "promtool")
+
+
 def _build(release: str) -> None:
     shutil.rmtree(HOME, ignore_errors=True)
     (HOME / "launchers").mkdir(parents=True)
-    with tempfile.TemporaryDirectory(dir=HOME) as name:
+    with _unpacked(PACKAGES, HOME, TREE) as scratch:
+        (HOME / "mirror").write_text(f"{release} {_mirror(scratch, release)}\n")
+    for program in PROGRAMS:
+        _write_launcher(program)
+
+
+@contextmanager
+def _unpacked(packages: Iterable[str], home: Path, tree: Path) -> Iterator[Path]:
+    """Gives the folder of apt's lists, which goes afterwards."""
+    with tempfile.TemporaryDirectory(dir=home) as name:
         scratch = Path(name)
         for folder in ("lists/partial", "archives/partial"):
             (scratch / folder).mkdir(parents=True)
         _apt(scratch, "update")
         # --reinstall fetches the named packages even if the machine has them. Of their
         # dependencies, apt fetches only those that it lacks.
-        _apt(scratch, "install", "-y", "--download-only", "--reinstall", "--no-install-recommends", *PACKAGES)
+        _apt(scratch, "install", "-y", "--download-only", "--reinstall", "--no-install-recommends", *packages)
         for archive in scratch.glob("archives/*.deb"):
-            subprocess.run(["dpkg-deb", "--extract", archive, TREE], check=True)
-        (HOME / "mirror").write_text(f"{release} {_mirror(scratch, release)}\n")
-    for program in PROGRAMS:
-        _write_launcher(program)
+            subprocess.run(["dpkg-deb", "--extract", archive, tree], check=True)
+        yield scratch
 
 
 def _apt(scratch: Path, *arguments: str) -> str:
