@@ -57,6 +57,37 @@ metrics:
   serviceMonitor:
     enabled: false
     labels: {}
+  # -- How many stems get series of their own, up to seven each. Those in trouble come first.
+  maxStems: 1000
+  # -- The alerts of docs/runbook.md. Needs the Prometheus operator's CRDs.
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # -- Labels for every alert.
+    alertLabels: {}
+    # -- The names of alerts to leave out.
+    disabled: []
+    # -- Label matchers that find this operator's series. Defaults to its namespace, and the ServiceMonitor's job.
+    selector: ""
+    # -- Where you serve the runbook. Each alert adds its own anchor.
+    runbookUrl: docs/runbook.md
+    # -- How long a run may be waiting, pending, failing or in error.
+    stuckSeconds: 1800
+    # -- How long a run may take.
+    runningSeconds: 7200
+    # -- How late a scheduled run may be.
+    overdueSeconds: 900
+    # -- How long a version may await approval.
+    approvalSeconds: 900
+    # -- How long no replica may lead.
+    downSeconds: 300
+    # -- How long a failure alerts if its release may be gone: a hook's, or that of a Job that has been deleted.
+    hookFailureSeconds: 86400
+  # -- A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    # -- Defaults to grafana_dashboard: "1".
+    labels: {}
 
 resources:
   requests:

@@ -45,6 +45,9 @@ spec:
           args:
             - {{ printf "--image=%s" (include "jobledger.image" .) | quote }}
             - --port={{ .Values.metrics.port }}
+            {{- if hasKey .Values.metrics "maxStems" }}
+            - --max-stems={{ int64 .Values.metrics.maxStems }}
+            {{- end }}
             - --workers={{ .Values.workers }}
             - --log-level={{ .Values.logLevel }}
             {{- if .Values.leaderElection.enabled }}
