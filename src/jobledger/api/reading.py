@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from difflib import get_close_matches
@@ -17,6 +17,7 @@ from jobledger.core.models import updated
 from jobledger.core.text.excerpts import TAIL_LINES
 from jobledger.core.views import entries
 from jobledger.core.views.entries import Entry
+from jobledger.core.views.filters import StateFilter
 from jobledger.kube import connection, listing
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Refused, Unreachable
@@ -43,16 +44,22 @@ def status(
     all_namespaces: bool = False,
     release: str | None = None,
     selector: str | None = None,
+    failed: bool = False,
+    states: Iterable[str] = (),
     client: Client | None = None,
 ) -> list[Entry]:
-    """One entry for each ManagedJob, Job, hook and CronJob, and for each ledger that has outlived its Job."""
+    """One entry for each ManagedJob, Job, hook and CronJob, and for each ledger that has outlived its Job.
+
+    With `failed` or `states`, only those that match either.
+    """
+    wanted = StateFilter.parse(failed, states)
     client = client or connect()
     scope = None if all_namespaces else namespace or client.namespace
     found = entries.entries(listing.list_all(client, scope), now())
     if selector:
         places = listing.selected(client, scope, selector)
         found = [each for each in found if _is_selected(each, places.get((each.namespace, each.ledger)), selector)]
-    return [entry for entry in found if entry.is_of(release)]
+    return wanted.kept((entry for entry in found if entry.is_of(release)), now())
 
 
 def _is_selected(entry: Entry, uids: set[str] | None, selector: str) -> bool:
@@ -112,8 +119,11 @@ def _only(found: list[Entry], name: str, namespace: str) -> Entry:
 def _named(entries: list[Entry], name: str) -> list[Entry]:
     """Those of that stem, else those that have had a Job of that name. The release that has it now comes alone."""
     found = [entry for entry in entries if entry.stem == name]
-    if found or not name:
-        return found
+    return found if found or not name else _by_job(entries, name)
+
+
+def _by_job(entries: list[Entry], name: str) -> list[Entry]:
+    found = []
     for entry in entries:
         is_live = entry.observed.job_named(name) is not None
         if named := entry.of_delegated_job(name, now()):

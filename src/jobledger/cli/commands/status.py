@@ -11,6 +11,7 @@ from jobledger.api import reading
 from jobledger.cli import advice, options
 from jobledger.cli.options import Cluster, Selection
 from jobledger.cli.output import (
+    NO,
     attempts,
     duration,
     emit,
@@ -22,9 +23,11 @@ from jobledger.cli.output import (
     span,
     table,
 )
+from jobledger.core.errors import JobledgerError
 from jobledger.core.ledger import Run, State
 from jobledger.core.models import updated
 from jobledger.core.views.entries import Entry
+from jobledger.core.views.filters import StateFilter, summary
 from jobledger.kube.client import Client
 
 # A log that no ledger has costs a request, and the number of requests must not grow with the Jobs.
@@ -35,24 +38,51 @@ _UNNAMED = Cluster()
 @click.command()
 @options.with_selection
 @options.output
+@click.option("--failed", is_flag=True, help="Only those that have failed, are lost or are stalled.")
+@click.option("--state", "states", metavar="STATE", multiple=True, help="Only those in this state. May be repeated.")
+@click.option("--exit-code", is_flag=True, help="Exit 3 if any matches; with no --failed or --state, if any failed.")
 @click.option("-w", "--watch", is_flag=True, help="Keep it up to date until interrupted.")
-def status(selection: Selection, output: str, watch: bool) -> None:
+def status(
+    selection: Selection, output: str, *, failed: bool, states: tuple[str, ...], exit_code: bool, watch: bool
+) -> int:
     """Show every Job, hook, CronJob and ManagedJob, with the last log lines of those that failed."""
-    client, everywhere = selection.client, selection.all_namespaces
-
-    def text(entries: list[Entry]) -> str:
-        return as_text(entries, reading.now(), with_namespace=everywhere, cluster=selection)
-
+    try:
+        wanted = StateFilter.parse(failed, [word for each in states for word in each.split(",")])
+    except JobledgerError as error:
+        raise click.UsageError(f"--state {error}") from None
+    if watch and exit_code:
+        raise click.UsageError("--watch never ends, so it has no --exit-code; drop one, or use jobledger wait")
     if not watch:
-        found, where = _with_logs(client, selection.entries()), f"namespace {client.namespace}"
-        nothing = f"No Jobs or ledgers found in {'any namespace' if everywhere else where}."
-        show(output, found, as_json, lambda: text(found), nothing)
-    elif output == "table" and sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
-        for screen in (text(entries) if entries else "Nothing yet." for entries in _updates(selection, 2)):
-            click.clear()
-            click.echo(screen)
+        found = _print_once(selection, wanted, output)
+        matches = found if wanted.is_set else StateFilter(failed=True).kept(found, reading.now())
+        return NO if exit_code and matches else 0
+    if output == "table" and sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
+        _redraw(selection, wanted)
     else:
-        _print_changes(selection, output)
+        _print_changes(selection, wanted, output)
+    return 0
+
+
+def _print_once(selection: Selection, wanted: StateFilter, output: str) -> list[Entry]:
+    every, everywhere = selection.entries(), selection.all_namespaces
+    found = wanted.kept(every, reading.now())
+    found = found if everywhere and output == "table" else _with_logs(selection.client, found)
+    where = "any namespace" if everywhere else f"namespace {selection.client.namespace}"
+    nothing = f"Nothing matches, of {summary(every, reading.now())}." if every else ""
+    show(output, found, as_json, lambda: _text(found, selection), nothing or f"No Jobs or ledgers found in {where}.")
+    return found
+
+
+def _redraw(selection: Selection, wanted: StateFilter) -> None:
+    for entries in _updates(selection, 2):
+        found = wanted.kept(entries, reading.now())
+        screen = _text(found, selection) if found else "Nothing matches." if entries else "Nothing yet."
+        click.clear()
+        click.echo(screen)
+
+
+def _text(entries: list[Entry], selection: Selection) -> str:
+    return as_text(entries, reading.now(), with_namespace=selection.all_namespaces, cluster=selection)
 
 
 def _with_logs(client: Client, entries: list[Entry]) -> list[Entry]:
@@ -72,13 +102,14 @@ def _updates(selection: Selection, seconds: float) -> Iterator[list[Entry]]:
         is_cut_off = found is None
 
 
-def _print_changes(selection: Selection, output: str) -> None:
-    """Where the table cannot be redrawn, each change is printed once."""
+def _print_changes(selection: Selection, wanted: StateFilter, output: str) -> None:
+    """Where the table cannot be redrawn, each change is printed once. So is the one by which a row stops matching."""
     shown: dict[tuple[str, ...], object] = {}
     hidden, widths = None, {"KIND": len("ManagedJob"), "STATE": max(map(len, State))}
     for entries in _updates(selection, 30):
-        news = [entry for entry in entries if shown.get(_key(entry)) != _gist(entry)]
-        shown = {_key(entry): _gist(entry) for entry in entries}
+        matching = {_key(entry): _gist(entry) for entry in wanted.kept(entries, reading.now())}
+        news = [entry for entry in entries if shown.get(_key(entry)) != matching.get(_key(entry))]
+        shown = matching
         if output != "table":
             for entry in news:
                 click.echo("---\n" * (output == "yaml"), nl=False)
@@ -119,8 +150,10 @@ def as_text(entries: list[Entry], now: datetime, *, with_namespace: bool, cluste
     unused = _unused(entries, with_namespace=with_namespace)
     unused += ["NEXT"] * (not any(entry.status.next_run for entry in entries))
     parts = [table([_row(entry, now) for entry in entries], without=unused)]
+    if with_namespace:
+        return f"{parts[0]}\n\n{summary(entries, now)}"
     for entry in entries:
-        run, name = _run(entry), f"{entry.namespace}/{entry.stem}" if with_namespace else entry.stem
+        run, name = _run(entry), entry.stem
         whose = [f"--release={entry.release}"] * bool(entry.others)
         name += f" (release {entry.release or 'unknown'})" * bool(entry.others)
         if run.log and not run.state.is_success:
