@@ -40,6 +40,7 @@ def cli(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capsys: pytest.CaptureF
     jobs = [RED, BLUE, current, busy]
     files = {"seed.yaml": SEED, "hook.yaml": job("setup", annotations=HOOK), "busy.yaml": job("busy")}
     files |= {"current.json": current | {"apiVersion": "batch/v1", "kind": "Job"}}
+    files |= {"scripted.yaml": job("seed", container(args=["all"]), pod={"restartPolicy": "OnFailure"})}
     files |= {"rules.yaml": {"rules": [{"name": "seed", "stem": "ruled"}]}}
 
     def list_or_create(request: Request) -> object:

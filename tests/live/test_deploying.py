@@ -101,6 +101,11 @@ def test_through_the_plugin(helm4, release, plugin, ns, executions):
         "What changes in migrate:",
         "  spec.template.spec.containers[0].image: localhost/busybox:1 -> localhost/busybox:2",
         "  ConfigMap settings: setting",
+        "",
+        "In migrate, setting in ConfigMap settings:",
+        "  @@ -1 +1 @@",
+        "  -a",
+        "  +b",
     ]
     as_plugin(*command)
     assert executions.lines() == ["ran a", "ran b"]

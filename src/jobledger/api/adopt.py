@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from jobledger.api.plan import Planner, newest_job, stem_of
+from jobledger.api.plan import Planner, stem_of
 from jobledger.core import keys
 from jobledger.core.cluster.objects import LONG_AGO, Job
+from jobledger.core.deploys.predecessors import newest_job
 from jobledger.core.engine.commands import Adopt
 from jobledger.core.manifest.tree import dig, text
 from jobledger.core.views.delegated import last_run
@@ -28,7 +29,7 @@ def candidates(planner: Planner, events: Collection[str]) -> Iterator[AdoptCandi
     for manifest in planner.manifests():
         if manifest.kind == "Job":
             yield from _if_delegated(planner, manifest, events)
-        elif not dig(manifest.value, "spec", "schedule"):
+        elif manifest.kind == "ManagedJob" and not dig(manifest.value, "spec", "schedule"):
             entry, version = planner.entry(manifest), text(manifest.value, "spec", "hash")
             if not entry.observed.resource:
                 is_adopted = version in entry.observed.ledger.adopted

@@ -47,6 +47,8 @@ class Foresight:
         observed = delegated.arrived(admitted.job, observed, now())
         observed = self._with_reads(delegated.pinned(self._with_reads(observed)))
         expected, request = delegated.forecast(observed, now()), delegated.request_in(observed)
+        if expected.awaits_approval:
+            expected = delegated.forecast(self._with_approval(observed, request.job.stem), now())
         if unknown := ["a dry run of it"] * admitted.is_assumed + [*dict.fromkeys(self._unread)]:
             why = expected.why.removesuffix(delegated.ALWAYS)
             expected = expected._replace(why=f"{why}; unsure, as the cluster refused {', '.join(unknown)}")
@@ -57,6 +59,14 @@ class Foresight:
         objects = {step: self._get(step) for step in steps if isinstance(step, Read)}
         listings = {step: self._list(step) for step in steps if isinstance(step, ListAll)}
         return replace(observed, objects={**observed.objects, **objects}, listings={**observed.listings, **listings})
+
+    def _with_approval(self, observed: Observed, stem: str) -> Observed:
+        try:
+            approval = self._client.get(kinds.JOB_APPROVAL, self._namespace, stem)
+        except Refused:
+            self._unread.append("to show its JobApproval")
+            return observed
+        return replace(observed, objects={**observed.objects, Read(kinds.JOB_APPROVAL.kind, stem): approval})
 
     def _get(self, step: Read) -> Tree | None:
         if step.kind != kinds.CONFIG_MAP.kind:  # Its account bears only on what follows a failure.

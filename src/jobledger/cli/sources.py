@@ -1,10 +1,12 @@
 """Where a command's manifests come from: a file, standard input, or a dry run of Helm."""
 
+import os
 import sys
 from typing import NamedTuple
 
 import click
 
+from jobledger.api.offline_plan import is_rendered
 from jobledger.api.plan import DEPLOY_EVENTS
 from jobledger.cli.helm.command_line import CommandLine, Flag, split_flags
 from jobledger.cli.helm.files import read_file
@@ -14,6 +16,7 @@ from jobledger.core.errors import JobledgerError
 from jobledger.core.manifest.limits import MAX_BYTES
 from jobledger_postrender.entrypoints.arguments import Arguments, parse_arguments
 from jobledger_postrender.entrypoints.explain import explain
+from jobledger_postrender.errors import RenderError
 from jobledger_postrender.pipeline import render
 
 _FILE_FLAGS = ("-f", "--filename")
@@ -58,6 +61,26 @@ def load(cluster: Cluster, line: CommandLine, command: str, *, render: bool | No
     helm = Helm("upgrade", CommandLine(flags, line.positional), renders=render is not False)
     manifests, events = helm.dry_run()
     return Source(helm.cluster, manifests, events, helm.release)
+
+
+def two_renders(earlier: str, line: CommandLine, *, render: bool | None) -> tuple[bytes, bytes]:
+    """The earlier manifests and the new. Each is rendered unless it has been, or flags say otherwise."""
+    if line.positional:
+        raise click.UsageError("--from compares two files, and takes no chart; pipe helm template in, or pass -f FILE")
+    filename, arguments = file_and_arguments(line.flags, "plan")
+    if earlier == filename == "-":
+        raise click.UsageError("--from and -f are both standard input; name a file for one")
+    has_flags = any(flag.name not in (*_FILE_FLAGS, "--target") for flag in line.flags)
+
+    def prepared(name: str) -> bytes:
+        manifests = read_manifests(name)
+        try:
+            is_wanted = not is_rendered(manifests) if render is None else render
+            return rendered(manifests, arguments) if is_wanted or has_flags else manifests
+        except RenderError as error:
+            raise RenderError(f"{'standard input' if name == '-' else name}: {error}") from None
+
+    return b"" if earlier == os.devnull else prepared(earlier), prepared(filename)
 
 
 def file_and_arguments(flags: list[Flag], command: str) -> tuple[str, Arguments]:

@@ -3,8 +3,9 @@
 import json
 from dataclasses import dataclass, field
 
-from jobledger.api.plan import Planned, Planner
+from jobledger.api.plan import Planner
 from jobledger.api.reading import connect
+from jobledger.core.deploys.changes import Planned
 from tests.live.foresight import LAUNCHING
 from tests.live.harness import Namespace, Object, Result
 

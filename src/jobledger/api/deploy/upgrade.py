@@ -19,7 +19,7 @@ def prepare(
     """Yields each stem that is retried. Whatever refuses the upgrade does so before anything is changed."""
     stand_ins = stand_ins_in_the_way(_jobs(client, manifests), release, retries=retries) if forced else []
     for each in Planner(client, manifests, "helm").plan(events) if retries else ():
-        if each.forecast.stays_failed:
+        if each.forecast.stays_failed and each.kind != "AnsibleJob":
             entry = look_up(client, each.name, each.namespace)
             # Under `onChange: Ignore` a new version inherits the failure, and a rerun now would run the old one.
             if each.kind != "ManagedJob" or entry.status.hash == each.hash:

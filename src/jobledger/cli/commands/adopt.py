@@ -7,11 +7,12 @@ import click
 from jobledger.api import reading
 from jobledger.api.adopt import candidates
 from jobledger.api.commands import execute
-from jobledger.api.plan import Planner, newest_job
+from jobledger.api.plan import Planner
 from jobledger.cli import advice, options, sources
 from jobledger.cli.helm.command_line import CommandLine, Flag, PassThrough
 from jobledger.cli.options import Cluster
 from jobledger.cli.output import NO, note
+from jobledger.core.deploys.predecessors import newest_job
 from jobledger.core.engine.commands import Adopt, check_idle
 from jobledger.core.errors import JobledgerError, printable
 from jobledger.core.views.entries import Entry, blank

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job
-from jobledger.core.deploys.forecast import Forecast
+from jobledger.core.deploys.forecast import UNAPPROVED, Forecast, of_giving_way
 from jobledger.core.engine.actions import Step
 from jobledger.core.engine.decide import advance
 from jobledger.core.engine.delegation import installations, pinning, turns
@@ -63,17 +63,24 @@ def forecast(observed: Observed, now: datetime) -> Forecast:
     ledger, _ = advance(replace(observed, resource=request.resource), now)
     run = ledger.run_for(_UID)
     assert run, "a pinned Job gets a run in its turn"
+    return _of_run(run, request, before, replace(observed, resource=request.resource, ledger=ledger), now)
+
+
+def _of_run(run: Run, request: DelegatedJob, before: Ledger, enqueued: Observed, now: datetime) -> Forecast:
     if before.run_at(run.ordinal) or run.uid:
         return Forecast("join", f"Job {run.job} runs this version" if run.uid else "a rerun of it is due")
     if run.state.is_over:
         return Forecast("skip" if run.state.is_success else "fail", run.message.partition("; ")[0])
-    if (running := before.in_flight) and (ledger.run_of(running.uid) or running).reason == Reason.SUPERSEDED:
+    if (running := before.in_flight) and (enqueued.ledger.run_of(running.uid) or running).reason == Reason.SUPERSEDED:
         return Forecast("replace", f"stops Job {running.job}")
-    if run.reason == Reason.AWAITING_APPROVAL:
-        return Forecast("queue", "once it is approved")
+    held_back = _held_back(run, enqueued, now)
+    return held_back or Forecast("run", run.note or _why(run, request, before))
+
+
+def _held_back(run: Run, enqueued: Observed, now: datetime) -> Forecast | None:
     if run.reason == Reason.QUEUED:
-        return Forecast("queue", run.message)
-    return Forecast("run", run.note or _why(run, request, before))
+        return of_giving_way(enqueued, now) or Forecast("queue", run.message)
+    return Forecast("queue", UNAPPROVED) if run.reason == Reason.AWAITING_APPROVAL else None
 
 
 def _why(run: Run, request: DelegatedJob, before: Ledger) -> str:

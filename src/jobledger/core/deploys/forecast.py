@@ -6,8 +6,10 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from jobledger.core.cluster.objects import Job
+from jobledger.core.engine.actions import WakeAt
 from jobledger.core.engine.decide import advance
 from jobledger.core.engine.history import rebuild
+from jobledger.core.engine.launching import unstarted
 from jobledger.core.engine.observed import Observed
 from jobledger.core.engine.scheduling import dependencies, repeats
 from jobledger.core.ledger import Ledger, Reason, Run, State, result_of
@@ -15,6 +17,8 @@ from jobledger.core.ledger.codec import timestamp
 from jobledger.core.resources import Resource, Spec
 
 Action = Literal["run", "join", "queue", "replace", "schedule", "skip", "fail"]
+IMMUTABLE = "field is immutable; render it with jobledger"
+UNAPPROVED = "once it is approved"
 
 
 class Forecast(NamedTuple):
@@ -22,6 +26,10 @@ class Forecast(NamedTuple):
     why: str
     stays_failed: bool = False
     """It is skipped, but as a failure, and a deploy that waits will fail with it."""
+
+    @property
+    def awaits_approval(self) -> bool:
+        return UNAPPROVED in self.why
 
 
 def as_deployed(wanted: Resource, observed: Observed) -> Observed:
@@ -44,11 +52,24 @@ def of_resource(wanted: Resource, observed: Observed, now: datetime) -> Forecast
     ledger, _ = advance(observed, now)
     run = ledger.current
     assert run, "a valid resource always has a current run"
-    if found := _without_a_launch(run, before, ledger, spec):
+    giving_way = of_giving_way(replace(observed, ledger=ledger), now)
+    if not giving_way and (found := _without_a_launch(run, before, ledger, spec)):
         return found
-    action, why = _launch(run, before, ledger.run_of(running.uid) if running else None, spec)
+    action, why = (giving_way or _launch(run, before, ledger.run_of(running.uid) if running else None, spec))[:2]
     after = f", after {', '.join(f'{each.kind} {each.name}' for each in spec.after)}" if spec.after else ""
     return Forecast(action, why + after)
+
+
+def of_giving_way(observed: Observed, now: datetime) -> Forecast | None:
+    """Where only a run that has started no container holds back the version that has just been enqueued."""
+    due, earlier = observed.ledger.current, observed.ledger.in_flight
+    job = observed.job_of(earlier.uid) if earlier else None
+    if not (due and due.state is State.UPDATING and earlier and job and unstarted.is_in_the_way(job, observed)):
+        return None
+    if not isinstance(unstarted.step(job, earlier, observed, now), WakeAt):
+        return Forecast("replace", f"Job {job.meta.name} cannot start, and gives way")
+    why = f"Job {job.meta.name} gives way, unless it starts within {unstarted.TIME_TO_START.seconds}s"
+    return Forecast("replace" if earlier.state is State.FAILING else "queue", why)
 
 
 def _without_a_launch(run: Run, before: Run | None, ledger: Ledger, spec: Spec) -> Forecast | None:
@@ -68,7 +89,7 @@ def _launch(run: Run, before: Run | None, was_running: Run | None, spec: Spec) -
     if was_running and was_running.reason == Reason.SUPERSEDED:
         return "replace", f"stops Job {was_running.job}"
     if run.reason == Reason.AWAITING_APPROVAL:
-        return "queue", "once it is approved"
+        return "queue", UNAPPROVED
     if spec.schedule:
         return "schedule", spec.schedule
     if run.reason == Reason.QUEUED:
@@ -85,6 +106,13 @@ def of_entering(expected: Forecast, earlier: Job, *, prunes: bool) -> Forecast:
     return expected
 
 
+def of_delegating(expected: Forecast, earlier: Job | None, *, prunes: bool) -> Forecast:
+    """The same, where a delegated Job follows one that was not."""
+    if earlier is None or earlier.is_request or earlier.epoch or earlier.verdict:
+        return expected
+    return of_entering(expected, earlier, prunes=prunes)
+
+
 def of_hook(own_events: list[str], events: Collection[str]) -> Forecast:
     fired = ", ".join(event for event in own_events if event in events)
     return Forecast("run", f"at every {fired}") if fired else Forecast("skip", f"only at {', '.join(own_events)}")
@@ -92,7 +120,7 @@ def of_hook(own_events: list[str], events: Collection[str]) -> Forecast:
 
 def of_existing_job(job: Job, *, conflicts: bool) -> Forecast:
     if conflicts:
-        return Forecast("fail", "field is immutable; render it with jobledger")
+        return Forecast("fail", IMMUTABLE)
     verdict = job.verdict
     return _unchanged(State.RUNNING if not verdict else State.COMPLETED if verdict.succeeded else State.FAILED)
 
