@@ -21,8 +21,13 @@ WITH_A_CHART = ("plan", "adopt", "install", "upgrade")
 SUBJECTS = {
     "Common flags": list(flags.CONNECTING),
     "Two releases with one stem": ["wait", "status", "plan"],
-    "Permissions": ["status", "logs"],
+    "Permissions": ["status", "plan", "logs"],
     "Deploying and recovering": ["upgrade"],
+    "Output and exit codes": ["status"],
+    "CI pipelines": ["plan", "check", "upgrade"],
+    "Without a cluster": ["plan"],
+    "On a pull request": ["plan", "check"],
+    "Exit codes": ["plan", "status"],
     "In a delegated namespace": ["plan"],
     "Hooks that are not protected": ["upgrade"],
     "Adopt a delegated Job": ["adopt"],
@@ -59,7 +64,7 @@ def sections(page: Path) -> Iterator[tuple[str, set[str]]]:
             yield heading, found
 
 
-SECTIONS = [*sections(PAGES["cli.md"]), *sections(PAGES["deploying.md"])]
+SECTIONS = [*sections(PAGES["cli.md"]), *sections(PAGES["deploying.md"]), *sections(PAGES["pipelines.md"])]
 SECTIONS += [(heading, found) for heading, found in sections(PAGES["options.md"]) if heading in SUBJECTS]
 
 
