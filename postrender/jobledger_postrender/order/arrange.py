@@ -2,7 +2,7 @@
 
 from jobledger_postrender.cycles import components
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.order import guesses, needs
+from jobledger_postrender.order import guesses, needs, webhooks
 from jobledger_postrender.order.index import Objects
 from jobledger_postrender.settings import Settings
 from jobledger_postrender.stream.split import Stream
@@ -14,9 +14,9 @@ _WISHES = (
     needs.declared,
     needs.waits,
     guesses.makers,
-    needs.admissions,
-    needs.patches,
-    needs.servers_first,
+    webhooks.admissions,
+    webhooks.patches,
+    webhooks.servers_first,
     guesses.servers,
     guesses.fellows_first,
     guesses.jobs_in_turn,

@@ -10,7 +10,8 @@ from jobledger.core.manifest.metadata import group_of
 from jobledger.core.manifest.tree import text, walk
 from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.order.index import Objects
-from jobledger_postrender.order.needs import Pairs, patched_by
+from jobledger_postrender.order.needs import Pairs
+from jobledger_postrender.order.webhooks import patched_by
 
 # A chart's other hooks expect the workloads to be up.
 _EARLY_EVENTS = {"pre-install", "post-install", "pre-upgrade"}

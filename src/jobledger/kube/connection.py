@@ -12,8 +12,9 @@ from pathlib import Path
 
 import urllib3
 
+from jobledger.kube.credentials import Source, Token, read
 from jobledger.kube.errors import ClusterError
-from jobledger.kube.transport import Endpoint, Source, Token, Transport, read
+from jobledger.kube.transport import Endpoint, Transport
 
 SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 

@@ -15,8 +15,9 @@ from jobledger.kube import proxies
 from jobledger.kube.config import exec_plugin, oidc
 from jobledger.kube.config.schema import Cluster, Named, User
 from jobledger.kube.connection import Overrides
+from jobledger.kube.credentials import Credential, Source, Token, read
 from jobledger.kube.errors import ClusterError
-from jobledger.kube.transport import Credential, Endpoint, Source, Token, read
+from jobledger.kube.transport import Endpoint
 
 # One that lies beside the certificate may be an old one, and OpenSSL would take the first.
 _KEY = re.compile(rb"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?PRIVATE KEY-----")

@@ -15,8 +15,8 @@ import yaml
 from jobledger.core.manifest.tree import Tree, dig, text
 from jobledger.core.text.excerpts import one_line
 from jobledger.kube.config.schema import Cluster, Exec
+from jobledger.kube.credentials import Credential, bearer
 from jobledger.kube.errors import ClusterError
-from jobledger.kube.transport import Credential, bearer
 
 _EXTENSION = "client.authentication.k8s.io/exec"
 

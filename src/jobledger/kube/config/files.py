@@ -14,8 +14,8 @@ import yaml
 from jobledger.core.manifest.tree import Tree, text
 from jobledger.core.text.excerpts import one_line
 from jobledger.kube.config.schema import Cluster, Context, Named, User
+from jobledger.kube.credentials import read
 from jobledger.kube.errors import ClusterError
-from jobledger.kube.transport import read
 from jobledger.signals import undisturbed
 
 _LOCK_SECONDS = 10

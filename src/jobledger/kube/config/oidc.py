@@ -20,8 +20,8 @@ from jobledger.kube import proxies, transport
 from jobledger.kube.client import json_object
 from jobledger.kube.config import files
 from jobledger.kube.config.schema import Named, Oidc, User
+from jobledger.kube.credentials import Credential, bearer, read
 from jobledger.kube.errors import ClusterError, Unreachable, cause_of
-from jobledger.kube.transport import Credential, bearer, read
 
 _MARGIN_SECONDS = 10
 _TIMEOUT_SECONDS = 20
