@@ -12,11 +12,11 @@ from jobledger.core.manifest.patch import Operation
 from jobledger.core.manifest.tree import walk
 from jobledger.core.policy.options import DEFINITIONS
 from jobledger_postrender.checks import findings
-from jobledger_postrender.entrypoints.arguments import parse_rules
 from jobledger_postrender.entrypoints.explain import explain
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.pipeline import render
 from jobledger_postrender.settings import Settings
+from jobledger_postrender.stream.rules_file import parse_rules
 from tests.render import support
 from tests.render.judge import as_kubernetes_reads
 from tests.render.support import HOOK, RECORD, deployment, job, mounting, options, render_once, resource, shell

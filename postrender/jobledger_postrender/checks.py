@@ -17,7 +17,8 @@ from jobledger_postrender.model.job import Job
 from jobledger_postrender.model.manifest import Directory, Manifest, by_kind
 from jobledger_postrender.references.context import contexts
 from jobledger_postrender.settings import Settings
-from jobledger_postrender.stream.split import Inputs, Stream
+from jobledger_postrender.stream.sources import Inputs
+from jobledger_postrender.stream.split import Stream
 
 _PROXIES = (
     r"cloud[-_]?sql[-_]proxy|gce-proxy|alloydb-auth-proxy|istio/proxy|linkerd[\w/-]*proxy|envoy|pgbouncer|proxysql"

@@ -14,7 +14,8 @@ from jobledger_postrender.model.job import Job, Links, follow
 from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.settings import OptionsOf, Settings
 from jobledger_postrender.stream.document import Document
-from jobledger_postrender.stream.split import Inputs, Stream
+from jobledger_postrender.stream.sources import Inputs
+from jobledger_postrender.stream.split import Stream
 from jobledger_postrender.transforms import stamp
 from jobledger_postrender.transforms.identity import Identity, identify
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from jobledger.core.manifest import limits
-from jobledger_postrender.entrypoints.arguments import parse_rules
 from jobledger_postrender.errors import RenderError
 from jobledger_postrender.references import links
+from jobledger_postrender.stream.rules_file import parse_rules
 from tests.render.support import (
     container,
     deployment,

@@ -1,21 +1,19 @@
-"""The flags: those of the options, and those that speak of the whole render. Also the rules files that they name."""
+"""The flags: those of the options, and those that speak of the whole render."""
 
 import re
 from argparse import SUPPRESS, ArgumentParser
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, get_args
 
 from jobledger.core.errors import suggestion
 from jobledger.core.manifest.deployers import Target
-from jobledger.core.manifest.limits import MAX_BYTES, Tally
-from jobledger.core.manifest.tree import dig
+from jobledger.core.manifest.limits import MAX_BYTES
 from jobledger.core.policy.options import DEFINITIONS, Option, one_of, switch
-from jobledger.core.policy.rules import Rule, parse_rule
+from jobledger.core.policy.rules import Rule
 from jobledger.core.version import __version__
-from jobledger_postrender.errors import RenderError, UsageError
+from jobledger_postrender.errors import UsageError
 from jobledger_postrender.settings import Settings
-from jobledger_postrender.stream import reader
-from jobledger_postrender.stream.split import to_utf8, yaml_spans
+from jobledger_postrender.stream.rules_file import parse_rules
 
 
 class Arguments(NamedTuple):
@@ -115,29 +113,3 @@ def _unknown(name: str) -> str:
     if " " in name:
         return f"{name.split()[0]} and what follows came as one argument; give each its own --post-renderer-args"
     return f"{name[:60]} is not a flag; {suggestion(name, (f'--{each}' for each in FLAGS))}"
-
-
-def parse_rules(data: bytes, file: str) -> list[Rule]:
-    """A rules file is YAML or JSON, with one key, `rules`."""
-    try:
-        return [parse_rule(entry, f"{file}, rule {count}") for count, entry in enumerate(_entries(data, file), 1)]
-    except ValueError as error:
-        raise RenderError(str(error)) from None
-
-
-def _entries(data: bytes, file: str) -> Iterator[Any]:
-    data, tally = to_utf8(data, file), Tally()
-    spans = list(yaml_spans(data, file, bare=True))
-    if not spans:  # More likely lost than meant, and lost rules rerun Jobs.
-        raise RenderError(f"{file} is empty; if it is meant to be, write rules: []")
-    for start, end in spans:
-        try:
-            content, _ = reader.load(data[start:end].decode().removesuffix("\n") + "\n", tally, strict=True)
-        except UnicodeDecodeError:
-            raise RenderError(f"{file} is not UTF-8; save it as UTF-8") from None
-        except reader.Unreadable as error:
-            raise RenderError(f"{file}: " + error.at(data.count(b"\n", 0, start) + 1)) from None
-        entries = dig(content, "rules") or []
-        if not isinstance(content, dict) or set(content) != {"rules"} or not isinstance(entries, list):
-            raise RenderError(f"{file} is not a rules file; give it one key, rules, holding a list")
-        yield from entries

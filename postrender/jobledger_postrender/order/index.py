@@ -10,7 +10,8 @@ from jobledger.core.manifest.pod_refs import references, template_path
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text
 from jobledger_postrender.model.manifest import Manifest, by_kind
 from jobledger_postrender.settings import Settings
-from jobledger_postrender.stream.split import Inputs, Stream
+from jobledger_postrender.stream.sources import Inputs
+from jobledger_postrender.stream.split import Stream
 
 # A Service is often named like its program or its database, so its name counts only where a host would stand.
 _HOSTS = re.compile(

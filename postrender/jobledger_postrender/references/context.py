@@ -15,7 +15,7 @@ from jobledger.core.manifest.tree import Path, Tree, sequence, text, walk
 from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.references import shell
 from jobledger_postrender.references.shell import VARIABLE, WAITING, Word, variable_name
-from jobledger_postrender.stream.split import Inputs
+from jobledger_postrender.stream.sources import Inputs
 
 _HOLDS_JOBS = (
     # Other systems have jobs too.

@@ -20,7 +20,8 @@ from jobledger_postrender.references.context import Mention, contexts
 from jobledger_postrender.references.shell import Word
 from jobledger_postrender.settings import OptionsOf
 from jobledger_postrender.stream.document import Document
-from jobledger_postrender.stream.split import Inputs, Stream
+from jobledger_postrender.stream.sources import Inputs
+from jobledger_postrender.stream.split import Stream
 
 # Where a name is put together at run time, only this word gives it away. As a label's key it means nothing.
 _JOB_WORD = rb"job(?!: )|Job|JOB"

@@ -18,7 +18,7 @@ from jobledger.core.manifest.tree import mapping, text, walk
 from jobledger.core.policy.options import HASHED_KINDS
 from jobledger_postrender.cycles import components
 from jobledger_postrender.model.job import RANDOM_LENGTH, Job, Link, Links, follow
-from jobledger_postrender.stream.split import Input, Inputs
+from jobledger_postrender.stream.sources import Input, Inputs
 
 
 class Identity(NamedTuple):

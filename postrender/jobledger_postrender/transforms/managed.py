@@ -20,7 +20,8 @@ from jobledger.core.policy.options import is_endless
 from jobledger_postrender.model.job import Job, Link
 from jobledger_postrender.model.manifest import Manifest
 from jobledger_postrender.stream.document import Document
-from jobledger_postrender.stream.split import Input, Stream
+from jobledger_postrender.stream.sources import Input
+from jobledger_postrender.stream.split import Stream
 from jobledger_postrender.transforms.identity import Identity
 
 # The operator reads each at every change.

@@ -10,7 +10,8 @@ from jobledger.core.manifest.deployers import Target, is_hook
 from jobledger.core.manifest.tree import mapping, text
 from jobledger.core.resources import Resource
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.stream.split import Input, Inputs, Stream
+from jobledger_postrender.stream.sources import Input, Inputs
+from jobledger_postrender.stream.split import Stream
 
 
 class _Render:

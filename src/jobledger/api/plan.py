@@ -33,7 +33,8 @@ from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
 from jobledger.kube.listing import list_all
 from jobledger_postrender.model.manifest import Manifest
-from jobledger_postrender.stream.split import Input, Inputs, Stream
+from jobledger_postrender.stream.sources import Input, Inputs
+from jobledger_postrender.stream.split import Stream
 
 DEPLOY_EVENTS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade", "PreSync", "Sync", "PostSync")
 

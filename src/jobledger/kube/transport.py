@@ -1,6 +1,5 @@
 """The sockets to one server: direct or through a proxy, and with the credentials of the moment."""
 
-import ssl
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -11,9 +10,8 @@ from urllib.parse import unquote
 import urllib3
 from urllib3.util import Url
 
+from jobledger.kube import tls
 from jobledger.kube.credentials import Credential, Source
-from jobledger.kube.errors import ClusterError
-from jobledger.pipes import piped
 
 _POOL_SIZE = 32
 
@@ -44,7 +42,7 @@ class Transport:
                 self._credential = self._source()
             self._thread.given = self._credential
             if (wanted := (self._endpoint.authorities(), self._credential.certificate)) != self._loaded:
-                self.pool.connection_pool_kw["ssl_context"] = _tls(*wanted, verifies=self._endpoint.verifies)
+                self.pool.connection_pool_kw["ssl_context"] = tls.context(*wanted, verifies=self._endpoint.verifies)
                 self.pool.clear()
                 self._loaded = wanted
             return self._credential.authorization
@@ -62,7 +60,7 @@ def pool(endpoint: Endpoint) -> urllib3.PoolManager:
     options: dict[str, Any] = {"maxsize": _POOL_SIZE}
     proxy, context = endpoint.proxy, None
     if "https" in (urllib3.util.parse_url(endpoint.url).scheme, proxy and proxy.scheme):
-        context = _tls(endpoint.authorities(), verifies=endpoint.verifies)
+        context = tls.context(endpoint.authorities(), verifies=endpoint.verifies)
         options |= {"ssl_context": context, "cert_reqs": context.verify_mode}
     if endpoint.server_name:
         options["server_hostname"] = endpoint.server_name
@@ -84,30 +82,3 @@ class _HttpProxy(urllib3.ProxyManager):
     def _set_proxy_headers(self, url: str, headers: Mapping[str, str] | None = None) -> Mapping[str, str]:
         """urllib3's own would join a repeated header, and so make one group of two."""
         return headers or {}
-
-
-def _tls(authorities: bytes, certificate: bytes = b"", *, verifies: bool = True) -> ssl.SSLContext:
-    """Accepts what Go does, on any version of Python. Trusts `authorities` alone, or without any, the system's."""
-    made = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    # Not `create_default_context`: since Python 3.13 it demands key identifiers, which older clusters lack.
-    made.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    made.hostname_checks_common_name = False
-    if not verifies:
-        made.check_hostname, made.verify_mode = False, ssl.CERT_NONE
-    elif authorities:
-        try:
-            made.load_verify_locations(cadata=authorities.decode("ascii", "ignore"))
-        except (ssl.SSLError, ValueError):
-            problem = "the certificate authority holds no certificate, or a damaged one"
-            raise ClusterError(f"{problem}; give it in PEM") from None
-    else:
-        made.load_default_certs()
-    if certificate:
-        # Python loads a key only from a path, and a pipe keeps it off the disk.
-        with piped(certificate) as chain, piped(certificate) as key:
-            try:
-                made.load_cert_chain(chain, key, password="")
-            except OSError:  # Not always an SSLError: OpenSSL's attempt to rewind the pipe leaves its mark.
-                problem = "the client certificate and its key are not a pair in PEM, or the key is encrypted"
-                raise ClusterError(f"{problem}; log in again") from None
-    return made

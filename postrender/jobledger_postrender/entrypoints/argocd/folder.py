@@ -1,23 +1,21 @@
 """A folder of plain manifests, as one stream. What it passed over would be pruned, so it reads what Argo CD would."""
 
-import glob
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
-from itertools import pairwise
 from pathlib import Path
 
 from jobledger.core.manifest.tree import text
+from jobledger_postrender.entrypoints.argocd import globs
 from jobledger_postrender.entrypoints.argocd.checkout import Checkout
 from jobledger_postrender.entrypoints.argocd.parameters import Parameters
-from jobledger_postrender.errors import RenderError, UsageError
+from jobledger_postrender.errors import RenderError
 from jobledger_postrender.stream.document import Document
 from jobledger_postrender.stream.split import Stream, to_utf8
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonnet")
 _SKIP = b"+argocd:skip-file-rendering"
 _SIGNS_OF_A_MANIFEST = (b"apiVersion", b"kind", b"metadata")
-_TOKEN = r"(?s)\\.|\[!?.[^]]*\]|."
 
 
 def concatenate(checkout: Checkout, given: Parameters, rules_files: Collection[Path]) -> bytes:
@@ -31,8 +29,8 @@ def concatenate(checkout: Checkout, given: Parameters, rules_files: Collection[P
 
 
 def _names(folder: Path, given: Parameters) -> Iterator[str]:
-    excluded = _for_fnmatch(given.exclude, "exclude")
-    included = _for_fnmatch(given.include, "include") or ["*"]
+    excluded = globs.for_fnmatch(given.exclude, "exclude")
+    included = globs.for_fnmatch(given.include, "include") or ["*"]
     for path in sorted(folder.glob("**/*" if given.recurse else "*")):
         name = path.relative_to(folder).as_posix()
         if name.endswith(_SUFFIXES) and _matches(name, included) and not _matches(name, excluded):
@@ -87,43 +85,3 @@ def _with_kind(document: Document) -> Document:
     if not text(document.value, "kind"):
         raise RenderError(f"{document} has no kind; give it one, or exclude the file")
     return document
-
-
-def _for_fnmatch(patterns: Iterable[str], parameter: str) -> list[str]:
-    """Patterns for `fnmatch` that together match the same names as Argo CD's, which have backslashes and braces too.
-
-    Libraries read braces as a shell does, where `{*.yaml}` is plain text and `{1..3}` a range.
-    """
-    found: list[str] = []
-    for pattern in patterns:
-        tokens = re.findall(_TOKEN, pattern)
-        try:
-            found += [*_alternatives(tokens), *_overlaps(pattern)]
-        except ValueError:
-            raise _refusal(parameter, pattern, "an unclosed brace; close it, or put a backslash before it") from None
-        if any(re.fullmatch(r"\[!?+(.+.-..*|.-..+)\]", token) for token in tokens):
-            raise _refusal(parameter, pattern, "a range and more in one bracket; write {[a-z],[0-9]} for [a-z0-9]")
-    return found
-
-
-def _refusal(parameter: str, pattern: str, problem: str) -> UsageError:
-    return UsageError(f"parameter {parameter}: {pattern[:200]} has {problem}")
-
-
-def _overlaps(pattern: str) -> list[str]:
-    """Argo CD takes `env/*/a.yaml` as a start and an end, which may overlap, and so it matches `env/a.yaml` too."""
-    if not (found := re.fullmatch(r"([^][*?{\\]+)\*+([^][*?{\\]+)", pattern)):
-        return []
-    start, end = found.groups()
-    return [start + end[size:] for size in range(1, len(end) + 1) if start.endswith(end[:size])]
-
-
-def _alternatives(tokens: list[str]) -> Iterator[str]:
-    if "{" not in tokens:
-        yield "".join(glob.escape(token[-1]) if token[0] == "\\" else token for token in tokens)
-        return
-    start = max(index for index, token in enumerate(tokens) if token == "{")
-    end = tokens.index("}", start)
-    cuts = [index for index in range(start, end + 1) if tokens[index] in ("{", ",", "}")]
-    for left, right in pairwise(cuts):
-        yield from _alternatives(tokens[:start] + tokens[left + 1 : right] + tokens[end + 1 :])

@@ -19,10 +19,11 @@ from jobledger_postrender.entrypoints import stdin
 from jobledger_postrender.entrypoints.argocd import folder, helm
 from jobledger_postrender.entrypoints.argocd.checkout import Checkout
 from jobledger_postrender.entrypoints.argocd.parameters import Parameters, Source, choose_source, parse_parameters
-from jobledger_postrender.entrypoints.arguments import parse_rules, read_flags
+from jobledger_postrender.entrypoints.arguments import read_flags
 from jobledger_postrender.errors import RenderError, UsageError
 from jobledger_postrender.pipeline import render
 from jobledger_postrender.settings import Settings
+from jobledger_postrender.stream.rules_file import parse_rules
 
 # In Argo CD's order of preference.
 _MARKS: dict[Source, tuple[str, ...]] = {

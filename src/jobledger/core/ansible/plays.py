@@ -1,14 +1,13 @@
 """The part of a status that tells of playbooks: this run's report, over what earlier runs left."""
 
-import json
 from collections import Counter
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from pydantic import AwareDatetime, ConfigDict, Field
 
-from jobledger.core.ansible.play_report import COUNTED, TROUBLE, Counted, Outcome, Play, TaskStatus
+from jobledger.core.ansible.play_report import COUNTED, Counted, Play, TaskStatus
+from jobledger.core.ansible.play_size import Hosts, fitted
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.models import Model, updated
 
@@ -23,20 +22,6 @@ _MESSAGES: dict[Progress, str] = {
     "Interrupted": "The Job ended before a playbook reported its end; read the pod's log.",
     "Missing": "The Job ended and no playbook reported; read the pod's log.",
 }
-Hosts = dict[str, dict[str, TaskStatus]]
-
-_ROOM = 396 * 1024
-"""For the hosts' results and counts, in bytes as the API server stores them."""
-
-_URGENCY: dict[Outcome, int] = {
-    "Failed": 0,
-    "Unreachable": 0,
-    "Rescued": 2,
-    "Ignored": 3,
-    "Successful": 4,
-    "Skipped": 5,
-}
-_TROUBLED_HOST, _OTHER_HOST = -1, 1
 
 
 class AnsibleSummary(Model):
@@ -108,7 +93,7 @@ def _reported(play: Play, before: Hosts, report: AnsibleReport, is_over: bool) -
     earlier = {host: results for host, results in before.items() if host not in tasks}
     unnamed = max(run.omitted_hosts for run in play.runs)
     # An earlier entry must not pass for that of a host which ran, but which the report had no room to name.
-    kept = _fitted(tasks, counts, {} if unnamed else earlier)
+    kept = fitted(tasks, counts, {} if unnamed else earlier)
     dropped = sum(len(results) - len(kept.get(host, ())) for host, results in tasks.items())
     is_earlier_cut = any(kept.get(host) != results for host, results in earlier.items())
     report = updated(
@@ -149,42 +134,3 @@ def _told(report: AnsibleReport, summary: AnsibleSummary | None, is_over: bool) 
     if omitted := ", ".join(words for words, applies in omissions.items() if applies):
         message += f" Truncated, keeping failures first. Left out: {omitted}."
     return updated(report, state=state, message=message)
-
-
-def _fitted(current: Hosts, counts: dict[str, Counter[Counted]], earlier: Hosts) -> Hosts:
-    """Failures first, and at equal urgency this run before earlier ones, a task from each host in turn.
-
-    What does not fit is passed over and affects nothing else, so fitting the outcome again changes nothing.
-    """
-    hosts, room = current | earlier, _ROOM
-    kept: dict[str, set[str]] = {}
-    for *_, host, task in sorted([*_claims(current, counts, is_earlier=False), *_claims(earlier, {}, is_earlier=True)]):
-        cost = _size(task) + _size(hosts[host][task].as_json()) if task else 0
-        if host not in kept:
-            cost += _size(host) + 3 + sum(_size(host) + _size(n) for n in counts.get(host, Counter()).values() if n)
-        if cost <= room:
-            room -= cost
-            kept.setdefault(host, set()).add(task)
-    return {host: {task: each for task, each in hosts[host].items() if task in kept[host]} for host in sorted(kept)}
-
-
-def _claims(
-    hosts: Hosts, counts: dict[str, Counter[Counted]], *, is_earlier: bool
-) -> Iterator[tuple[int, bool, int, str, str]]:
-    """In the form that they are sorted by. One without a task is for the host's name and counts alone."""
-    for host, tasks in hosts.items():
-        is_troubled = any(counts.get(host, Counter())[kind] for kind in TROUBLE)
-        if not is_earlier or not tasks:
-            yield _TROUBLED_HOST if is_troubled else _OTHER_HOST, is_earlier, 0, host, ""
-        turns: Counter[int] = Counter()
-        for task, result in tasks.items():
-            urgency = _URGENCY[result.status]
-            # The API server reorders an earlier host's tasks, so their places must not matter.
-            turns[urgency] += not is_earlier
-            yield urgency, is_earlier, turns[urgency], host, task
-
-
-def _size(value: object) -> int:
-    """With one separator. Go's encoder spends six bytes on each of `<`, `>` and `&`."""
-    encoded = json.dumps(value, separators=(",", ":"))
-    return len(encoded) + 1 + 5 * sum(map(encoded.count, "<>&"))

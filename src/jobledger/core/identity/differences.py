@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from jobledger.core import keys
 from jobledger.core.identity import names
-from jobledger.core.identity.hashing import immutable_fields
+from jobledger.core.identity.canonical import immutable_fields
 from jobledger.core.manifest import sidecar
 from jobledger.core.manifest.containers import POD, all_containers
 from jobledger.core.manifest.patch import apply, discard

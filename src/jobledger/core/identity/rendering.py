@@ -13,7 +13,8 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from jobledger.core import keys
-from jobledger.core.identity.hashing import digest, immutable_fields
+from jobledger.core.identity.canonical import immutable_fields
+from jobledger.core.identity.hashing import digest
 from jobledger.core.manifest.metadata import name_of
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text
 

@@ -1,0 +1,1 @@
+"""`jobledger-krm`: the post-renderer as a KRM function, for Kustomize."""
