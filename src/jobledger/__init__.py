@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from jobledger.api.jobs import delete_job as delete_job
     from jobledger.api.jobs import run_replaceable_job as run_replaceable_job
     from jobledger.api.jobs import wait_for_job as wait_for_job
+    from jobledger.api.past_logs import logs as logs
     from jobledger.api.reading import connect as connect
     from jobledger.api.reading import history as history
     from jobledger.api.reading import status as status
@@ -39,6 +40,7 @@ _HOMES = {
     "jobledger.api.errors": "Ambiguous JobFailed JobLost NotFound Timeout",
     "jobledger.api.interventions": "approve cancel forget interventions resolve",
     "jobledger.api.jobs": "Started delete_job run_replaceable_job wait_for_job",
+    "jobledger.api.past_logs": "logs",
     "jobledger.api.reading": "connect history status",
     "jobledger.api.rendering": "render",
     "jobledger.core.errors": "JobledgerError",

@@ -21,7 +21,7 @@ from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
 
-_NOT_OURS = f"!{keys.LEDGER},!{keys.SNAPSHOT}"
+_NOT_OURS = f"!{keys.LEDGER},!{keys.SNAPSHOT},!{keys.LOG}"
 
 
 class Foreseen(NamedTuple):

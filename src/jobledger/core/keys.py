@@ -40,6 +40,9 @@ CANCEL_ON_DELETE = PREFIX + "cancel-on-delete"
 RUNNER = PREFIX + "runner"
 REQUEST = PREFIX + "request"
 
+# An annotation on a stored log.
+LOG_SIZE = PREFIX + "log-size"
+
 # Options that the operator reads too.
 CONTAINER_NAME = PREFIX + "container-name"
 MAIN_CONTAINER = PREFIX + "main-container"
@@ -59,6 +62,7 @@ VERSION = PREFIX + "version"
 LEDGER = PREFIX + "ledger"
 RECORD = PREFIX + "record"
 SNAPSHOT = PREFIX + "snapshot"
+LOG = PREFIX + "log"
 DELEGATE = PREFIX + "delegate"
 """On a namespace."""
 SELECTOR = PREFIX + "selector"

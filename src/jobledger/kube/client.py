@@ -53,6 +53,10 @@ class Client:
         self._connection, self._timeout, self._patient = connection, timeout, patient
         self.namespace = connection.namespace
 
+    def hurried(self, timeout: float) -> "Client":
+        """One on the same connection that waits no longer than this, and for no pause."""
+        return Client(self._connection, min(timeout, self._timeout), patient=False)
+
     def get(self, kind: Kind, namespace: str, name: str) -> Tree | None:
         try:
             return self._call(_Request(f"get {kind.kind} {namespace}/{name}", kind.path(namespace, name), {}))
@@ -150,6 +154,13 @@ class Client:
             for chunk in response.stream(_CHUNK):  # A line has no bound, and the API can cut only the end off.
                 end = (end + chunk)[-_CHUNK:]
         return end.decode(errors="replace")
+
+    def log_chunks(self, namespace: str, pod: str, container: str, *, previous: bool) -> Iterator[bytes]:
+        """As they arrive, so that the caller can give up on a log that trickles."""
+        request = _log(namespace, pod, container=container, previous=str(previous).lower())
+        with self._open(request, self._timeout) as response:
+            while chunk := response.read1(_CHUNK):
+                yield chunk
 
     def log_lines(self, namespace: str, pod: str, container: str, *, follow: bool) -> Iterator[str]:
         request = _log(namespace, pod, container=container, follow=str(follow).lower())

@@ -4,7 +4,6 @@
 # mypy: enable-error-code="exhaustive-match"
 
 import logging
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -21,20 +20,18 @@ from jobledger.core.ledger import Ledger, Reason
 from jobledger.core.manifest.patch import Operation
 from jobledger.core.manifest.tree import Tree, mapping, text
 from jobledger.core.resources import Resource, Status
-from jobledger.core.text.excerpts import TAIL_LINES
 from jobledger.kube import kinds, ledgers
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, NotFound, Refused
 from jobledger.operator import events, metrics
 from jobledger.operator.cache import Cache
 from jobledger.operator.observe import get_job, with_job
+from jobledger.operator.pod_logs import PodLogs
 from jobledger.operator.queue import Key
 
 log = logging.getLogger(__name__)
 
-_LOG_SECONDS = 3
-_LOG_TRIES = 3
-_NOT_OURS = f"!{keys.LEDGER},!{keys.SNAPSHOT}"
+_NOT_OURS = f"!{keys.LEDGER},!{keys.SNAPSHOT},!{keys.LOG}"
 
 
 class Actor:
@@ -43,6 +40,7 @@ class Actor:
     def __init__(self, client: Client, cache: Cache, key: Key, observed: Observed, config_map: Tree | None) -> None:
         self._client, self._key, self._config_map = client, key, config_map
         self._dependencies, self.observed = cache.dependencies, observed
+        self._pod_logs = PodLogs(client, key.namespace, self._log)
 
     def act(self, action: actions.Action, now: datetime) -> None:
         if isinstance(action, actions.Query):
@@ -53,13 +51,15 @@ class Actor:
             self._write_job(action, now)
         elif isinstance(action, actions.RunResourceWrite):
             self._write_run_resource(action)
+        elif isinstance(action, actions.LogWrite):
+            self.observed = self._pod_logs.write(action, self.observed)
         else:
             assert_never(action)
 
     def _query(self, action: actions.Query) -> None:
         match action:
             case actions.ReadLog():
-                self.observed = replace(self.observed, logs={**self.observed.logs, action: self._read_log(*action)})
+                self.observed = replace(self.observed, logs={**self.observed.logs, action: self._pod_logs.tail(action)})
             case actions.Read(kind, name):
                 if kind == kinds.JOB_APPROVAL.kind:
                     self._dependencies.subscribe(self._key, kinds.JOB_APPROVAL, name)
@@ -136,20 +136,6 @@ class Actor:
             return list(self._client.list(kinds.JOB_POLICY, self._key.namespace))
         except NotFound:  # Without the CRD there are none.
             return []
-
-    def _read_log(self, pod: str, container: str, previous: bool) -> str:
-        """A log that cannot be had is no reason to hold back an outcome."""
-        for tries in range(1, _LOG_TRIES + 1):
-            try:
-                return self._client.log_tail(
-                    self._key.namespace, pod, container, previous=previous, lines=2 * TAIL_LINES, timeout=_LOG_SECONDS
-                )
-            except ClusterError as error:
-                if tries == _LOG_TRIES or (isinstance(error, Refused) and not error.is_transient):
-                    self._log(f"no log tail: {error}")
-                    break
-                time.sleep(0.1)
-        return ""
 
     def _write_ledger(self, ledger: Ledger, now: datetime) -> None:
         observed = self.observed

@@ -7,6 +7,7 @@ from jobledger.core.ansible.record import PodRecord
 from jobledger.core.cluster.objects import CronJob, Job, Snapshot
 from jobledger.core.cluster.readiness import Reference
 from jobledger.core.ledger import Ledger
+from jobledger.core.ledger.stored_logs import StoredLog
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.resources import Resource, Status
 
@@ -110,6 +111,19 @@ class DeleteSnapshot(NamedTuple):
     snapshot: Snapshot
 
 
+class StoreLog(NamedTuple):
+    """Make a ConfigMap of these containers' logs, unless it exists. A failure is a result too."""
+
+    log: StoredLog
+    metadata: Tree
+    sources: tuple[ReadLog, ...]
+
+
+class DeleteLog(NamedTuple):
+    log: StoredLog
+    name: str
+
+
 class MirrorResult(NamedTuple):
     request: Job
     status: Tree
@@ -128,7 +142,8 @@ Query = ReadLog | Read | ListAll | LookUp
 StateWrite = WriteLedger | PatchResource | RestoreResource | WriteStatus
 JobWrite = CreateJob | PatchJob | PinVersion | DeleteJob | MirrorResult | ApplyCronJob | DeleteCronJob
 RunResourceWrite = CreateSnapshot | DeleteSnapshot | CreateRecord | PatchRecord | DeleteRecord | Provide
-Action = Query | StateWrite | JobWrite | RunResourceWrite
+LogWrite = StoreLog | DeleteLog
+Action = Query | StateWrite | JobWrite | RunResourceWrite | LogWrite
 
 
 class WakeAt(NamedTuple):

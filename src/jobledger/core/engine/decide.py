@@ -7,7 +7,7 @@ from jobledger.core import keys
 from jobledger.core.engine import requests
 from jobledger.core.engine.actions import MirrorResult, PatchResource, Step, WakeAt, WriteLedger, WriteStatus
 from jobledger.core.engine.delegation import answers, installations, pinning, turns
-from jobledger.core.engine.history import epochs, observe_jobs, pod_reports, rebuild, release_continuity
+from jobledger.core.engine.history import epochs, log_keeping, observe_jobs, pod_reports, rebuild, release_continuity
 from jobledger.core.engine.launching import job_lifecycle, protocol, run_resources, schedules, snapshots
 from jobledger.core.engine.observed import Observed, Refusal
 from jobledger.core.engine.reporting import ansible_status, stand_ins
@@ -23,11 +23,12 @@ def decide(observed: Observed, now: datetime) -> list[Step]:
     if trouble := observed.ledger_refusal or rebuild.missing_memory(observed):
         return list(_without_a_ledger(observed, trouble, now))
     steps: list[Step] = []
-    for stage in (requests.steps, pinning.steps, _remember, snapshots.creations, protocol.steps, _tell):
+    learning = (requests.steps, pinning.steps, _remember, log_keeping.stores)
+    for stage in (*learning, snapshots.creations, protocol.steps, _tell, log_keeping.deletions):
         steps += stage(observed, now)
         if not all(isinstance(step, WakeAt) for step in steps):
             break
-    return steps
+    return log_keeping.before_stopping(steps, observed)
 
 
 def advance(observed: Observed, now: datetime) -> tuple[Ledger, list[Step]]:
@@ -49,7 +50,7 @@ def _remember(observed: Observed, now: datetime) -> list[Step]:
     (ledger, reads), resource = advance(observed, now), _with_a_status(observed)
     if reads:
         return reads
-    if ledger != observed.ledger:
+    if (ledger := log_keeping.noted(ledger, observed)) != observed.ledger:
         return [WriteLedger(ledger)]
     if resource and ledger.owner == resource.meta.uid and resource.epoch != ledger.epoch:
         return [PatchResource(resource, {"metadata": {"annotations": {keys.EPOCH: ledger.epoch}}})]

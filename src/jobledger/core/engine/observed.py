@@ -10,6 +10,7 @@ from jobledger.core.cluster.objects import LONG_AGO, CronJob, Job, Pod, Snapshot
 from jobledger.core.cluster.readiness import Readiness, Reference
 from jobledger.core.engine.actions import ListAll, Read, ReadLog
 from jobledger.core.ledger import Ledger, Reason
+from jobledger.core.ledger.stored_logs import StoredLog
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.resources import Resource, Spec
 from jobledger.core.resources.delegated import DelegatedJob
@@ -46,6 +47,9 @@ class Observed:
 
     # What this pass has learnt by acting.
     logs: Mapping[ReadLog, str] = field(default_factory=dict)
+    stored_logs: Mapping[str, StoredLog] = field(default_factory=dict)
+    deleted_logs: Mapping[str, bool] = field(default_factory=dict)
+    """By key, like those. False where it could not be deleted."""
     readiness: Mapping[Reference, Readiness] = field(default_factory=dict)
     objects: Mapping[Read, Tree | None] = field(default_factory=dict)
     listings: Mapping[ListAll, Sequence[Tree]] = field(default_factory=dict)

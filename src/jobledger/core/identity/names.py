@@ -54,3 +54,7 @@ def snapshot_name(config_map: str, digest: str) -> str:
 
 def record_name(stem: str) -> str:
     return f"jobledger-record.{stem}"
+
+
+def log_name(ledger: str, key: str) -> str:
+    return shorten(f"jobledger-log.{key}.{ledger.partition('.')[2]}", OBJECT_NAME_LIMIT)

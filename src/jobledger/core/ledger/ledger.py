@@ -9,6 +9,7 @@ from jobledger.core.cluster.objects import LONG_AGO
 from jobledger.core.ledger.interventions import KEPT, Intervention
 from jobledger.core.ledger.runs import Run
 from jobledger.core.ledger.states import Reason, State
+from jobledger.core.ledger.stored_logs import StoredLog
 from jobledger.core.models import StoredModel, updated
 
 RUNS_KEPT = 20
@@ -23,6 +24,8 @@ class Ledger(StoredModel):
     """Each hash with its state, oldest first."""
     forgotten_until: AwareDatetime | None = None
     """When the newest run to have left the history was created."""
+    logs: tuple[StoredLog, ...] = ()
+    """The whole logs beside it. They are noted here, so that one whose run has gone can still be deleted."""
 
     # The operator's part.
     epoch: str = ""

@@ -1,0 +1,142 @@
+"""Which whole logs are kept beside the ledger, and when.
+
+A log is noted in the ledger, then stored, then marked as stored or as given up. It is deleted before its note is.
+So an operator that is killed anywhere finds what is left to do in the ledger, and needs no watch on the logs.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from jobledger.core import keys
+from jobledger.core.cluster.objects import LONG_AGO, Container, Job, Pod
+from jobledger.core.engine.actions import DeleteLog, PatchJob, ReadLog, Step, StoreLog, WriteLedger
+from jobledger.core.engine.launching.owners import owned_by_ledger
+from jobledger.core.engine.observed import Observed
+from jobledger.core.identity import names
+from jobledger.core.identity.hashing import digest
+from jobledger.core.ledger import Ledger, Run, State
+from jobledger.core.ledger.attempts import attempt_of
+from jobledger.core.ledger.stored_logs import LOGS_OF_A_LEDGER, LOGS_OF_A_RUN, StoredLog, numbered
+from jobledger.core.manifest.tree import text
+from jobledger.core.models import updated
+
+# Logs that cannot be deleted must not pile up.
+_MOST_NOTES = 2 * LOGS_OF_A_LEDGER
+
+
+def noted(ledger: Ledger, observed: Observed, stopping: Sequence[str] = ()) -> Ledger:
+    """With what this pass has stored and deleted, and what is to be stored. `stopping` are the UIDs of Jobs."""
+    logs = [observed.stored_logs.get(log.key, log) for log in ledger.logs if not observed.deleted_logs.get(log.key)]
+    known = set(map(_identity, logs))
+    new = [
+        log
+        for job, run, pod, first in _own_pods(ledger, observed)
+        if not job.is_sealed
+        for log in _logs_of(pod, first, observed)
+        if _identity(log) not in known and _is_worth_keeping(log, job, run, pod, logs, stopping)
+    ]
+    wanted = _wanted([*logs, *new], ledger) if new else []
+    logs += [log for log in new if log in wanted][: max(_MOST_NOTES - len(logs), 0)]
+    return ledger if tuple(logs) == ledger.logs else updated(ledger, logs=tuple(logs))
+
+
+def stores(observed: Observed, now: datetime) -> Iterator[Step]:
+    """The ledger only says that a log is due. Where it is read from is never taken on its word."""
+    ledger = observed.ledger
+    for log in _wanted(ledger.logs, ledger):
+        if log.is_due:
+            metadata = {
+                "namespace": observed.namespace,
+                "name": names.log_name(observed.ledger_name, log.key),
+                "labels": {keys.LOG: "true"},
+                "ownerReferences": [owned_by_ledger(observed)],
+            }
+            yield StoreLog(log, metadata, _sources(log, observed))
+
+
+def deletions(observed: Observed, now: datetime) -> Iterator[Step]:
+    wanted = _wanted(observed.ledger.logs, observed.ledger)
+    for log in observed.ledger.logs:
+        if log not in wanted and log.key not in observed.deleted_logs:
+            yield DeleteLog(log, names.log_name(observed.ledger_name, log.key))
+
+
+def before_stopping(steps: list[Step], observed: Observed) -> list[Step]:
+    """A Job that we stop loses its pods, so those steps wait until what the pods have printed is kept."""
+    patches = (step for step in steps if isinstance(step, PatchJob))
+    stopping = [each.job.meta.uid for each in patches if text(each.patch, "metadata", "annotations", keys.STOPPED)]
+    ledger = noted(observed.ledger, observed, stopping) if stopping else observed.ledger
+    return steps if ledger == observed.ledger else [WriteLedger(ledger)]
+
+
+def _identity(log: StoredLog) -> tuple[str, str, int, bool]:
+    return log.run, log.pod, log.restart, log.partial
+
+
+def _own_pods(ledger: Ledger, observed: Observed) -> Iterator[tuple[Job, Run, Pod, int]]:
+    """Those whose logs may be copied, each with the number of its first attempt."""
+    for job in observed.jobs:
+        if job.is_recorded and (run := ledger.run_of(job.meta.uid)):
+            firsts = {each.attempt.pod: each.numbers.start for each in numbered(run)}
+            for pod in observed.pods_of(job):
+                if pod.meta.name in firsts and pod.meta.uid not in observed.gone and job.keeps_log_of(pod):
+                    yield job, run, pod, firsts[pod.meta.name]
+
+
+def _logs_of(pod: Pod, first: int, observed: Observed) -> Iterator[StoredLog]:
+    """That of its last failure, and that of what still runs."""
+    failures = attempt_of(pod, keep_log=False).failures
+    for restart, partial, exists in ((failures - 1, False, failures > 0), (failures, True, pod.is_running)):
+        if exists and _containers(pod, partial=partial):
+            key = digest([observed.ledger_uid, pod.meta.uid, pod.meta.name, restart, partial])
+            place = {"run": pod.job_uid, "pod": pod.meta.name}
+            yield StoredLog(key=key, attempt=first + restart, restart=restart, partial=partial, **place)
+
+
+def _is_worth_keeping(
+    log: StoredLog, job: Job, run: Run, pod: Pod, logs: Sequence[StoredLog], stopping: Sequence[str]
+) -> bool:
+    if not pod.meta.deleted:
+        return not log.partial or job.meta.uid in stopping
+    # A Job gives up on a pod that restarts in place only once it has restarted, and cuts that attempt short.
+    is_one_too_many = log.restart >= max(job.backoff_limit, 1) and any(each.pod == log.pod for each in logs)
+    return not is_one_too_many and run.state is not State.COMPLETED
+
+
+def _sources(log: StoredLog, observed: Observed) -> tuple[ReadLog, ...]:
+    """Empty if the pod has gone, or has restarted too often to have that log still."""
+    for _, _, pod, first in _own_pods(observed.ledger, observed):
+        if _identity(log) in map(_identity, _logs_of(pod, first, observed)):
+            return tuple(
+                ReadLog(pod.meta.name, each.name, previous=not log.partial and _has_moved_on(each))
+                for each in _containers(pod, partial=log.partial)
+            )
+    return ()
+
+
+def _containers(pod: Pod, *, partial: bool) -> list[Container]:
+    """All that have started. Where they restart in place, a failure is of one alone."""
+    if partial or not pod.restarts_on_failure:
+        return [each for each in pod.workers if each.running or each.exit or each.last_exit]
+    exits = [(ended, each) for each in pod.workers for ended in (each.exit, each.last_exit) if ended and ended.code]
+    return [max(exits, key=lambda pair: pair[0].at or LONG_AGO)[1]] if exits else []
+
+
+def _has_moved_on(container: Container) -> bool:
+    """Whether it has been started again since it last failed."""
+    return bool(container.last_exit and (container.running or (container.exit and not container.exit.code)))
+
+
+def _wanted(logs: Sequence[StoredLog], ledger: Ledger) -> list[StoredLog]:
+    """Of each run the first attempt, which often did the damage, and the last ones. Of those, the newest."""
+    whole = {_identity(log)[:3]: log.size for log in logs if log.size is not None and not log.partial}
+    left = [log for log in logs if not (log.partial and whole.get(_identity(log)[:3], -1) >= (log.size or 0))]
+    wanted: list[StoredLog] = []
+    for run in ledger.runs if left else ():
+        own = sorted((log for log in left if log.run == run.uid), key=_order)
+        wanted += [*own[:1], *own[1:][1 - LOGS_OF_A_RUN :]]
+    return wanted[-LOGS_OF_A_LEDGER:]
+
+
+def _order(log: StoredLog) -> tuple[int, str, bool]:
+    return log.attempt, log.pod, not log.partial
