@@ -78,6 +78,8 @@ EFFECTS = (
     Effect("history migrate", ("--release red",), "h1 +failed"),
     Effect("history migrate-h1", OUTPUTS, '"state": "failed"'),
     Effect("logs migrate", ("--release red",), "Job migrate-h1 has no log"),
+    Effect("logs migrate --release blue", ("--hash h2", "--back 1"), "Job migrate-h2 has no log"),
+    Effect("logs migrate-h1", ("--attempt 9",), "has no attempt 9"),
     Effect("wait migrate", ("--release blue",), "migrate completed"),
     Effect("wait migrate --release blue --timeout 1ms", ("--hash h9",), "exit 4"),
     Effect("wait busy", ("--timeout 1ms",), "exit 4", is_endless=True),

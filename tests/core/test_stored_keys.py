@@ -5,6 +5,7 @@ import pytest
 from jobledger.core.ansible.progress import AwxJob, Intent, Progress
 from jobledger.core.ledger import Attempt, Ledger, Run, State
 from jobledger.core.ledger.interventions import Intervention
+from jobledger.core.ledger.stored_logs import StoredLog
 from jobledger.core.models import updated
 from jobledger.core.resources.delegated import Pin
 
@@ -13,9 +14,10 @@ KEYS = {
         hook release facets epoch turn forced token event overtaken repeats decides continues earlierSuccesses troubled
         refusedGeneration retryAt requests account note cancelled""",
     Attempt: "pod createdAt startedAt finishedAt succeeded failures container exitCode reason message neverStarted log",
-    Ledger: """versions forgottenUntil epoch owner turns currentTurn tokens created adopted attached releaseUids
+    Ledger: """versions forgottenUntil logs epoch owner turns currentTurn tokens created adopted attached releaseUids
         releaseNoted witnesses installedSince isLooking interventions resolved""",
     Intervention: "command hash job by reason at",
+    StoredLog: "key run attempt pod restart partial size problem",
     Pin: "uid hash inputs options account problem",
     Progress: "run began origin succeeded changed intent job stopping result reason message",
     Intent: "template newestJob marker isMarked",

@@ -22,6 +22,7 @@ from jobledger.core.engine.actions import (
     CreateSnapshot,
     DeleteCronJob,
     DeleteJob,
+    DeleteLog,
     DeleteSnapshot,
     LookUp,
     MirrorResult,
@@ -31,6 +32,7 @@ from jobledger.core.engine.actions import (
     ReadLog,
     RestoreResource,
     Step,
+    StoreLog,
     WakeAt,
     WriteLedger,
     WriteStatus,
@@ -40,6 +42,7 @@ from jobledger.core.engine.observed import Observed, Refusal
 from jobledger.core.identity import rendering
 from jobledger.core.ledger import Ledger, Reason, codec
 from jobledger.core.manifest.tree import Tree, text
+from jobledger.core.models import updated
 from jobledger.core.resources import Resource, Status
 from tests.core.live_objects import RUNNING, START, config_map, exited
 
@@ -213,6 +216,11 @@ class Model:
             if read := {step: self.others.get(step) for step in steps if isinstance(step, Read)}:
                 assert not read.keys() & observed.objects.keys(), "reads again what it has read"
                 observed = replace(observed, objects={**observed.objects, **read})
+                continue
+            stored = {step.log.key: updated(step.log, size=10) for step in steps if isinstance(step, StoreLog)}
+            deleted = {step.log.key: True for step in steps if isinstance(step, DeleteLog)}
+            if stored or deleted:  # tests/operator has their ConfigMaps.
+                observed = replace(observed, stored_logs=stored, deleted_logs=deleted)
                 continue
             if not (wanted := [step.reference for step in steps if isinstance(step, LookUp)]):
                 return steps

@@ -11,6 +11,7 @@ import pytest
 from jobledger.core import keys
 from jobledger.core.ansible.record import CANCEL
 from jobledger.core.engine.actions import Action
+from jobledger.core.ledger.ledger import RUNS_KEPT
 from jobledger.core.manifest.tree import Tree
 from jobledger.kube import kinds
 from jobledger.kube.kinds import ANSIBLE_JOB, CONFIG_MAP, CRON_JOB, EVENT, JOB, MANAGED_JOB, POD, ROLE, SERVICE
@@ -76,6 +77,17 @@ def a_failure_is_told_with_its_log(cluster: Cluster) -> None:
     assert (cluster.status.state, cluster.stand_ins) == ("failed", {version: False})
     assert [attempt.log for attempt in cluster.ledger.current.attempts] == ["no such table"]
     assert cluster.events == ["Pending", "Running", "Failed"]
+
+
+@story
+def a_whole_log_is_kept_as_long_as_its_run(cluster: Cluster) -> None:
+    cluster.apply("failing")
+    run(cluster, 1, "no such table")
+    for version in range(RUNS_KEPT):
+        assert len(cluster.labelled(keys.LOG)) == 1
+        cluster.apply(str(version))
+        run(cluster)
+    assert (cluster.labelled(keys.LOG), cluster.ledger.logs) == ([], ())
 
 
 @story
@@ -390,7 +402,7 @@ def test_a_log_that_cannot_be_read_holds_back_no_outcome(cluster: Cluster, code:
     cluster.apply("a")
     run(cluster, 1)
     assert cluster.status.state == "failed"
-    assert sum(request.path.endswith("/log") for request in cluster.server.requests) == tries
+    assert sum(request.path.endswith("/log") for request in cluster.server.requests) == 2 * tries  # Tail, and whole.
 
 
 # A cache that is behind.

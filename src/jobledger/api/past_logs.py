@@ -10,6 +10,7 @@ from jobledger.core.errors import JobledgerError, printable
 from jobledger.core.identity import names
 from jobledger.core.ledger import Run, State, stored_logs
 from jobledger.core.ledger.stored_logs import StoredLog, numbered
+from jobledger.core.text.excerpts import NO_LOG
 from jobledger.core.views.entries import Entry
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
@@ -107,14 +108,17 @@ def _newest_first(run: Run, pods: list[Pod], stored: list[StoredLog]) -> list[Po
     by_length = sorted(stored, key=lambda log: (log.attempt, log.size or 0))
     ranked: list[tuple[int, Pod | StoredLog]] = [(places.get(log.pod, -1), log) for log in by_length]
     ranked += [(places.get(pod.meta.name, -1), pod) for pod in pods]
-    return [source for _, source in reversed(sorted(ranked, key=lambda pair: pair[0]))]
+    return [source for _, source in sorted(ranked, key=lambda pair: pair[0])][::-1]
 
 
 def _live(client: Client, pod: Pod) -> _Lines:
     started = [container for container in pod.workers if container.running or container.exit or container.last_exit]
     try:
         for container in started:
-            for line in safe_lines(client.log_lines(pod.meta.namespace, pod.meta.name, container.name, follow=False)):
+            raw = client.log_lines(pod.meta.namespace, pod.meta.name, container.name, follow=False)
+            for place, line in enumerate(safe_lines(raw)):
+                if not place and line.startswith(NO_LOG):
+                    return False
                 yield labelled(line, container.name, len(pod.workers))
     except Refused as error:
         if error.code == 403:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
@@ -16,7 +15,7 @@ from jobledger.core.ledger.stored_logs import LOG_BYTES, StoredLog
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.models import updated
 from jobledger.core.text.clipping import Clipping
-from jobledger.core.text.excerpts import TAIL_LINES, one_line
+from jobledger.core.text.excerpts import NO_LOG, TAIL_LINES, one_line
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, Refused, Unreachable
 from jobledger.kube.kinds import CONFIG_MAP
@@ -25,8 +24,6 @@ PASS_SECONDS = 10
 """After this long, a pass reads no more of any whole log."""
 _SILENCE_SECONDS = 3
 _TRIES = 3
-# The kubelet sends these as if the container had printed them.
-_NO_LOG = (b"unable to retrieve container logs for ", b"failed to try resolving symlinks in path ")
 
 T = TypeVar("T")
 
@@ -83,10 +80,8 @@ class PodLogs:
         if time.monotonic() >= self._deadline:
             raise ClusterError(f"other logs took the {PASS_SECONDS} s that there are for all")
         if (found := self._client.get(CONFIG_MAP, self._namespace, name)) is None:
-            with suppress(Conflict):
-                return self._client.create(CONFIG_MAP, self._body(action))
-            found = self._client.get(CONFIG_MAP, self._namespace, name)
-        if not (found and stored_logs.is_stored_log(found)):
+            return self._client.create(CONFIG_MAP, self._body(action))
+        if not stored_logs.is_stored_log(found):
             raise ClusterError(f"ConfigMap {self._namespace}/{name} is someone else's; rename it")
         return found
 
@@ -112,7 +107,7 @@ class PodLogs:
         if time.monotonic() >= self._deadline:
             return False
         for chunk in self._client.log_chunks(self._namespace, source.pod, source.container, previous=source.previous):
-            if not clipping.size and chunk.startswith(_NO_LOG):
+            if not clipping.size and chunk.decode(errors="replace").startswith(NO_LOG):
                 raise ClusterError(f"the node no longer had the log of pod {source.pod}")
             clipping.feed(chunk)
             if time.monotonic() >= self._deadline:
@@ -126,7 +121,7 @@ def _insist(call: Callable[[], T], until: float = float("inf")) -> T:
         try:
             return call()
         except ClusterError as error:
-            may_pass = error.is_transient if isinstance(error, Refused) else isinstance(error, Unreachable)
+            may_pass = isinstance(error, Unreachable | Conflict) or (isinstance(error, Refused) and error.is_transient)
             if not may_pass or time.monotonic() >= until:
                 raise
         time.sleep(0.1)

@@ -195,6 +195,7 @@ _NO_ANNOTATIONS = (
     keys.VERSION,
     keys.LEDGER,
     keys.SNAPSHOT,
+    keys.LOG,
 )
 _OURS = {key for key in vars(keys).values() if isinstance(key, str) and key not in _NO_ANNOTATIONS}
 _WRITTEN_BY_US = _OURS - {keys.PREFIX + name for name in DEFINITIONS}

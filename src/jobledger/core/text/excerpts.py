@@ -6,6 +6,8 @@ from jobledger.core.text.redact import COLOUR, redact
 TAIL_LINES = 40
 TAIL_BYTES = 2048
 LINE_BYTES = 600
+NO_LOG = ("unable to retrieve container logs for ", "failed to try resolving symlinks in path ")
+"""How the kubelet begins when it has lost a log. It sends that as if the container had printed it."""
 
 # Masking comes before the cut, which could part a secret from the word that gives it away.
 _CONTEXT = 8192

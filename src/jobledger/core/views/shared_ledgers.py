@@ -103,5 +103,5 @@ def _part(observed: Observed, name: str, jobs: dict[str, str], runs: list[str], 
     if holds_resource:
         return replace(part, ledger=ledger)
     if not any(run.epoch for run in own_runs):  # What the ledger remembers of versions does not say whose they were.
-        ledger = reduce(Ledger.record, own_runs, Ledger(adopted=ledger.adopted))
+        ledger = reduce(Ledger.record, own_runs, Ledger(adopted=ledger.adopted, logs=ledger.logs))
     return replace(part, ledger=ledger, resource=None, cron_job=None)

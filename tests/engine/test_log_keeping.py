@@ -1,0 +1,117 @@
+"""Which logs are kept, and where each is read from."""
+
+from dataclasses import replace
+
+import pytest
+
+from jobledger.core import keys
+from jobledger.core.cluster.objects import Job, Pod
+from jobledger.core.engine.actions import StoreLog
+from jobledger.core.engine.history import log_keeping
+from jobledger.core.engine.observed import Observed
+from jobledger.core.ledger import Ledger, Run, State
+from jobledger.core.ledger.outcome import outcome
+from jobledger.core.ledger.stored_logs import LOGS_OF_A_LEDGER, StoredLog
+from jobledger.core.manifest.tree import Tree
+from jobledger.core.models import updated
+from tests.core.live_objects import RUNNING, START, at, exited, job, pod, restarted, waiting
+from tests.engine.model import _merged
+
+STAMP = {keys.HASH: "h1"}
+FAILED = pod(exited(1))
+BACKING_OFF = waiting("CrashLoopBackOff")
+
+
+def seen(tree: Tree, *pods: Tree, logs: tuple[StoredLog, ...] = ()) -> Observed:
+    """With a ledger that names the Job and its pods, whoever wrote that."""
+    found, parsed = Job.parse(tree), tuple(map(Pod.parse, pods))
+    observed = Observed(jobs=(found,), pods=parsed)
+    return replace(observed, ledger=log_keeping.noted(Ledger(logs=logs).record(outcome(found, parsed)), observed))
+
+
+def stores(observed: Observed) -> list[StoreLog]:
+    return [step for step in log_keeping.stores(observed, START) if isinstance(step, StoreLog)]
+
+
+def told(observed: Observed) -> list[str]:
+    """Each as its attempt and its containers. A `<` marks the log from before a restart."""
+    return [
+        " ".join([str(step.log.attempt), *("<" * each.previous + each.container for each in step.sources)])
+        for step in stores(observed)
+    ]
+
+
+def in_place(main: Tree, **more) -> Tree:
+    return pod(main, policy="OnFailure", **more)
+
+
+CASES = {
+    "a pod that runs": (job(), [pod(RUNNING)], []),
+    "a success": (job("Complete"), [pod(exited(0))], []),
+    "a failure": (job("BackoffLimitExceeded"), [FAILED], ["1 migrate"]),
+    "a failure in a run that goes on": (job(), [FAILED, pod(RUNNING, name="b", created=9)], ["1 migrate"]),
+    "the first and the last two": (
+        job(),
+        [pod(exited(1), name=f"p{n}", created=n) for n in range(5)],
+        ["1 migrate", "4 migrate", "5 migrate"],
+    ),
+    "an init container fails": (job(), [pod(waiting("PodInitializing"), init=exited(1))], ["1 prepare"]),
+    "every container but sidecars": (
+        job(),
+        [pod(exited(1), init=exited(0), sidecar=RUNNING, second=exited(0))],
+        ["1 prepare second migrate"],
+    ),
+    "awaiting a restart": (job(), [in_place(restarted(BACKING_OFF, exited(1), 1), init=exited(0))], ["2 migrate"]),
+    "restarted": (job(), [in_place(restarted(RUNNING, exited(1), 1))], ["1 <migrate"]),
+    "succeeded after a restart": (job(), [in_place(restarted(exited(0), exited(1), 1))], ["1 <migrate"]),
+    "deleted while it runs": (job(), [pod(RUNNING, deleted=True)], ["1 migrate"]),
+    "deleted before it started": (job(), [pod(waiting("ErrImagePull"), deleted=True)], []),
+    "deleted by a Job that has completed": (job("Complete"), [pod(RUNNING, deleted=True)], []),
+    "log-tail: false": (job(meta={"annotations": STAMP | {keys.LOG_TAIL: "false"}}), [FAILED], []),
+}
+NOT_ITS_OWN = {
+    "someone else's Job": (job(meta={"annotations": {}}), FAILED),
+    "an adopted pod": (job(), _merged(FAILED, {"metadata": {"labels": {keys.JOB_UID: "another"}}})),
+    "log-tail: false": (job(meta={"annotations": STAMP | {keys.LOG_TAIL: "false"}}), FAILED),
+}
+
+
+@pytest.mark.parametrize(("tree", "pods", "expected"), CASES.values(), ids=CASES)
+def test_what_is_stored(tree, pods, expected):
+    observed = seen(tree, *pods)
+    assert told(observed) == expected
+    assert log_keeping.noted(observed.ledger, observed) == observed.ledger
+
+
+@pytest.mark.parametrize(("tree", "its_pod"), NOT_ITS_OWN.values(), ids=NOT_ITS_OWN)
+def test_a_note_in_the_ledger_gets_no_log_read(tree, its_pod):
+    assert told(seen(tree, its_pod)) == []
+    assert told(seen(tree, its_pod, logs=seen(job(), FAILED).ledger.logs)) == ["1"]
+
+
+def test_the_restart_that_a_job_cuts_short_is_not_taken_for_the_failure():
+    kept = tuple(updated(log, size=5) for log in seen(job(), in_place(exited(1))).ledger.logs)
+    doomed = in_place(restarted(RUNNING, exited(1), 1), deleted=True)
+    assert told(seen(job(backoffLimit=1), doomed, logs=kept)) == []
+    assert told(seen(job(backoffLimit=6), doomed, logs=kept)) == ["2 migrate"]
+
+
+@pytest.mark.parametrize(("size", "deleted"), [(9, [True]), (2, []), (None, [])])
+def test_a_log_read_early_goes_once_a_later_one_has_all_of_it(size, deleted):
+    (early,) = seen(job(), pod(RUNNING, deleted=True)).ledger.logs
+    (late,) = seen(job(), pod(exited(143), deleted=True)).ledger.logs
+    observed = seen(job(), logs=(updated(early, size=5), updated(late, size=size)))
+    assert [step.log.partial for step in log_keeping.deletions(observed, START)] == deleted
+
+
+def test_a_ledger_keeps_the_newest_logs():
+    runs = tuple(Run(uid=f"u{n}", state=State.FAILED, created_at=at(n)) for n in range(11))
+    logs = [StoredLog(key=f"h{n:09}{k}", run=f"u{n}", attempt=k, pod="a", size=1) for n in range(11) for k in (1, 2)]
+    observed = Observed(ledger=Ledger(runs=runs, logs=tuple(logs)))
+    assert [step.log for step in log_keeping.deletions(observed, START)] == logs[:-LOGS_OF_A_LEDGER] != []
+
+
+def test_logs_that_cannot_be_deleted_do_not_pile_up():
+    stuck = tuple(StoredLog(key=f"h{n:010}", run="gone", attempt=1, pod="a") for n in range(2 * LOGS_OF_A_LEDGER))
+    assert told(seen(job(), FAILED, logs=stuck[1:])) == ["1 migrate"]
+    assert told(seen(job(), FAILED, logs=stuck)) == []
