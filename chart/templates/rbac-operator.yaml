@@ -28,7 +28,7 @@ rules:
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
-  # Ledgers and snapshots. RBAC cannot select by label or prefix.
+  # Ledgers, snapshots and stored logs. RBAC cannot select by label or prefix.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, update, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}

@@ -59,7 +59,7 @@ CASES = {
     "every container but sidecars": (
         job(),
         [pod(exited(1), init=exited(0), sidecar=RUNNING, second=exited(0))],
-        ["1 prepare second migrate"],
+        ["1 prepare migrate second"],
     ),
     "awaiting a restart": (job(), [in_place(restarted(BACKING_OFF, exited(1), 1), init=exited(0))], ["2 migrate"]),
     "restarted": (job(), [in_place(restarted(RUNNING, exited(1), 1))], ["1 <migrate"]),

@@ -83,9 +83,25 @@ def test_it_is_stored_before_anyone_hears_and_never_again(cluster: Cluster) -> N
     assert {JOB, MANAGED_JOB} <= {kind for _, kind in writes[3:]}
     cluster.operator = cluster.replica()
     cluster.operator.sync()
-    assert not [each for each in cluster.server.requests if keys.LOG == each.query.get("labelSelector")]
+    assert not [each for each in cluster.server.requests if each.query.get("labelSelector") == keys.LOG]
     cluster.server.requests.clear()
     assert (cluster.operator.run_pass(), cluster.server.requests) == ([], [])
+
+
+def kill_at_write(cluster: Cluster, number: int, *, lands: bool) -> list[Request]:
+    """Returns the requests that go unanswered from then on."""
+    unanswered: list[Request] = []
+
+    def intercept(request: Request) -> Any:
+        if len(cluster.writes) < number:
+            return None
+        if lands and not unanswered:
+            cluster.respond(request)
+        unanswered.append(request)
+        return HANG_UP
+
+    cluster.intercept = intercept
+    return unanswered
 
 
 @pytest.mark.parametrize("lands", [False, True], ids=["before", "after"])
@@ -96,16 +112,7 @@ def test_a_kill_at_any_write_leaves_one_log(cluster: Cluster, lands: bool) -> No
         cluster.settle()
         cluster.finish(1, LONG)
         cluster.server.requests.clear()
-
-        def die(request: Request, cluster: Cluster = cluster, number: int = number) -> Any:
-            if lands and request.method != "GET" and len(cluster.writes) == number and not dead:
-                cluster.respond(request)
-            if len(cluster.writes) >= number:
-                dead.append(request)
-            return HANG_UP if dead else None
-
-        dead: list[Request] = []
-        cluster.intercept = die
+        dead = kill_at_write(cluster, number, lands=lands)
         cluster.step()
         cluster.recover()
         cluster.operator = cluster.replica()
