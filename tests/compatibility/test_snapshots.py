@@ -24,6 +24,7 @@ from jobledger.core.engine.launching import run_job
 from jobledger.core.identity import names
 from jobledger.core.ledger import codec
 from jobledger.core.manifest.tree import Tree, mapping, text, walk
+from jobledger.core.models import updated
 from jobledger.core.resources import Resource
 from jobledger.core.views import entries, prune
 from jobledger.operator import crds
@@ -166,7 +167,7 @@ def test_a_later_operator_runs_nothing_again(file, monkeypatch):
     before = deepcopy(model)
     model.settle()
     assert (model.ran, model.jobs) == ([], before.jobs)
-    assert model.ledger == before.ledger
+    assert updated(model.ledger, logs=()) == before.ledger  # A failed pod that is still there has its log stored.
     assert text(model.cron_job, "metadata", "uid") == text(before.cron_job, "metadata", "uid")
     if model.resource:
         assert (model.status.state, model.status.hash) == (before.status.state, before.status.hash)

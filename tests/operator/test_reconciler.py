@@ -183,7 +183,8 @@ def an_ansible_job_is_provided_for_cancelled_and_cleared_away(cluster: Cluster) 
     cluster.settle()
     assert cluster.get(CONFIG_MAP, name)["data"][CANCEL] == f"1:{cluster.ran[0]}"
     run(cluster, 1)
-    assert [name for kind, name in cluster.objects if kind is not EVENT] == [KEY.ledger]
+    (log,) = cluster.labelled(keys.LOG)
+    assert {name for kind, name in cluster.objects if kind is not EVENT} == {KEY.ledger, log["metadata"]["name"]}
 
 
 @story

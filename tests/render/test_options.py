@@ -251,7 +251,7 @@ def test_the_operators_annotations_are_no_options(exported):
 def test_every_key_that_jobledger_defines_is_an_option_or_passes_through():
     defined = {key for key in vars(keys).values() if isinstance(key, str) and key.startswith(keys.PREFIX)}
     no_annotations = {keys.PREFIX, keys.API_VERSION, keys.FINALIZER, keys.OPERATOR}
-    labels = {keys.VERSION, keys.LEDGER, keys.SNAPSHOT}
+    labels = {keys.VERSION, keys.LEDGER, keys.SNAPSHOT, keys.LOG}
     written = defined - no_annotations - labels - {keys.PREFIX + name for name in DEFINITIONS}
     exported = resource("ConfigMap", "c", annotations=dict.fromkeys(written, "x"))
     assert rendered([exported]) == [exported]

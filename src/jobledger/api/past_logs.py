@@ -1,6 +1,7 @@
 """The log of a run or of one attempt: from its pod, else as the operator stored it, else the ledger's tail."""
 
 from collections.abc import Callable, Generator, Iterator
+from itertools import takewhile
 
 from jobledger.api.errors import NotFound
 from jobledger.api.logs import safe_lines
@@ -44,10 +45,7 @@ def chosen_run(entry: Entry, version: str | None, back: int) -> Run:
     """Only runs that had a Job count."""
     if back < 0:
         raise JobledgerError(f"cannot go back {back} runs of {entry.stem}; give 0 or more")
-    runs = [run for run in entry.observed.ledger.runs if run.uid]
-    if (own := entry.run) and own.uid and not version:
-        place = next((place for place, run in enumerate(runs) if run.uid == own.uid), len(runs))
-        runs = [*runs[:place], own]
+    runs = _launched(entry, until=None if version else entry.run)
     if not runs:
         raise NotFound(f"{entry.stem} has not run: {entry.status.message}")
     runs = [run for run in runs if not version or run.hash == version]
@@ -56,6 +54,12 @@ def chosen_run(entry: Entry, version: str | None, back: int) -> Run:
         of = f" of {version[:64]}" if version else ""
         raise NotFound(f"{entry.stem} has no {which}{of} on record; see jobledger history {entry.stem}")
     return runs[-1 - back]
+
+
+def _launched(entry: Entry, until: Run | None) -> list[Run]:
+    """An entry that was found by the name of a Job speaks of that Job's run, which need not be the last."""
+    runs = [run for run in entry.observed.ledger.runs if run.uid]
+    return [*takewhile(lambda run: run.uid != until.uid, runs), until] if until and until.uid else runs
 
 
 def pods_of(entry: Entry, run: Run) -> list[Pod]:

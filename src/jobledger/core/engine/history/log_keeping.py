@@ -89,8 +89,9 @@ def _logs_of(pod: Pod, first: int, observed: Observed) -> Iterator[StoredLog]:
     for restart, partial, exists in ((failures - 1, False, failures > 0), (failures, True, pod.is_running)):
         if exists and _containers(pod, partial=partial):
             key = digest([observed.ledger_uid, pod.meta.uid, pod.meta.name, restart, partial])
-            place = {"run": pod.job_uid, "pod": pod.meta.name}
-            yield StoredLog(key=key, attempt=first + restart, restart=restart, partial=partial, **place)
+            yield StoredLog(
+                key=key, run=pod.job_uid, attempt=first + restart, pod=pod.meta.name, restart=restart, partial=partial
+            )
 
 
 def _is_worth_keeping(
