@@ -8,14 +8,11 @@ import pytest
 import jobledger
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job
-from jobledger.core.engine.history import log_keeping
-from jobledger.core.engine.launching import unstarted
+from jobledger.core.engine.interventions import Asker, Cancel
 from jobledger.core.ledger import stored_logs
 from jobledger.kube.kinds import ANSIBLE_JOB, CONFIG_MAP, JOB, MANAGED_JOB, POD
 from jobledger.operator import pod_logs
-from jobledger.operator.act import Actor
-from jobledger.operator.observe import observe
-from tests.core.live_objects import exited
+from tests.core.live_objects import config_map, exited
 from tests.engine.helm import chart
 from tests.engine.model import STEM
 from tests.operator.api import Refuse, target
@@ -164,17 +161,23 @@ def test_logs_go_with_their_ledger(cluster: Cluster) -> None:
     assert stored(cluster) == []
 
 
-def test_a_running_pods_log_is_kept_before_its_job_is_stopped(cluster: Cluster) -> None:
+@pytest.mark.parametrize("last_words", [None, "stopping\n"], ids=["its end is missed", "its end is seen"])
+def test_a_running_pods_log_is_kept_before_its_job_is_stopped(cluster: Cluster, last_words: str | None) -> None:
     cluster.apply("a")
     cluster.settle()
     cluster.logs[cluster.live_pods[0].meta.name] = LONG
-    client, cache = cluster.server.client(), cluster.operator._cache
-    actor, stop = Actor(client, cache, KEY, *observe(client, cache, KEY)), unstarted.stop(cluster.jobs[0], "enough")
-    (first,) = log_keeping.before_stopping([stop], actor.observed)
-    actor.act(first, cluster.now)
-    cluster.settle()
-    assert stored(cluster) == [LONG]
-    assert log_keeping.before_stopping([stop], cache.observed(KEY)) == [stop]
+    (entry,) = jobledger.status(client=cluster.server.client())
+    cancelled = Cancel(Asker("ann")).decide(entry, cluster.now).update.change(cluster.ledger)
+    cluster.put(CONFIG_MAP, config_map(cancelled, STEM))
+    cluster.server.requests.clear()
+    cluster.step()
+    writes = [(each.method, target(each)[0]) for each in cluster.writes]
+    assert writes.index(("POST", CONFIG_MAP)) < writes.index(("PATCH", JOB))
+    assert cluster.jobs[0].deadline_seconds == 1
+    if last_words:
+        run(cluster, 143, LONG + last_words)
+    delete_pods(cluster)
+    assert [read(cluster)] == stored(cluster) == [LONG + (last_words or "")]
 
 
 def test_an_earlier_run_or_attempt_is_chosen(cluster: Cluster) -> None:

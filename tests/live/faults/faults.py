@@ -26,6 +26,7 @@ def write_of(call: Call) -> str:
 EVERY_WRITE = {
     "PATCH configmaps",
     "PUT configmaps",
+    "POST configmaps",
     "PATCH managedjobs",
     "PUT managedjobs status",
     "POST jobs",

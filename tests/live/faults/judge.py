@@ -133,7 +133,7 @@ class Judge:
 
     def _misrecorded(self, runs: dict[str, Run]) -> Iterator[str]:
         """A ledger's history is bounded, so this takes the last word that any of its versions had on each Job."""
-        ledgers = (event.object["data"] for event in list(self._events) if event.plural == "configmaps")
+        ledgers = (event.object.get("data", {}) for event in list(self._events) if event.plural == "configmaps")
         records = {each.get("uid"): each for data in ledgers for each in json.loads(data.get("runs.json", "[]"))}
         for uid, run in runs.items():
             record = records.get(uid, {})

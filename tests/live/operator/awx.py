@@ -1,6 +1,7 @@
 """AnsibleJobs as a user writes and reads them, and test servers on the node for their runners to reach."""
 
 import base64
+import gzip
 import json
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -69,7 +70,9 @@ class Site:
         logs = ns.kubectl("logs", "--selector=jobledger.dev/stem", "--tail=-1", "--ignore-errors").stdout
         carriers = ("AnsibleJob", "Job", "CronJob", "Pod")
         told = [each["status"] if each["kind"] in carriers else each for each in objects]
-        said = json.dumps([told, logs, self.operator.logs(), outputs])
+        packed = (data for each in objects for data in each.get("binaryData", {}).values())
+        stored = [gzip.decompress(base64.b64decode(data)).decode() for data in packed]
+        said = json.dumps([told, logs, stored, self.operator.logs(), outputs])
         written = json.dumps(objects)
 
         assert "launching job template" in logs

@@ -261,7 +261,7 @@ def test_interruptions_launch_nothing_twice(site, ns):
     assert launches(awx) == once | {"replaced": 2, "scheduled": 2}
     assert not any(job.active for job in awx.api.jobs)
     left = wait_for(
-        lambda: ns.names("configmaps,serviceaccounts,roles,rolebindings,jobs"),
+        lambda: ns.names("configmaps,serviceaccounts,roles,rolebindings,jobs", "!jobledger.dev/log"),
         until=lambda names: sum("cancelled" in name or "abandoned" in name for name in names) == 2,
     )
     assert {"jobledger.cancelled", "jobledger.abandoned"} < set(left)
