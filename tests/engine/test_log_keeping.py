@@ -89,6 +89,12 @@ def test_a_note_in_the_ledger_gets_no_log_read(tree, its_pod):
     assert told(seen(tree, its_pod, logs=seen(job(), FAILED).ledger.logs)) == ["1"]
 
 
+def test_a_run_that_is_replaced_has_not_failed():
+    observed = seen(job(), pod(RUNNING, deleted=True))
+    replaced = Ledger().record(updated(observed.ledger.runs[0], state=State.SUPERSEDED))
+    assert (len(observed.ledger.logs), log_keeping.noted(replaced, observed).logs) == (1, ())
+
+
 def test_the_restart_that_a_job_cuts_short_is_not_taken_for_the_failure():
     kept = tuple(updated(log, size=5) for log in seen(job(), in_place(exited(1))).ledger.logs)
     doomed = in_place(restarted(RUNNING, exited(1), 1), deleted=True)

@@ -1,5 +1,6 @@
 """A resource's whole life with real pods, while one thing keeps going wrong."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,6 +57,7 @@ class Life:
         self.end("v3", 0)
         wait_for(lambda: [name for name in [*self.judge.now["jobs"]] if "stand-in" not in name], until=lambda x: not x)
         assert self.ledger()["state"] == "completed"
+        assert [log["size"] for log in json.loads(self.ledger()["memory.json"])["logs"]] == [len("last words of v3\n")]
 
         assert self.executions.lines() == [f"{word} {v}" for v in ("v1", "v2", "v3", "v3") for word in ("start", "end")]
         assert len(self.judge.runs(replaceable={"migrate"})) == 4

@@ -101,7 +101,7 @@ def _is_worth_keeping(
         return not log.partial or job.meta.uid in stopping
     # A Job gives up on a pod that restarts in place only once it has restarted, and cuts that attempt short.
     is_one_too_many = log.restart >= max(job.backoff_limit, 1) and any(each.pod == log.pod for each in logs)
-    return not is_one_too_many and run.state is not State.COMPLETED
+    return not is_one_too_many and run.state not in (State.COMPLETED, State.SUPERSEDED)
 
 
 def _sources(log: StoredLog, observed: Observed) -> tuple[ReadLog, ...]:
