@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TypeVar
 
 from jobledger.core import keys
@@ -23,7 +23,8 @@ from jobledger.kube.kinds import CONFIG_MAP
 PASS_SECONDS = 10
 """After this long, a pass reads no more of any whole log."""
 _SILENCE_SECONDS = 3
-_TRIES = 3
+_TAIL_TRIES = 3
+_STORE_TRIES = 6  # Each takes several requests.
 
 T = TypeVar("T")
 
@@ -38,7 +39,7 @@ class PodLogs:
         pod, container, previous = source
         read = partial(self._client.log_tail, self._namespace, pod, container, previous=previous)
         try:
-            return _insist(lambda: read(lines=2 * TAIL_LINES, timeout=_SILENCE_SECONDS))
+            return _insist(lambda: read(lines=2 * TAIL_LINES, timeout=_SILENCE_SECONDS), _TAIL_TRIES)
         except ClusterError as error:
             self._warn(f"no log tail: {error}")
             return ""
@@ -51,8 +52,9 @@ class PodLogs:
 
     def _store(self, action: StoreLog) -> StoredLog:
         """Its note, with its size or else with why it is given up."""
+        body = cache(lambda: self._body(action))
         try:
-            found = _insist(lambda: self._stored(action), self._deadline)
+            found = _insist(lambda: self._stored(action.metadata["name"], body), _STORE_TRIES, self._deadline)
         except ClusterError as error:
             self._warn(f"no stored log: {error}")
             return updated(action.log, problem=one_line(str(error)))
@@ -74,13 +76,12 @@ class PodLogs:
     def _deadline(self) -> float:
         return time.monotonic() + PASS_SECONDS
 
-    def _stored(self, action: StoreLog) -> Tree:
+    def _stored(self, name: str, body: Callable[[], Tree]) -> Tree:
         """It may be there already, from a pass that was cut short or from another replica."""
-        name = action.metadata["name"]
         if time.monotonic() >= self._deadline:
-            raise ClusterError(f"other logs took the {PASS_SECONDS} s that there are for all")
+            raise ClusterError(f"the {PASS_SECONDS} s for storing logs had run out")
         if (found := self._client.get(CONFIG_MAP, self._namespace, name)) is None:
-            return self._client.create(CONFIG_MAP, self._body(action))
+            return self._client.create(CONFIG_MAP, body())
         if not stored_logs.is_stored_log(found):
             raise ClusterError(f"ConfigMap {self._namespace}/{name} is someone else's; rename it")
         return found
@@ -115,9 +116,9 @@ class PodLogs:
         return True
 
 
-def _insist(call: Callable[[], T], until: float = float("inf")) -> T:
+def _insist(call: Callable[[], T], tries: int, until: float = float("inf")) -> T:
     """Try again, briefly, after an error that may pass."""
-    for _ in range(_TRIES - 1):
+    for _ in range(tries - 1):
         try:
             return call()
         except ClusterError as error:
