@@ -8,11 +8,13 @@ import pytest
 import jobledger
 from jobledger.core import keys
 from jobledger.core.ledger.gates import passage
-from jobledger.kube.kinds import JOB, JOB_APPROVAL, MANAGED_JOB
+from jobledger.kube.kinds import CONFIG_MAP, CRON_JOB, JOB, JOB_APPROVAL, MANAGED_JOB
 from tests.cli.flags import CANCEL_TIMEOUT, CONSENTING
 from tests.cli.scripted import terminal
 from tests.engine.helm import chart
 from tests.engine.model import STEM
+from tests.operator.api import Refuse
+from tests.operator.cluster import KEY
 from tests.operator.delegated import Delegated, hook, plain
 from tests.operator.server import Server
 from tests.operator.test_reconciler import deploy
@@ -182,6 +184,32 @@ def test_a_deploy_that_comes_while_the_question_stands_is_not_cancelled(shop):
     assert (shop.stopping, shop.asked) == ([], [])
 
 
+def test_a_queued_run_that_starts_while_the_question_stands_is_not_stopped(shop):
+    def confirm(preview):
+        assert (preview.startswith("Give up"), preview.endswith("Version a goes on.")) == (True, True)
+        shop.end(0)
+        return True
+
+    shop.run("a")
+    shop.run("b")
+    with pytest.raises(jobledger.JobledgerError, match="has changed meanwhile"):
+        shop.cancel(hash="b", confirm=confirm)
+    assert shop.asked == []
+
+
+def test_an_endless_series_that_is_cancelled_between_runs_has_not_completed(shop, cli):
+    shop.run("a", 0, repeat={"period": "1m"})
+    assert cli("cancel", STEM, "--yes")[0] == 0
+
+
+def test_cancelling_a_version_that_waits_leaves_the_schedule_of_the_last(shop):
+    shop.run("a", schedule="@daily")
+    shop.patch(MANAGED_JOB, STEM, {"metadata": {"annotations": APPROVAL}})
+    shop.run("b", schedule="@daily")
+    shop.cancel()
+    assert (shop.status.reason, len(shop.all(CRON_JOB))) == ("Cancelled", 1)
+
+
 # resolve
 
 
@@ -241,9 +269,27 @@ def test_a_resolved_hook_skips_its_next_deploy(shop, cli, run, again, is_gone):
     assert shop.deploy(hook()) is again
 
 
-def test_a_failed_plain_job_is_taken_out_of_the_next_deploys_way(shop, cli):
-    shop.deploy(plain(annotations={keys.HELM_RELEASE: "shop"}), 1)
+@pytest.mark.parametrize("since", ["another version", "an uninstall", "an hour with nothing installed"])
+def test_a_hooks_resolution_is_for_the_next_deploy_of_this_installation(shop, cli, since):
+    if "nothing installed" not in since:
+        shop.install()
+    shop.deploy(hook(labels={keys.INSTANCE: "shop"}), 1)
     assert cli("resolve", STEM, "--yes")[0] == 0
+    meanwhile = {"another version": lambda: shop.deploy(hook("b")), "an uninstall": shop.uninstall}
+    meanwhile.get(since, lambda: shop.wait(3600))()
+    assert shop.deploy(hook(labels={keys.INSTANCE: "shop"}))
+
+
+def test_a_ledger_that_two_releases_share_is_refused(shop, cli):
+    for release in ("shop", "blog"):
+        shop.deploy(hook(labels={keys.INSTANCE: release}), 1)
+    assert "several releases share" in cli.error("resolve", STEM, "--yes", "--release=shop")
+
+
+@pytest.mark.parametrize(("code", "command"), [(1, "resolve"), (0, "forget")])
+def test_a_plain_job_that_has_ended_is_taken_out_of_the_next_deploys_way(shop, cli, code, command):
+    shop.deploy(plain(), code)
+    assert cli(command, STEM, "--hash", shop.ledger.current.hash, "--yes")[0] == 0
     assert (JOB, STEM) not in shop.objects
 
 
@@ -292,6 +338,59 @@ def test_a_forgotten_hook_runs_at_its_next_deploy(shop, cli):
     assert [shop.deploy(plain()) for _ in range(2)] == [True, False]
 
 
+@pytest.mark.parametrize("is_at_once", [False, True])
+def test_a_second_forget_runs_nothing_even_after_the_firsts_run(shop, cli, is_at_once):
+    def first(_=None):
+        cli("forget", STEM, "--hash", "a", "--yes")
+        shop.settle()
+        shop.end(0)
+        return True
+
+    shop.run("a", 0)
+    if not is_at_once:
+        first()
+    jobledger.forget(STEM, hash="a", confirm=first, client=shop.server.client())
+    shop.settle()
+    assert len(shop.ran) == 2
+
+
+@pytest.mark.parametrize(
+    ("spec", "versions", "said"),
+    [
+        ({"onChange": "Replace"}, "ba", "is unfinished"),
+        ({"onChange": "Ignore"}, "b", "onChange is Ignore, so going back would not run version a"),
+        ({"events": ["create"]}, "b", "events does not list update"),
+    ],
+)
+def test_it_is_refused_where_it_would_kill_a_run_or_run_nothing(shop, cli, spec, versions, said):
+    shop.run("a", 0, **spec)
+    for version in versions:
+        shop.run(version, **spec)
+    assert said in cli.error("forget", STEM, "--hash", "a", "--yes")
+
+
+@pytest.mark.parametrize(("code", "command"), [(1, "resolve"), (0, "forget")])
+def test_an_end_that_the_operator_has_yet_to_record_is_refused(shop, cli, code, command):
+    shop.run("a")
+    shop.finish(code)
+    status, _, notes = cli(command, STEM, "--hash", "a", "--yes")
+    assert (status, "check that the operator runs" in notes) == (1, True)
+
+
+@pytest.mark.parametrize(("code", "command", "state"), [(1, "resolve", "skipped"), (0, "forget", "running")])
+@pytest.mark.parametrize("is_last", [False, True])
+def test_what_was_resolved_or_forgotten_outlasts_the_ledger(shop, cli, code, command, state, is_last):
+    for version in "ab" if is_last else "ba":
+        shop.run(version, code if version == "b" else 0)
+    shop.run("a")
+    assert cli(command, STEM, "--hash", "b", "--yes")[0] == 0
+    shop.settle()
+    shop.delete(CONFIG_MAP, KEY.ledger)
+    shop.settle(1)
+    shop.run("b")
+    assert shop.status.state == state
+
+
 # approve
 
 
@@ -335,6 +434,21 @@ def test_what_the_ledger_says_of_an_approval_grants_none(guarded, cli):
     cli("approve", STEM, "--yes")
     guarded.settle()
     assert guarded.status.state == "running"
+
+
+def test_an_approval_ahead_takes_the_place_of_the_last(guarded, cli):
+    for version in "cb":
+        assert cli("approve", STEM, "--hash", version, "--yes")[0] == 0
+        guarded.settle()
+        assert guarded.status.state == {"c": "waiting", "b": "running"}[version]
+
+
+def test_a_first_deploy_is_approved_ahead(shop, cli):
+    version = deploy(Shop(), manifests := chart("a", approval="required"))
+    assert cli("approve", STEM, "--hash", version, "--yes")[0] == 0
+    deploy(shop, manifests)
+    shop.settle()
+    assert shop.status.state == "running"
 
 
 def test_a_version_that_awaits_approval_replaces_nothing(guarded, cli):
@@ -398,6 +512,18 @@ def test_a_job_that_the_operator_does_not_run_is_refused(shop, cli):
     shop.create(JOB, hook())
     shop.settle()
     assert "neither managed nor delegated; delete its Job" in cli.error("cancel", STEM, "--yes")
+
+
+def test_who_may_not_read_a_pods_log_gets_the_stored_one(shop, cli):
+    def forbid_logs(request):
+        if request.path.endswith("/log"):
+            raise Refuse(403)
+
+    shop.run("a")
+    shop.finish(1, "".join(f"line {number}\n" for number in range(100)))
+    shop.settle()
+    shop.intercept = forbid_logs
+    assert cli("logs", STEM)[1].startswith("line 0\n")
 
 
 def test_a_reason_is_masked_and_cannot_drive_a_terminal(shop, cli):

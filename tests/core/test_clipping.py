@@ -79,6 +79,12 @@ def test_no_secret_survives_wherever_the_cuts_fall(secret):
         assert "SECRET" not in clipped(log.encode()), distance
 
 
+def test_a_key_that_never_ends_does_not_take_the_rest_with_it():
+    clipping = Clipping(LOG_BYTES)
+    clipping.feed(b"expected -----BEGIN OPENSSH PRIVATE KEY-----\n" + b"a line\n" * 5000 + b"the error\n")
+    assert clipping.text().endswith("the error\n")
+
+
 def test_a_log_that_broke_off_says_so_and_drops_its_half_line():
     assert clipped(b"one\npostgres://app:SECR", is_complete=False) == "one\n[jobledger: the rest could not be read]\n"
 

@@ -15,7 +15,7 @@ KEYS = {
         refusedGeneration retryAt requests account note cancelled""",
     Attempt: "pod createdAt startedAt finishedAt succeeded failures container exitCode reason message neverStarted log",
     Ledger: """versions forgottenUntil logs epoch owner turns currentTurn tokens created adopted attached releaseUids
-        releaseNoted witnesses installedSince isLooking interventions resolved""",
+        releaseNoted witnesses installedSince isLooking interventions""",
     Intervention: "command hash job by reason at",
     StoredLog: "key run attempt pod restart partial size problem",
     Pin: "uid hash inputs options account problem",

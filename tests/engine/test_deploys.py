@@ -449,3 +449,19 @@ def test_a_ledger_that_is_deleted_in_mid_launch_runs_the_version_once(resume_win
         with suppress(Conflict):
             model.take(step, view)
     assert (play("hour ok hour", model).ran, model.status.state) == (["a", "b"], "completed")
+
+
+def test_approval_comes_back_after_a_failed_deploy_that_dropped_it():
+    model = HelmModel()
+    model.upgrade(chart("a"))
+    model.finish()
+    model.rest()
+    model.upgrade(chart("a", approval="required"))
+    assert model.outcome() == "passes"
+    model.upgrade(chart("b"))
+    model.finish(1)
+    model.rest()
+    assert model.outcome() == "fails"
+    model.upgrade(chart("c", approval="required"))
+    model.rest(30)
+    assert (model.given, model.status.reason) == (["a1", "b1"], "AwaitingApproval")

@@ -4,7 +4,7 @@ import pytest
 
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job
-from jobledger.core.engine.actions import WakeAt
+from jobledger.core.engine.actions import MirrorResult, WakeAt
 from jobledger.core.engine.observed import Refusal
 from jobledger.core.engine.reporting.stand_ins import PATIENCE
 from jobledger.core.ledger import Reason
@@ -101,3 +101,17 @@ def test_deleting_it_touches_no_run():
     add_stand_in(model, "a")
     play("delete-job ok", model)
     assert (model.ran, [run.state for run in model.ledger.runs]) == (["a"], ["completed"])
+
+
+def test_one_that_was_overtaken_before_it_was_marked_gets_the_result_of_its_own_seconds_run():
+    model = Model()
+    model.add_job("stand-in-a", {keys.HASH: "a"}, managedBy=keys.OPERATOR)
+    model.apply("a")
+    model.settle(until=lambda step: isinstance(step, MirrorResult))
+    model.wait(1)
+    model.add_job("stand-in-b", {keys.HASH: "b"}, managedBy=keys.OPERATOR)
+    model.apply("b")
+    model.settle()
+    model.finish()
+    model.settle()
+    assert shown(model, "a") == "Complete"

@@ -10,15 +10,16 @@ import time
 from collections.abc import Callable
 
 from jobledger.api.commands import carry_out, decision_on
-from jobledger.api.errors import Timeout
+from jobledger.api.errors import NotFound, Timeout
 from jobledger.api.reading import connect, follow, look_up
 from jobledger.core.engine.commands import Decision
 from jobledger.core.engine.interventions import Approve, Asker, Cancel, Forget, Resolve
 from jobledger.core.errors import JobledgerError
+from jobledger.core.fields import NAME
 from jobledger.core.ledger import Run
 from jobledger.core.ledger.interventions import LONGEST_REASON, Intervention
 from jobledger.core.resources.spec import HASH
-from jobledger.core.views.entries import Entry
+from jobledger.core.views.entries import Entry, blank
 from jobledger.kube.client import Client
 
 Confirm = Callable[[str], bool]
@@ -40,7 +41,7 @@ def cancel(
     client = client or connect()
     entry = look_up(client, stem, namespace, release)
     decision = _intervene(client, entry, Cancel, hash, reason, confirm)
-    if decision.awaited and _await_end(client, entry, decision.awaited, timeout).state.is_success:
+    if decision.awaited and _has_completed(_await_end(client, entry, decision.awaited, timeout), entry):
         raise JobledgerError(f"{entry.stem} completed before it could be stopped; see jobledger history {entry.stem}")
     return decision.message
 
@@ -87,7 +88,13 @@ def approve(
 ) -> str:
     """Let one version run, by default the one that awaits approval."""
     client = client or connect()
-    return _intervene(client, look_up(client, stem, namespace, release), Approve, hash, reason, confirm).message
+    try:
+        entry = look_up(client, stem, namespace, release)
+    except NotFound:
+        if not hash or release or not re.fullmatch(NAME, stem):
+            raise
+        entry = blank(namespace or client.namespace, stem)  # Ahead of its first deploy.
+    return _intervene(client, entry, Approve, hash, reason, confirm).message
 
 
 def interventions(
@@ -116,15 +123,17 @@ def _intervene(
     return decision
 
 
+def _has_completed(run: Run, entry: Entry) -> bool:
+    """One run of a series completes nothing, unless it was the last."""
+    is_last = run.decides and run.counts and not (entry.observed.spec and entry.observed.spec.is_endless)
+    return bool(is_last) if run.repeats else run.state.is_success
+
+
 def _await_end(client: Client, entry: Entry, cancelled: Run, timeout: float | None) -> Run:
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     for entries in follow(client, entry.namespace, _RECHECK_SECONDS, until=deadline):
         runs = [run for each in entries or () if each.ledger == entry.ledger for run in each.observed.ledger.runs]
         if (run := next(filter(cancelled.is_same, runs), None)) and run.state.is_over:
-            if not (run.repeats and run.state.is_success):
-                return run
-            # A series ends with a run of its own that says so, unless this one has completed it.
-            if run.decides or ((run := runs[-1]).cancelled and not run.uid):
-                return run
+            return run
     remedy = f"; check that the operator runs, or: kubectl delete job {cancelled.job}" if cancelled.job else ""
     raise Timeout(f"{entry.stem} is cancelled, but has not stopped after {timeout:g}s{remedy}")

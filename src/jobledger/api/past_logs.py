@@ -81,7 +81,10 @@ def lines(client: Client, entry: Entry, run: Run, attempt: int | None, note: _No
         stored = [log for log in stored if log.attempt == attempt]
         pods, tail = _of_attempt(entry, run, attempt, is_known=bool(stored))
     for source in _newest_first(run, pods, stored):
-        if (yield from _live(client, source) if isinstance(source, Pod) else _stored(client, entry, run, source, note)):
+        if isinstance(source, Pod):
+            if (yield from _live(client, source, has_a_fallback=bool(stored))):
+                return
+        elif (yield from _stored(client, entry, run, source, note)):
             return
     if tail:
         note(f"Job {run.job} has no live log. These last lines were recorded:")
@@ -115,7 +118,7 @@ def _newest_first(run: Run, pods: list[Pod], stored: list[StoredLog]) -> list[Po
     return [source for _, source in sorted(ranked, key=lambda pair: pair[0])][::-1]
 
 
-def _live(client: Client, pod: Pod) -> _Lines:
+def _live(client: Client, pod: Pod, *, has_a_fallback: bool) -> _Lines:
     started = [container for container in pod.workers if container.running or container.exit or container.last_exit]
     try:
         for container in started:
@@ -125,7 +128,7 @@ def _live(client: Client, pod: Pod) -> _Lines:
                     return False
                 yield labelled(line, container.name, len(pod.workers))
     except Refused as error:
-        if error.code == 403:
+        if error.code == 403 and not has_a_fallback:
             raise
         return False
     return bool(started)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.live.commands import jobledger
 from tests.live.harness import IMAGE, job, wait_for
 from tests.live.operator.harness import job_policy, ledger, wait_for_runs
 from tests.live.operator.story import STEM, WAITING, Version, ok
@@ -116,6 +117,10 @@ def test_hooks_keep_their_meaning(helm, ns, executions, chart):
     assert failure.returncode != 0
     assert failure.stderr.count("this is second") == 1
     assert (ns.get("configmap", "app")["data"], ledger(ns, "second")["exitCode"]) == ({"then": "true"}, "3")
+    ns.kubectl("delete", "job", "second")
+    wait_for(lambda: ns.names("pods", "job-name=second"), until=lambda names: not names)
+    kept = jobledger(helm, "logs", "second")
+    assert ("this is second" in kept.stdout, "stored log" in kept.stderr) == (True, True)
     helm("uninstall", "shop")
     assert executions.lines()[6:] == ["check", "zeroth", "second", "farewell", "gone"]
     hooks = [each for each in ns.items("jobs") if "helm.sh/hook" in each["metadata"]["annotations"]]

@@ -50,7 +50,12 @@ def test_cancel_then_resolve_under_a_gate_of_the_first_release(operator, ns, exe
     bind(ns, "reader", "view")
     bind(ns, "on-call", "edit")
     ns.apply(
-        managed_job(STEM, f"while true; do {executions.command()}; sleep 0.1; done", executions=executions, hash="a")
+        managed_job(
+            STEM,
+            f"echo locking orders; while true; do {executions.command()}; sleep 0.1; done",
+            executions=executions,
+            hash="a",
+        )
     )
     wait_for(executions.count)
     assert "forbidden" in as_user(helm4, "reader", "cancel", STEM, "--yes", check=False).stderr.lower()
@@ -61,6 +66,7 @@ def test_cancel_then_resolve_under_a_gate_of_the_first_release(operator, ns, exe
     operator.restart()
     assert wait_for_state(ns, STEM, "failed")["message"].count("cancelled by on-call: it locks orders") == 1
     assert (old_gate(), executions.count()) == ("fail", written)
+    assert (ns.names("pods"), jobledger(helm4, "logs", STEM).stdout) == ([], "locking orders\n")
     assert jobledger(helm4, "history", STEM).stdout.split()[-5:] == ["cancel", "on-call", "it", "locks", "orders"]
 
     assert as_user(helm4, "reader", "resolve", STEM, "--yes", check=False).returncode == 1

@@ -35,6 +35,8 @@ class Subject(Protocol):
     def observed(self) -> Observed: ...
     @property
     def delegated(self) -> bool: ...
+    @property
+    def others(self) -> Sequence[object]: ...
 
 
 class UpdateLedger(NamedTuple):
@@ -125,7 +127,6 @@ def with_rerun(ledger: Ledger, ordinal: int, now: datetime) -> Ledger:
         return ledger
     again = updated(Run.due(current.hash, now), forced=True).moved(Reason.RERUN, "asked for")
     again = updated(again, requests=current.requests, hook=current.hook, release=current.release)
-    ledger = updated(ledger, resolved=tuple(version for version in ledger.resolved if version != current.hash))
     return ledger.enqueue(again).with_result(current.hash, State.PENDING)
 
 

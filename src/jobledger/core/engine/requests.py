@@ -100,7 +100,8 @@ def _age(stand_in: Job) -> tuple[datetime, int, str]:
 
 def _agrees(resource: Resource, wanted: Resource) -> bool:
     ours, theirs = resource.meta.annotations, wanted.meta.annotations
-    return resource.spec == wanted.spec and all(ours.get(key) == theirs.get(key) for key in rendering.RESTORED)
+    compared = (*rendering.RESTORED, *(key for key in rendering.ADDED if key in theirs))
+    return resource.spec == wanted.spec and all(ours.get(key) == theirs.get(key) for key in compared)
 
 
 def _heard(stand_in: Job) -> PatchJob:

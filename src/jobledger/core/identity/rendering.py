@@ -23,6 +23,8 @@ DATA_FIELDS = ("data", "binaryData")
 RELEASE_KINDS = ("StatefulSet", "Deployment", "Service", "ConfigMap")
 # The annotations of a resource that bear on what runs.
 RESTORED = (keys.HASH, keys.RENDERED, keys.CONTAINER_NAME, keys.MAIN_CONTAINER, keys.LOG_TAIL)
+# These come back too, but are never taken away: someone may have set one by hand.
+ADDED = (keys.APPROVAL,)
 
 # An object's annotations hold 256 KiB, and a client-side apply stores each a second time.
 LONGEST_REQUEST = 96 * 1024
@@ -84,7 +86,7 @@ class Rendering(NamedTuple):
 def request_for(resource: Tree) -> str:
     """Empty if it would not fit. The digest in the resource's own annotation then stands alone."""
     own = mapping(resource, "metadata", "annotations")
-    annotations = {key: own[key] for key in RESTORED if isinstance(own.get(key), str)}
+    annotations = {key: own[key] for key in (*RESTORED, *ADDED) if isinstance(own.get(key), str)}
     packed = _pack({"metadata": {"annotations": annotations}, "spec": resource["spec"]})
     return packed if len(packed) <= LONGEST_REQUEST else ""
 
@@ -93,7 +95,7 @@ def requested(annotations: Mapping[str, str]) -> Tree:
     """The resource that a stand-in asks for, as it was rendered. Empty if it does not say."""
     found = _unpack(annotations.get(keys.RENDERED, ""))
     own = mapping(found, "metadata", "annotations")
-    restored = {key: own[key] for key in RESTORED if text(own, key)}
+    restored = {key: own[key] for key in (*RESTORED, *ADDED) if text(own, key)}
     return {"metadata": {"annotations": restored}, "spec": found["spec"]} if mapping(found, "spec") else {}
 
 

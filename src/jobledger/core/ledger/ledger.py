@@ -56,8 +56,6 @@ class Ledger(StoredModel):
 
     # People's part.
     interventions: tuple[Intervention, ...] = ()
-    resolved: tuple[str, ...] = ()
-    """Versions that their next delegated Job skips, even under `run: always`."""
 
     @property
     def latest(self) -> Run | None:
@@ -103,7 +101,10 @@ class Ledger(StoredModel):
         runs.sort(key=lambda each: each.created_at or LONG_AGO)
         succeeded = run.state is State.COMPLETED or run.reason == Reason.SATISFIED
         created = self.created or (succeeded and run.epoch == self.epoch != "")
-        return updated(self, runs=tuple(runs), versions=self._versions_after(run), created=created)._trimmed()
+        # A late detail of an end that is known must not bring back a version that has been forgotten since.
+        is_old_news = known is not None and known.final and known.state is run.state
+        versions = self.versions if is_old_news else self._versions_after(run)
+        return updated(self, runs=tuple(runs), versions=versions, created=created)._trimmed()
 
     def enqueue(self, run: Run) -> "Ledger":
         """Make a run that has no Job yet the current one."""

@@ -18,7 +18,7 @@ _NO_FILE_ERROR = r"(?!no such file|permission denied|is a directory|not found)"
 _PATTERNS = [
     re.compile(pattern)
     for pattern in (
-        r"(?s)(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----).*?(?=-----END |\Z)",
+        r"(?s)(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----)(?:.{0,16000}?(?=-----END |\Z)|.{16000})",
         # The tail of a log may begin in the middle of a key.
         r"\A()(?:[A-Za-z0-9+/=]+\r?\n)+(?=-----END [A-Z ]{0,30}PRIVATE KEY)",
         r"(://[^\s:/@]{0,200}:)[^\s/]{1,500}(?=@)",
@@ -28,7 +28,7 @@ _PATTERNS = [
         rf"""(?i)({_SECRET_WORD}(?:[_-]key[_-]base)?\\?["']?[ \t]*(?:=>|[:=])[ \t]*){_NO_FILE_ERROR}{_VALUE}""",
         rf"(?i)(--[\w-]{{0,40}}?{_SECRET_WORD}[ \t]+)(?!-){_VALUE}",
         r"(?i)(\b(?:password|identified by)\s+)'[^'\n]*'",
-        r"()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
+        r"()\beyJ(?:(?!-eyJ)[\w-]){8,}\.[\w-]{8,}\.[\w-]*",
         r"()\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}|(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hvs\.)[\w-]{10,})",
     )
 ]

@@ -19,6 +19,8 @@ from jobledger.core.resources.delegated import DelegatedJob
 
 # How long a quota or a policy may refuse a copy. Its deployer would otherwise wait out its own timeout.
 PATIENCE = timedelta(seconds=20)
+# How long a resolution is taken to be about this installation, where nothing else shows that.
+_TIME_TO_REDEPLOY = timedelta(hours=1)
 _WHY_AGAIN = {
     Installation.NEW: "it has completed before, but for a release that has gone since, or for another one",
     Installation.UNSURE: (
@@ -84,6 +86,7 @@ def _without_a_live_run(observed: Observed) -> Iterator[DelegatedJob]:
 def _heard(ledger: Ledger, request: DelegatedJob, observed: Observed, now: datetime) -> Ledger:
     found, ledger = installations.judged(request, ledger, observed)
     joined = None if found is Installation.NEW else _to_join(ledger, request, observed)
+    resolution = _resolution(ledger, request, found, now)
     is_news = request.options.run == "once" and ledger.versions.get(_version(request)) is State.COMPLETED
     if joined and joined is ledger.current:
         return ledger.record(_joined_by(joined, request, observed))
@@ -97,14 +100,20 @@ def _heard(ledger: Ledger, request: DelegatedJob, observed: Observed, now: datet
     run = updated(_due(request, now), note=_WHY_AGAIN.get(found, "") * is_news)
     if request.job.started:  # Only the operator starts it, once the ledger has its run.
         run = run.moved(Reason.DELETED, "the ledger has lost its run, which may have been launched; deploy again", now)
-    return _as_resolved(ledger, run, now) if run.hash in ledger.resolved else ledger.enqueue(run)
+    elif resolution:
+        run = updated(run, note="").moved(Reason.RESOLVED, resolution.message, now)
+        return ledger.enqueue(run).with_result(run.hash, State.COMPLETED)
+    return ledger.enqueue(run)
 
 
-def _as_resolved(ledger: Ledger, run: Run, now: datetime) -> Ledger:
-    resolution = ledger.last_intervention("resolve", run.hash)
-    run = updated(run, note="").moved(Reason.RESOLVED, resolution.told("resolved") if resolution else "resolved", now)
-    rest = tuple(version for version in ledger.resolved if version != run.hash)
-    return updated(ledger.enqueue(run).with_result(run.hash, State.COMPLETED), resolved=rest)
+def _resolution(ledger: Ledger, request: DelegatedJob, found: Installation, now: datetime) -> Run | None:
+    """A person's word that its version is done. It holds for the very next Job, even under `run: always`."""
+    run, version = ledger.current, _version(request)
+    if not (run and run.forced and run.reason == Reason.RESOLVED and run.hash == version):
+        return None
+    is_recent = now < (run.created_at or LONG_AGO) + _TIME_TO_REDEPLOY
+    holds = found is Installation.SAME or (found is Installation.UNSURE and is_recent)
+    return run if holds and ledger.versions.get(version) is State.COMPLETED else None
 
 
 def _to_join(ledger: Ledger, request: DelegatedJob, observed: Observed) -> Run | None:
@@ -135,7 +144,7 @@ def _of_installation(ledger: Ledger, found: Installation, request: DelegatedJob,
     """When unsure, nothing counts as done, but the run that is under way is still this installation's."""
     if found is Installation.NEW or not ledger.epoch:
         last = max([ledger.last_ordinal, *(job.ordinal for job in observed.jobs)])
-        ledger = updated(ledger, epoch=request.uid, last_ordinal=last, current_ordinal=0, release_uids={}, resolved=())
+        ledger = updated(ledger, epoch=request.uid, last_ordinal=last, current_ordinal=0, release_uids={})
     if found is not Installation.SAME:
         ledger = updated(ledger, versions={}, created=False)
     return updated(ledger, versions=ledger.versions | dict.fromkeys(ledger.adopted, State.COMPLETED), adopted=())

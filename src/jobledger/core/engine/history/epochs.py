@@ -46,7 +46,7 @@ def _taken_over(resource: Resource, observed: Observed, now: datetime) -> Ledger
     last_ordinal = max([ledger.last_ordinal, *used])
     ledger = updated(ledger, epoch=resource.epoch or resource.meta.uid, last_ordinal=last_ordinal, current_ordinal=0)
     ledger = updated(ledger, versions={}, created=False, tokens=(), attached="", release_uids={})
-    ledger = updated(ledger, witnesses={}, installed_since=None, is_looking=False, resolved=())
+    ledger = updated(ledger, witnesses={}, installed_since=None, is_looking=False)
     ledger = remember_token(ledger, resource.spec.rerun if resource.spec else None)
     return rebuilt(ledger, resource, observed, now) if resource.epoch else ledger
 

@@ -94,11 +94,20 @@ def rebuilt(ledger: Ledger, resource: Resource, observed: Observed, now: datetim
     status = _last_known(resource, observed)
     ledger = _with_runs(updated(ledger, created=bool(status.create_event_succeeded)), resource, status, observed, now)
     ledger = _with_series(_past_creation(ledger, resource, now), status)
-    # A Job that was launched after the status was written has the last word on its version.
-    last = ledger.last_launched
-    doubted = last.hash if last and last.state is not State.COMPLETED else ""
-    completed = dict.fromkeys((each for each in status.completed_versions or () if each != doubted), State.COMPLETED)
-    return updated(ledger, versions={**ledger.versions, **completed})
+    return updated(ledger, versions=_versions(ledger, resource, status))
+
+
+def _versions(ledger: Ledger, resource: Resource, status: Status) -> dict[str, State]:
+    """A Job that may have been launched after the status was written has the last word on its version."""
+    told, last = dict.fromkeys(status.completed_versions or (), State.COMPLETED), ledger.last_launched
+    is_final = status.observed_generation == resource.generation and status.ready and not status.overtaken_run
+    if is_final and told:  # Only the status knows what people have resolved and forgotten.
+        forgotten = {each: State.PENDING for each in completed_versions(ledger) or () if each != resource.hash}
+        ledger = updated(ledger, versions=ledger.versions | forgotten)
+    is_settled = is_final and last and (last.hash != resource.hash or status.reason == Reason.RESOLVED)
+    if last and last.state is not State.COMPLETED and not is_settled:
+        told.pop(last.hash, None)
+    return ledger.versions | told
 
 
 def _with_runs(ledger: Ledger, resource: Resource, status: Status, observed: Observed, now: datetime) -> Ledger:

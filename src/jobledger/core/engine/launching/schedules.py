@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from jobledger.core import keys
+from jobledger.core.cluster.objects import CronJob
 from jobledger.core.engine.actions import ApplyCronJob, DeleteCronJob, Step
 from jobledger.core.engine.launching.owners import owned_by
 from jobledger.core.engine.launching.run_job import job_for
@@ -52,8 +53,14 @@ def steps(observed: Observed) -> Iterator[Step]:
     unfinished = (job for job in observed.present_jobs if job.is_scheduled and not (job.verdict or job.is_sealed))
     if any(job.meta.owner("CronJob") and not (job.meta.owner("ConfigMap") or job.meta.deleted) for job in unfinished):
         return
-    if observed.cron_job and spec and (not spec.schedule or spec.satisfied_by or (run and run.state.is_over)):
+    if observed.cron_job and spec and not _is_wanted(observed.cron_job, spec, run):
         yield DeleteCronJob(observed.cron_job)
+
+
+def _is_wanted(cron_job: CronJob, spec: Spec, run: Run | None) -> bool:
+    """Cancelling a version that waits leaves the schedule of the one before."""
+    has_ended = run and run.state.is_over and not (run.cancelled and run.hash != cron_job.hash)
+    return bool(spec.schedule) and not (spec.satisfied_by or has_ended)
 
 
 def _cron_job(resource: Resource, spec: Spec, run: Run, observed: Observed) -> Tree:

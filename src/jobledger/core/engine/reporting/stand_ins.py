@@ -84,7 +84,7 @@ def _own_result(job: Job, observed: Observed) -> Result:
     result, is_foreign = result_of(observed.ledger, job.hash), is_of_another_release(job, observed)
     run = result.run
     # If it was never seen to be asked for, a run from before it is not its own.
-    is_own = job.started or is_foreign or (run and (run.created_at or LONG_AGO) > (job.meta.created or LONG_AGO))
+    is_own = job.started or is_foreign or (run and _is_no_older(run, job))
     is_uninstalled = not observed.ledger.owner and result.answer == "succeeded"
     if run and is_own and not is_uninstalled and (run.uid or result.answer != "undecided"):
         return result
@@ -92,6 +92,12 @@ def _own_result(job: Job, observed: Observed) -> Result:
         problem = f"ManagedJob {job.stem} belongs to release {observed.resource.meta.helm_release}"
         return _failure(Reason.NAME_TAKEN, f"{problem}; give this Job another name, or set {keys.STEM}")
     return _failure(Reason.SUPERSEDED, f"no ManagedJob asks for version {job.hash}")
+
+
+def _is_no_older(run: Run, job: Job) -> bool:
+    """Times are in whole seconds. A run that got a Job in the stand-in's own second cannot have ended before it."""
+    enqueued, created = run.created_at or LONG_AGO, job.meta.created or LONG_AGO
+    return enqueued > created or (enqueued == created and bool(run.uid))
 
 
 def _failure(reason: Reason, message: str) -> Result:
