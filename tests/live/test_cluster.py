@@ -111,7 +111,7 @@ def test_helm_installs_into_the_namespace(helm: Helm, ns: Namespace, tmp_path: P
 def test_a_timeout_says_what_it_last_saw(ns: Namespace) -> None:
     with pytest.raises(AssertionError, match="last saw 'Active'"):
         wait_for(lambda: ns.get("namespace", ns.name)["status"]["phase"], 0, until=lambda seen: not seen)
-    with pytest.raises(AssertionError, match='"absent" not found'):
+    with pytest.raises(AssertionError, match="has no job absent"):
         ns.wait_for_job("absent", timeout=0)
 
 

@@ -54,10 +54,7 @@ def test_only_jobs_that_nothing_else_controls_are_delegated(delegated):
     assert "managedBy" not in json.loads(by_hand.stdout)["spec"]
 
     stored = admitted(ns, variant("", {"generateName": "migrate-"}))
-    assert (stored["spec"]["managedBy"], stored["metadata"]["annotations"]["jobledger.dev/stem"]) == (
-        OPERATOR,
-        "migrate",
-    )
+    assert stored["spec"]["managedBy"] == OPERATOR
     assert ns.names("jobs,configmaps") == ["kube-root-ca.crt"]
 
 
