@@ -51,7 +51,9 @@ class Operator:
         return _get("/readyz").startswith("ok")
 
     def has_reconciled(self, stems: int) -> bool:
-        series = dict(re.findall(r"(?m)^jobledger_(\w+) (\S+)$", _get("/metrics")))
+        """It is asked many times a second, so for these two alone: every stem's series would outweigh the work."""
+        wanted = "name[]=jobledger_reconcile_seconds_count&name[]=jobledger_queue_depth"
+        series = dict(re.findall(r"(?m)^jobledger_(\w+) (\S+)$", _get(f"/metrics?{wanted}")))
         return float(series["reconcile_seconds_count"]) >= stems and not float(series["queue_depth"])
 
     def cpu_seconds(self) -> float:

@@ -6,8 +6,9 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs
 
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, generate_latest
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +33,10 @@ def serve(port: int, probes: Mapping[str, Callable[[], bool]]) -> None:
         timeout = 10
 
         def do_GET(self) -> None:
-            path = self.path.partition("?")[0]
+            path, _, query = self.path.partition("?")
             if path == "/metrics":
-                self._answer(200, generate_latest())
+                wanted = parse_qs(query).get("name[]")
+                self._answer(200, generate_latest(REGISTRY.restricted_registry(wanted) if wanted else REGISTRY))
             elif path in probes:
                 self._answer(*((200, b"ok\n") if probes[path]() else (503, b"not yet\n")))
             else:
