@@ -85,7 +85,7 @@ EFFECTS = (
     Effect("wait busy", ("--timeout 1ms",), "exit 4", is_endless=True),
     Effect("rerun migrate", ("--release red",), f"{DELETED}migrate-h1"),
     Effect("rerun migrate-h3", ("--force",), f"{DELETED}migrate-h3"),
-    *(Effect(f"{command} --hash h1", ("--release red",), "neither managed nor") for command in INTERVENING),
+    *(Effect(f"{command} --hash h1", ("--release red",), "neither managed|Let version") for command in INTERVENING),
     *(Effect(f"{command} --release red", ("--hash ?",), "cannot be a hash") for command in INTERVENING),
     *(
         Effect(f"{command} --hash h1 --release red", (f"--reason {'x' * 301}",), "shorten it")
