@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from jobledger.api.admission import Admission, Admitted
 from jobledger.api.reading import now
-from jobledger.core import keys
+from jobledger.core.cluster import releases
 from jobledger.core.cluster.objects import Job
 from jobledger.core.deploys import delegated
 from jobledger.core.deploys.forecast import Forecast
@@ -20,8 +20,6 @@ from jobledger.core.views import entries
 from jobledger.kube import kinds
 from jobledger.kube.client import Client
 from jobledger.kube.errors import Refused
-
-_NOT_OURS = f"!{keys.LEDGER},!{keys.SNAPSHOT},!{keys.LOG}"
 
 
 class Foreseen(NamedTuple):
@@ -85,7 +83,7 @@ class Foresight:
             return [*({name_of(tree): tree for tree in live or ()} | coming).values()]
         kind = kinds.BY_NAME[step.kind]
         try:
-            return list(self._client.metadata(kind, self._namespace, _NOT_OURS))
+            return list(self._client.metadata(kind, self._namespace, releases.NOT_OURS))
         except Refused:
             self._unread.append(f"to list {kind.plural}")
             return ()

@@ -12,6 +12,7 @@ from typing import assert_never
 
 from jobledger.core import keys
 from jobledger.core.ansible.record import PodRecord
+from jobledger.core.cluster import releases
 from jobledger.core.cluster.objects import CronJob, Job, Meta, Snapshot
 from jobledger.core.engine import actions
 from jobledger.core.engine.observed import Observed, Refusal
@@ -30,8 +31,6 @@ from jobledger.operator.pod_logs import PodLogs
 from jobledger.operator.queue import Key
 
 log = logging.getLogger(__name__)
-
-_NOT_OURS = f"!{keys.LEDGER},!{keys.SNAPSHOT},!{keys.LOG}"
 
 
 class Actor:
@@ -131,7 +130,7 @@ class Actor:
 
     def _list(self, kind: str) -> list[Tree]:
         if kind != kinds.JOB_POLICY.kind:
-            return list(self._client.metadata(kinds.BY_NAME[kind], self._key.namespace, _NOT_OURS))
+            return list(self._client.metadata(kinds.BY_NAME[kind], self._key.namespace, releases.NOT_OURS))
         try:
             return list(self._client.list(kinds.JOB_POLICY, self._key.namespace))
         except NotFound:  # Without the CRD there are none.

@@ -57,33 +57,15 @@ def job_policy() -> Tree:
         "maxItems": _MOST_RULES,
         "items": {"x-kubernetes-preserve-unknown-fields": True},
     }
-    schema = {
-        "description": "Options for the delegated Jobs of a namespace.",
-        "type": "object",
-        "required": ["spec"],
-        "properties": {
-            "apiVersion": {"type": "string"},
-            "kind": {"type": "string"},
-            "metadata": {"type": "object"},
-            "spec": {"description": "The rules.", "type": "object", "properties": {"rules": rules}},
-            "status": _status_of(PolicyStatus) | {"description": "What each rule has matched."},
-        },
-    }
+    spec = {"description": "The rules.", "type": "object", "properties": {"rules": rules}}
+    status = _status_of(PolicyStatus) | {"description": "What each rule has matched."}
+    schema = _schema("Options for the delegated Jobs of a namespace.", spec=spec, status=status)
     return _crd(kinds.JOB_POLICY, "jp", schema, _POLICY_COLUMNS)
 
 
 def job_approval() -> Tree:
-    schema = {
-        "description": "Lets one version run, of the stem that it is named after. jobledger approve writes it.",
-        "type": "object",
-        "required": ["spec"],
-        "properties": {
-            "apiVersion": {"type": "string"},
-            "kind": {"type": "string"},
-            "metadata": {"type": "object"},
-            "spec": schema_of(Approval) | {"description": "What is approved, and by whom."},
-        },
-    }
+    what = "Lets one version run, of the stem that it is named after. jobledger approve writes it."
+    schema = _schema(what, spec=schema_of(Approval) | {"description": "What is approved, and by whom."})
     columns = [{"name": name.title(), "type": "string", "jsonPath": f".spec.{name}"} for name in Approval.model_fields]
     return _crd(kinds.JOB_APPROVAL, "japp", schema, columns)
 
@@ -96,19 +78,18 @@ def _definition(
     status: Tree = _status_of(Status) | {"default": {"observedGeneration": -1}}
     for name in schema_of(foreign)["properties"]:
         del status["properties"][name]
-    schema = {
-        "description": f"{what}, and is remembered in the ConfigMap jobledger.<name>.",
-        "type": "object",
-        "required": ["spec"],
-        "properties": {
-            "apiVersion": {"type": "string"},
-            "kind": {"type": "string"},
-            "metadata": {"type": "object", "properties": {"name": {"type": "string", "maxLength": JOB_NAME_LIMIT}}},
-            "spec": schema_of(spec) | {"description": "What to run, and when."},
-            "status": status | {"description": "A view of the ledger."},
-        },
-    }
+    schema = _schema(
+        f"{what}, and is remembered in the ConfigMap jobledger.<name>.",
+        metadata={"type": "object", "properties": {"name": {"type": "string", "maxLength": JOB_NAME_LIMIT}}},
+        spec=schema_of(spec) | {"description": "What to run, and when."},
+        status=status | {"description": "A view of the ledger."},
+    )
     return _crd(kinds.BY_NAME[kind], short_name, schema, columns)
+
+
+def _schema(description: str, **parts: Tree) -> Tree:
+    common = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
+    return {"description": description, "type": "object", "required": ["spec"], "properties": common | parts}
 
 
 def _status_of(model: type[BaseModel]) -> Tree:

@@ -10,6 +10,9 @@ from jobledger.core.manifest.deployers import outlives_its_release
 from jobledger.core.manifest.metadata import ANNOTATIONS
 from jobledger.core.manifest.tree import Tree, mapping, text
 
+NOT_OURS = f"!{keys.LEDGER},!{keys.SNAPSHOT},!{keys.LOG}"
+"""Selects what may be a release's, among ConfigMaps of which most may be the operator's."""
+
 
 class Release(NamedTuple):
     """Two deployers may each have one of a name."""

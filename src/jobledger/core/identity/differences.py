@@ -15,7 +15,7 @@ from jobledger.core.manifest.patch import apply, discard
 from jobledger.core.manifest.tree import Tree, mapping, sequence, text
 from jobledger.core.text.excerpts import one_line
 
-_GENERATED_LABELS = (*keys.JOB_NAME_LABELS, keys.JOB_UID, "controller-uid")
+_GENERATED_LABELS = (*keys.JOB_NAME_LABELS, *keys.JOB_UID_LABELS)
 _LONGEST_VALUE = 70
 _MAPS = ("metadata", "labels", "annotations")
 _FACETS = {"command": ("command", "args"), "env": ("env", "envFrom"), "resources": ("resources",)}

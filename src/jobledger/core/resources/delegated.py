@@ -55,6 +55,10 @@ class DelegatedJob:
         return tree
 
     @cached_property
+    def own_spec(self) -> Tree:
+        return own_spec(self.manifest, self.job.stem)
+
+    @cached_property
     def pin(self) -> Pin | None:
         try:
             pin = Pin.model_validate_json(self.job.meta.annotations.get(keys.PINNED, ""))
@@ -110,7 +114,7 @@ class DelegatedJob:
         )
 
     def _spec(self, pin: Pin) -> Spec:
-        options, spec = self.options, own_spec(self.manifest, self.job.stem)
+        options, spec = self.options, self.own_spec
         spec = patch.apply(spec, [*patch.discard(spec, (), "suspend"), *make_sidecars(spec, options.sidecars)])
         labels, annotations = (for_the_run(mapping(self.manifest, "metadata", f)) for f in ("labels", "annotations"))
         annotations |= {keys.CONTAINER_NAME: "keep", keys.COPY_OF: f"{self.job.meta.name}/{self.uid}"}

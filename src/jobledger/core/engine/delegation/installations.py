@@ -83,7 +83,7 @@ def _anew(request: DelegatedJob, ledger: Ledger, seen: Seen) -> Ledger:
     witnesses = {release: _witnesses(objects) for release, objects in seen.items() if is_own[release]}
     is_looking = may_precede and not request.owner and request.options.run == "once"
     ledger = updated(ledger, installed_since=asked if may_precede and not witnesses else None, is_looking=is_looking)
-    return updated(ledger, witnesses=witnesses) if len(witnesses) <= _RELEASES else _with_none(ledger)
+    return _with_witnesses(ledger, witnesses)
 
 
 def _with_newcomers(ledger: Ledger, seen: Seen) -> Ledger:
@@ -93,11 +93,13 @@ def _with_newcomers(ledger: Ledger, seen: Seen) -> Ledger:
         return ledger
     born = {release: _born(objects) for release, objects in seen.items() if release not in ledger.witnesses}
     new = {each: _witnesses(seen[each]) for each, at in born.items() if since <= at <= (run.finished_at or at) + _AFTER}
-    witnesses = ledger.witnesses | new
-    return updated(ledger, witnesses=witnesses) if len(witnesses) <= _RELEASES else _with_none(ledger)
+    return _with_witnesses(ledger, ledger.witnesses | new)
 
 
-def _with_none(ledger: Ledger) -> Ledger:
+def _with_witnesses(ledger: Ledger, witnesses: dict[str, dict[str, str]]) -> Ledger:
+    """Of too many releases none is kept, since the one left out could be the Job's own."""
+    if len(witnesses) <= _RELEASES:
+        return updated(ledger, witnesses=witnesses)
     return updated(ledger, witnesses={}, installed_since=None, is_looking=False)
 
 

@@ -7,7 +7,7 @@ from jobledger.core.cluster.objects import Meta
 from jobledger.core.engine.actions import ListAll, PinVersion, Read, Step, WakeAt
 from jobledger.core.engine.observed import Observed
 from jobledger.core.engine.requests import DEPLOY_TIME
-from jobledger.core.identity.delegated import own_spec, version_of
+from jobledger.core.identity.delegated import version_of
 from jobledger.core.identity.inputs import input_fingerprint, used_by
 from jobledger.core.identity.rendering import HashedInput
 from jobledger.core.manifest import containers
@@ -75,7 +75,7 @@ def _pinning(request: DelegatedJob, observed: Observed, now: datetime) -> Step:
 
 
 def _pod(request: DelegatedJob) -> Tree:
-    return mapping(own_spec(request.manifest, request.job.stem), *POD)
+    return mapping(request.own_spec, *POD)
 
 
 def _config_maps(request: DelegatedJob) -> dict[str, set[frozenset[str]]]:
