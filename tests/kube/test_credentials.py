@@ -21,6 +21,11 @@ def _at_home(desk: Desk, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("HOME", str(desk.home))
 
 
+@pytest.fixture
+def files_expire_at_once(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("jobledger.kube.credentials._FILE_SECONDS", 0)
+
+
 def connected(desk: Desk, config: Any, **files: str) -> Client:
     desk.write({"config": config} | files)
     return Client(connect(str(desk.home / "config")))
@@ -31,12 +36,21 @@ def visit(desk: Desk, client: Client) -> Visit:
     return desk.network.visits[-1]
 
 
+@pytest.mark.usefixtures("files_expire_at_once")
 def test_a_token_file_is_read_again_and_may_be_empty_meanwhile(desk: Desk) -> None:
     client, seen = connected(desk, kubeconfig(user={"tokenFile": "token"}), token="a"), []
     for content in ("a", "b", "", "c\n"):
         desk.write({"token": content})
         seen.append(visit(desk, client).authorization)
     assert seen == ["Bearer a", "Bearer b", "Bearer b", "Bearer c"]
+
+
+def test_files_are_not_read_for_each_request(desk: Desk, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("jobledger.kube.credentials._FILE_SECONDS", 600)
+    config = kubeconfig(user={"tokenFile": "token"}, certificate_authority="ca")
+    visit(desk, client := connected(desk, config, token="a", ca="$ca_crt"))
+    desk.write({"token": "b", "ca": "$old_ca_crt"})
+    assert visit(desk, client).authorization == "Bearer a"
 
 
 def test_a_token_that_is_no_header_is_not_quoted(desk: Desk) -> None:
@@ -46,6 +60,7 @@ def test_a_token_that_is_no_header_is_not_quoted(desk: Desk) -> None:
     assert "hunter2" not in str(caught.value)
 
 
+@pytest.mark.usefixtures("files_expire_at_once")
 def test_certificate_files_are_read_again(desk: Desk) -> None:
     config = kubeconfig(user={"client-certificate": "crt", "client-key": "key"}, certificate_authority="ca")
     client = connected(desk, config, crt="$alice_crt", key="$alice_key", ca="$old_ca_crt")

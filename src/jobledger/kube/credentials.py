@@ -1,11 +1,14 @@
 """Who we are to the API server, and how long that holds."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from jobledger.kube.errors import ClusterError
+
+_FILE_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -14,10 +17,18 @@ class Credential:
     certificate: bytes = field(default=b"", repr=False)
     """The chain and its key, in PEM."""
     expires: float = field(default=math.inf, compare=False)
-    """In seconds since the epoch. What comes from a file has 0, since files are rotated without notice."""
+    """In seconds since the epoch."""
 
 
 Source = Callable[[], Credential]
+
+
+def next_reading() -> float:
+    """When what has just come from a file expires, since files are rotated without notice.
+
+    Reading them for every request would more than double how often a thread must wait for the interpreter.
+    """
+    return time.time() + _FILE_SECONDS
 
 
 class Token:
@@ -36,7 +47,7 @@ class Token:
                 raise
         if not self._token:
             raise ClusterError(f"the token file {self._file} is empty; log in again")
-        return Credential(bearer(self._token, f"the token in {self._file}"), expires=0)
+        return Credential(bearer(self._token, f"the token in {self._file}"), expires=next_reading())
 
 
 def bearer(token: str, origin: str) -> str:

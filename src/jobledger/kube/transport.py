@@ -11,7 +11,7 @@ import urllib3
 from urllib3.util import Url
 
 from jobledger.kube import tls
-from jobledger.kube.credentials import Credential, Source
+from jobledger.kube.credentials import Credential, Source, next_reading
 
 _POOL_SIZE = 32
 
@@ -20,7 +20,7 @@ _POOL_SIZE = 32
 class Endpoint:
     url: str
     authorities: Callable[[], bytes] = bytes
-    """Asked at every request, since a file may be rotated."""
+    """Asked again and again, since a file may be rotated."""
     verifies: bool = True
     server_name: str = ""
     proxy: Url | None = field(default=None, repr=False)
@@ -32,7 +32,8 @@ class Transport:
     def __init__(self, endpoint: Endpoint, source: Source) -> None:
         self._endpoint, self._source, self._lock = endpoint, source, threading.Lock()
         self._credential, self._thread = Credential(expires=0), threading.local()
-        self._loaded = (endpoint.authorities(), b"")
+        self._authorities, self._authorities_expire = endpoint.authorities(), next_reading()
+        self._loaded = (self._authorities, b"")
         self.pool = pool(endpoint)
 
     def authorize(self) -> str:
@@ -40,8 +41,10 @@ class Transport:
         with self._lock:
             if time.time() >= self._credential.expires:
                 self._credential = self._source()
+            if time.time() >= self._authorities_expire:
+                self._authorities, self._authorities_expire = self._endpoint.authorities(), next_reading()
             self._thread.given = self._credential
-            if (wanted := (self._endpoint.authorities(), self._credential.certificate)) != self._loaded:
+            if (wanted := (self._authorities, self._credential.certificate)) != self._loaded:
                 self.pool.connection_pool_kw["ssl_context"] = tls.context(*wanted, verifies=self._endpoint.verifies)
                 self.pool.clear()
                 self._loaded = wanted

@@ -15,7 +15,7 @@ from jobledger.kube import proxies
 from jobledger.kube.config import exec_plugin, oidc
 from jobledger.kube.config.schema import Cluster, Named, User
 from jobledger.kube.connection import Overrides
-from jobledger.kube.credentials import Credential, Source, Token, read
+from jobledger.kube.credentials import Credential, Source, Token, next_reading, read
 from jobledger.kube.errors import ClusterError
 from jobledger.kube.transport import Endpoint
 
@@ -98,7 +98,7 @@ def _with_certificate(user: User, header: Source) -> Credential:
         raise ClusterError("the kubeconfig has a client certificate without its key; set client-key")
     chain = user.client_certificate_data or read(user.client_certificate, "client-certificate")
     key = user.client_key_data or read(user.client_key, "client-key")
-    return replace(header(), certificate=_KEY.sub(b"", chain) + b"\n" + key, expires=0)
+    return replace(header(), certificate=_KEY.sub(b"", chain) + b"\n" + key, expires=next_reading())
 
 
 def _authorities(cluster: Cluster) -> bytes:
