@@ -520,17 +520,16 @@ def test_the_later_of_two_namesakes_is_declined(cluster: Cluster) -> None:
     assert cluster.get(MANAGED_JOB, STEM)["status"]["state"] == "running"
 
 
-@pytest.mark.parametrize(
-    ("change", "subresource", "is_resumed"),
-    [
-        ({"status": {"conditions": [{"type": "Suspended", "status": "True"}]}}, "status", True),
-        ({"status": {"conditions": [{"type": "Failed", "status": "True"}]}}, "status", False),
-        ({"metadata": {"annotations": {keys.STOPPED: "by another leader"}}}, "", False),
-        ({"metadata": {"labels": {keys.KUEUE_QUEUE: "batch"}}}, "", False),
-        (None, "", False),
-    ],
-    ids=["noted as suspended", "failed", "stopped", "given to Kueue", "deleted"],
-)
+MEANWHILE = {
+    "noted as suspended": ({"status": {"conditions": [{"type": "Suspended", "status": "True"}]}}, "status", True),
+    "failed": ({"status": {"conditions": [{"type": "Failed", "status": "True"}]}}, "status", False),
+    "stopped": ({"metadata": {"annotations": {keys.STOPPED: "by another leader"}}}, "", False),
+    "given to Kueue": ({"metadata": {"labels": {keys.KUEUE_QUEUE: "batch"}}}, "", False),
+    "deleted": (None, "", False),
+}
+
+
+@pytest.mark.parametrize(("change", "subresource", "is_resumed"), MEANWHILE.values(), ids=MEANWHILE)
 def test_a_resume_that_conflicts_is_repeated_only_if_the_decision_stands(cluster, change, subresource, is_resumed):
     def be_quicker(request):
         kind, name, _ = target(request)
@@ -542,3 +541,21 @@ def test_a_resume_that_conflicts_is_repeated_only_if_the_decision_stands(cluster
     cluster.intercept = be_quicker
     cluster.step()
     assert [job.suspended for job in cluster.jobs] == [not is_resumed]
+
+
+@pytest.mark.parametrize(("change", "subresource", "is_resumed"), MEANWHILE.values(), ids=MEANWHILE)
+def test_a_resume_takes_the_watchs_version_only_if_the_decision_stands(cluster, change, subresource, is_resumed):
+    def be_quicker(request):
+        if (request.method, target(request)[0]) == ("PUT", CONFIG_MAP) and cluster.jobs:
+            cluster.recover()
+            name = cluster.jobs[0].meta.name
+            cluster.patch(JOB, name, change, subresource) if change else cluster.delete(JOB, name)
+            cluster.operator.sync()
+            cluster.server.requests.clear()
+
+    cluster.apply("a")
+    cluster.intercept = be_quicker
+    cluster.step()
+    assert [job.suspended for job in cluster.jobs] == [not is_resumed]
+    of_the_job = [request.method for request in cluster.server.requests if target(request)[0] == JOB]
+    assert of_the_job == (["PATCH"] if is_resumed else ["PATCH", "GET"])

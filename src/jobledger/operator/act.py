@@ -39,7 +39,7 @@ class Actor:
 
     def __init__(self, client: Client, cache: Cache, key: Key, observed: Observed, config_map: Tree | None) -> None:
         self._client, self._key, self._config_map = client, key, config_map
-        self._dependencies, self.observed = cache.dependencies, observed
+        self._cache, self._dependencies, self.observed = cache, cache.dependencies, observed
         self._pod_logs = PodLogs(client, key.namespace, self._log)
 
     def act(self, action: actions.Action, now: datetime) -> None:
@@ -218,11 +218,13 @@ class Actor:
 
     def _patch_job(self, job: Job, patch: Tree) -> Tree:
         """The Job controller notes that a new Job is suspended just as we resume it, which changes no decision."""
-        try:
+        if not job.is_held:
             return self._client.patch(kinds.JOB, job.meta, patch)
+        watched = next((each for each in self._cache.jobs(self._key) if _is_alike(each, job)), job)
+        try:
+            return self._client.patch(kinds.JOB, watched.meta, patch)
         except Conflict:
-            found = get_job(self._client, self._key, job.meta.name) if job.is_held else None
-            if found is None or found != replace(job, meta=replace(job.meta, version=found.meta.version)):
+            if not ((found := get_job(self._client, self._key, job.meta.name)) and _is_alike(found, job)):
                 raise
             return self._client.patch(kinds.JOB, found.meta, patch)
 
@@ -302,6 +304,11 @@ class Actor:
 
     def _log(self, message: str, **fields: str) -> None:
         log.info("%s", message, extra={"fields": {"namespace": self._key.namespace, "stem": self._key.stem} | fields})
+
+
+def _is_alike(one: Job, other: Job) -> bool:
+    """Whether they differ only in what no decision reads."""
+    return one == replace(other, meta=replace(other.meta, version=one.meta.version))
 
 
 def _is_terminating(error: ClusterError) -> bool:
