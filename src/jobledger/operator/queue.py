@@ -62,8 +62,9 @@ class Queue:
             elif key not in self._lines.get(key.namespace, ()):
                 if urgent and key in self._lines.get(_BACKLOG, ()):
                     self._leave(_BACKLOG, key)
-                self._lines.setdefault(key.namespace if urgent else _BACKLOG, OrderedDict())[key] = None
-                self._changed.notify()
+                self._lines.setdefault(line := key.namespace if urgent else _BACKLOG, OrderedDict())[key] = None
+                if self._can_serve(line):  # Or else a burst would wake a worker in vain for each key.
+                    self._changed.notify()
 
     def add_after(self, key: Key, seconds: float) -> None:
         """Only a key's earliest timer is kept: the pass that it causes sets the next."""
@@ -112,8 +113,11 @@ class Queue:
 
     def _next_line(self) -> str | None:
         self._fire_timers()
-        served, has_room = {each.line for each in self._busy.values()}, len(self._busy) < self._limit
-        return next((line for line in self._lines if line not in served or (has_room and line != _BACKLOG)), None)
+        return next(filter(self._can_serve, self._lines), None)
+
+    def _can_serve(self, line: str) -> bool:
+        has_room = len(self._busy) < self._limit and line != _BACKLOG
+        return has_room or all(each.line != line for each in self._busy.values())
 
     def _others_right_of_way(self, key: Key) -> float:
         """How much longer it lasts. It is brief, since a pass may hang."""
