@@ -15,12 +15,13 @@ from jobledger.core.manifest.tree import Tree
 from jobledger.kube import kinds
 from tests.live.faults.api import Api
 from tests.live.faults.workload import deploy
-from tests.live.harness import Namespace
+from tests.live.harness import Namespace, wait_for
 
 MOST_RATIO, MOST_LATENCY_MS, MOST_DELAY = 2, 250, 1
 _LANES, _CHANGES_EACH = 2, 30
 _PAUSE = 0.1
 """Before each launch that is timed, so that none meets what the last one left to do."""
+_AFTERMATH_SECONDS = 900
 _STAGES = ("created", "resumed")
 _WATCHED = [(kind, f"{keys.INSTANCE}=timed") for kind in (kinds.CONFIG_MAP, kinds.MANAGED_JOB)]
 _JOBS_CREATED = "jobledger_jobs_created_total"
@@ -91,7 +92,7 @@ def _burst(
 
     leader = replicas.await_rest()
     usual = statistics.median(launch() for _ in range(20))
-    times, began, before = [], time.monotonic(), leader.metric(_JOBS_CREATED)
+    pods, times, began, before = _count_pods(noisy), [], time.monotonic(), leader.metric(_JOBS_CREATED)
     with ThreadPoolExecutor(8) as pool:
         created = [pool.submit(noisy.create, plural, make(f"{plural}-{number}")) for number in range(count)]
         while not times or leader.metric(_JOBS_CREATED) < before + len(times) + count:
@@ -100,8 +101,15 @@ def _burst(
                 if each.done():
                     each.result()
     seconds = time.monotonic() - began
+    # What it leaves to do would slow the launches that the next burst is compared with.
+    wait_for(lambda: _count_pods(noisy) >= pods + count, _AFTERMATH_SECONDS)
     replicas.await_rest()
     return usual, times, seconds
+
+
+def _count_pods(api: Api) -> int:
+    page = api.get("pods?limit=1")
+    return len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
 
 
 def _change(api: Api, sightings: Sightings, name: str, change: str, *, has_a_node: bool = False) -> Sample:
