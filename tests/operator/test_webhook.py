@@ -5,12 +5,14 @@ import os
 import socket
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
+from types import SimpleNamespace
 
 import pytest
 
 from jobledger.operator import listening
-from jobledger.operator.admission import certificate, review
+from jobledger.operator.admission import certificate, review, server
 from jobledger.operator.admission.bundle import joining
+from jobledger.operator.admission.pace import JOBS_AT_ONCE
 from jobledger.operator.admission.server import LARGE_VALUES, MOST_BYTES, MOST_VALUES, count_values
 from tests.core.test_admission import job
 from tests.operator.server import eventually, listing, refusal
@@ -103,6 +105,18 @@ def test_a_large_job_or_a_busy_namespace_holds_up_only_its_like(port):
         assert port.ask(manifest=large) == (503, b"jobledger is busy with other large Jobs; try again")
         assert port.ask("a") == (503, b"jobledger is busy with other Jobs of this namespace; try again")
     assert port.ask(manifest=large)[0] == 200
+
+
+def test_a_paced_answer_is_held_outside_its_namespaces_places(port, monkeypatch):
+    def sleep(seconds):
+        with port.server.namespaces.passing(b"shop"), port.server.namespaces.passing(b"shop"):
+            pauses.append(seconds)
+
+    pauses = []
+    port.sync(listing())
+    monkeypatch.setattr(server, "time", SimpleNamespace(monotonic=lambda: 100.0, sleep=sleep))
+    assert {port.ask()[0] for _ in range(JOBS_AT_ONCE + 2)} == {200}
+    assert pauses == pytest.approx([0] * JOBS_AT_ONCE + [0.1, 0.2], abs=1e-6)
 
 
 def test_idle_connections_give_way_to_one_that_is_used(port, monkeypatch):

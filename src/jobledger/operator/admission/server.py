@@ -1,4 +1,4 @@
-"""The HTTPS port, which takes a JSON object and answers with one.
+"""The HTTPS port, which takes an AdmissionReview and answers with one.
 
 Parsed, JSON takes up to sixty times its size. So large requests take turns, and ordinary ones never wait for them.
 Threads share one processor, so a namespace's requests take turns too, or its burst would slow down all the others.
@@ -16,6 +16,7 @@ from typing import Any
 from jobledger.core.manifest.tree import Tree
 from jobledger.kube.client import json_object
 from jobledger.operator import listening
+from jobledger.operator.admission.pace import Pace
 from jobledger.operator.turnstile import Busy, Turnstile
 
 # The API server takes objects of up to 3 MiB, and an update's review holds two.
@@ -44,6 +45,7 @@ class HttpsServer(listening.Server):
         super().__init__(port, _Handler)
         self._context, self.answer, self.keeps_alive = context, answer, True
         self.large, self.namespaces = Turnstile(1, "large Jobs"), Turnstile(2, "Jobs of this namespace")
+        self.pace = Pace()
 
     def get_request(self) -> tuple[socket.socket, Any]:
         plain, address = super().get_request()
@@ -65,13 +67,18 @@ class _Handler(listening.Handler):
 
     def do_POST(self) -> None:
         try:
-            code, media, body = 200, "application/json", json.dumps(self._answer())
+            code, media, body = 200, "application/json", self._paced_answer()
         except (Unanswerable, Busy) as error:
             code, media, body = error.code if isinstance(error, Unanswerable) else 503, "text/plain", str(error)
         self.close_connection |= code != 200 or not self.server.keeps_alive
         self.reply(code, media, body.encode())
 
-    def _answer(self) -> Tree:
+    def _paced_answer(self) -> str:
+        answer, due = self._answer(time.monotonic())
+        time.sleep(max(due - time.monotonic(), 0))  # By now it holds no place, and the request's memory is free.
+        return json.dumps(answer)
+
+    def _answer(self, arrived: float) -> tuple[Tree, float]:
         length = self._length()
         with ExitStack() as turn:
             if length > LARGE_BYTES:
@@ -83,7 +90,8 @@ class _Handler(listening.Handler):
             if values > LARGE_VALUES and length <= LARGE_BYTES:
                 turn.enter_context(self.server.large.passing())
             # `json` would take UTF-16 too, in which the count means nothing.
-            return self.server.answer({} if b"\0" in body[:4] else json_object(body))
+            answer = self.server.answer(review := {} if b"\0" in body[:4] else json_object(body))
+            return answer, self.server.pace.due(review, answer, arrived)
 
     def _length(self) -> int:
         length = self.headers.get("Content-Length", "")
