@@ -134,6 +134,25 @@ def test_a_hook_that_cannot_start_gives_way_to_its_fix(cluster, name):
     assert cluster.states[0] == "superseded"
 
 
+def test_a_pod_that_started_unseen_does_not_give_way(cluster):
+    cluster.starts_as = waiting("ImagePullBackOff")
+    start(cluster, hook("slow"))
+    cluster.ask(hook("next"))
+    cluster.operator.sync()
+    cluster.start_container()
+    cluster.operator.run_pass()
+    assert (cluster.states, cluster.copies[0]["spec"]["suspend"]) == (["running", "updating"], False)
+
+
+@pytest.mark.parametrize("rule", [{}, {"start-deadline": "10m"}], ids=str)
+def test_a_run_that_nothing_would_stop_costs_no_list_of_pods(cluster, rule):
+    cluster.rule(**rule)
+    cluster.starts_as = waiting("ContainerCreating")
+    start(cluster, hook())
+    assert cluster.states == ["pending"]
+    assert not [each for each in cluster.server.requests if keys.JOB_UID in str(each.query)]
+
+
 def test_a_slow_start_does_not_give_way_while_its_own_job_waits(cluster):
     cluster.starts_as = waiting("ContainerCreating")
     start(cluster, plain("a"))

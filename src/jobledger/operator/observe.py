@@ -37,14 +37,20 @@ def observe(client: Client, cache: Cache, key: Key) -> tuple[Observed, Tree | No
         observed = replace(observed, cron_job=_get_cron_job(client, key))
     for name in sorted(set(_jobs_to_refresh(observed))):
         observed = with_job(observed, name, get_job(client, key, name))
-    for uid in sorted(set(_pods_to_refresh(observed))):
-        pods = client.list(kinds.POD, key.namespace, f"{keys.JOB_UID}={uid}")
-        observed = _with_pods(observed, uid, list(map(Pod.parse, pods)))
+    observed = with_fresh_pods(client, observed, set(_pods_to_refresh(observed)))
     if observed.record or (resource and resource.reports):
         # It is read last: a pod writes it before ending, so it is no older than any verdict above.
         found = client.get(kinds.CONFIG_MAP, key.namespace, names.record_name(key.stem))
         observed = replace(observed, record=PodRecord.parse(found))
     return observed, config_map
+
+
+def with_fresh_pods(client: Client, observed: Observed, job_uids: set[str]) -> Observed:
+    """For each Job the API server goes through every pod of the namespace, so ask only where it matters."""
+    for uid in sorted(job_uids):
+        pods = client.list(kinds.POD, observed.namespace, f"{keys.JOB_UID}={uid}")
+        observed = _with_pods(observed, uid, list(map(Pod.parse, pods)))
+    return observed
 
 
 def _ledger_and_resources(client: Client, key: Key) -> tuple[Tree | None, list[Tree]]:
@@ -107,7 +113,7 @@ def _pods_to_refresh(observed: Observed) -> Iterator[str]:
     for uid, job in present.items():
         run = observed.ledger.run_of(uid)
         is_open = job.is_recorded and not job.is_sealed and not (run and run.final)
-        if is_open and (_has_unseen_exits(job, observed) or _may_be_stopped(job, observed)):
+        if is_open and _has_unseen_exits(job, observed):
             yield uid
     # A Job that was deleted unfinished leaves pods behind, which the next run must not overlap.
     if (
@@ -116,16 +122,6 @@ def _pods_to_refresh(observed: Observed) -> Iterator[str]:
         and last.uid not in present
     ):
         yield last.uid
-
-
-def _may_be_stopped(job: Job, observed: Observed) -> bool:
-    """For not having started: by its start deadline, or to give way to another version."""
-    if job.copy_of:
-        return not any(pod.is_running for pod in observed.pods_of(job))
-    if not (job.epoch and (resource := observed.resource) and resource.spec):
-        return False
-    is_outdated = (job.hash, job.epoch) != (resource.hash, resource.epoch)
-    return bool(resource.spec.start_deadline) or (is_outdated and not any(p.has_started for p in observed.pods_of(job)))
 
 
 def _has_unseen_exits(job: Job, observed: Observed) -> bool:
