@@ -15,13 +15,14 @@ from jobledger.core.manifest.tree import Tree
 from jobledger.kube import kinds
 from tests.live.faults.api import Api
 from tests.live.faults.workload import deploy
-from tests.live.harness import Namespace, wait_for
+from tests.live.harness import Namespace
 
 MOST_RATIO, MOST_LATENCY_MS, MOST_DELAY = 2, 250, 1
 _LANES, _CHANGES_EACH = 2, 30
 _PAUSE = 0.1
 """Before each launch that is timed, so that none meets what the last one left to do."""
-_AFTERMATH_SECONDS = 900
+_OWN_DEPTH = 2
+"""How many stems of the launches that are timed may be in the queue."""
 _STAGES = ("created", "resumed")
 _WATCHED = [(kind, f"{keys.INSTANCE}=timed") for kind in (kinds.CONFIG_MAP, kinds.MANAGED_JOB)]
 _JOBS_CREATED = "jobledger_jobs_created_total"
@@ -92,19 +93,21 @@ def _burst(
 
     leader = replicas.await_rest()
     usual = statistics.median(launch() for _ in range(20))
-    pods, times, began, before = _count_pods(noisy), [], time.monotonic(), leader.metric(_JOBS_CREATED)
+    pods, jobs, times, began = _count_pods(noisy), leader.metric(_JOBS_CREATED), [], time.monotonic()
+
+    def is_over() -> bool:
+        """Each of its Jobs has a pod, and the operator has caught up with that."""
+        is_launched = leader.metric(_JOBS_CREATED) >= jobs + len(times) + count
+        return is_launched and leader.depth() <= _OWN_DEPTH and _count_pods(noisy) >= pods + count
+
     with ThreadPoolExecutor(8) as pool:
         created = [pool.submit(noisy.create, plural, make(f"{plural}-{number}")) for number in range(count)]
-        while not times or leader.metric(_JOBS_CREATED) < before + len(times) + count:
+        while not (times and is_over()):
             times.append(launch())
             for each in created:
                 if each.done():
                     each.result()
-    seconds = time.monotonic() - began
-    # What it leaves to do would slow the launches that the next burst is compared with.
-    wait_for(lambda: _count_pods(noisy) >= pods + count, _AFTERMATH_SECONDS)
-    replicas.await_rest()
-    return usual, times, seconds
+    return usual, times, time.monotonic() - began
 
 
 def _count_pods(api: Api) -> int:

@@ -13,7 +13,7 @@ from tests.live.harness import Cluster, Helm, Namespace, Object, wait_for
 from tests.live.operator.harness import OPERATOR_PODS, Operator, create_namespaces
 
 _USER = "system:serviceaccount:jobledger:jobledger"
-_PASSES, _DEPTH = "jobledger_reconcile_seconds_count", "jobledger_queue_depth"
+_PASSES = "jobledger_reconcile_seconds_count"
 _PATIENCE = 900
 
 
@@ -34,6 +34,9 @@ class Replica:
         """It is asked many times a second, so for that one alone: every stem's series would outweigh the work."""
         page = urllib3.request("GET", f"http://{self._address}:8080/metrics?name[]={name}", timeout=60).data.decode()
         return float(re.findall(rf"(?m)^{name} (\S+)$", page)[0])
+
+    def depth(self) -> float:
+        return self.metric("jobledger_queue_depth")
 
     def peak_mebibytes(self) -> float:
         status = self._home.kubectl("exec", self._name, "--", "cat", "/proc/1/status").stdout
@@ -67,7 +70,7 @@ class Replicas:
     def await_rest(self, passes: int = 0) -> Replica:
         """The leader, once it has made that many passes and has nothing more to do."""
         leader = self.leader()
-        wait_for(lambda: leader.metric(_PASSES) >= passes and not leader.metric(_DEPTH), _PATIENCE)
+        wait_for(lambda: leader.metric(_PASSES) >= passes and not leader.depth(), _PATIENCE)
         return leader
 
     @contextmanager
