@@ -2,10 +2,11 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
-from jobledger.operator.queue import Key, Queue
+from jobledger.operator.queue import BURST, Key, Queue
 from tests.operator.server import eventually
 
 A, B, C = (Key("shop", f"jobledger.{stem}") for stem in "abc")
@@ -93,6 +94,24 @@ def test_a_second_worker_lets_another_namespaces_only_one_pass(monkeypatch: pyte
             with pytest.raises(TimeoutError):
                 second.result(0.05)
         second.result(60)
+
+
+@pytest.mark.parametrize(
+    ("waiting", "others_waiting", "now", "pause"),
+    [(BURST, 0, 0.75, 0.25), (BURST, 0, 1, 0), (BURST - 1, 0, 0.75, 0), (BURST, BURST, 0.75, 0)],
+    ids=["a burst", "its line has stood still", "no burst", "two bursts"],
+)
+def test_in_a_burst_even_the_first_worker_lets_others_pass(monkeypatch, waiting, others_waiting, now, pause):
+    monkeypatch.setattr("jobledger.operator.queue.time", clock := SimpleNamespace(monotonic=lambda: 0))
+    queue = Queue()
+    for namespace, count in (("shop", waiting), ("bank", others_waiting)):
+        for number in range(count + 1):
+            queue.add(Key(namespace, f"jobledger.{number}"))
+    with queue.take() as first:
+        clock.monotonic = lambda: 0.5
+        with queue.take() as other:
+            clock.monotonic = lambda: now
+            assert [queue._others_right_of_way(key) for key in (first, other)] == [pause, 0]
 
 
 def test_a_pass_that_hangs_loses_its_right_of_way(monkeypatch: pytest.MonkeyPatch) -> None:

@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 SPARE_WORKERS = 16
 """How many threads to start beyond the limit."""
+BURST = 20
+"""With so many keys waiting, no one of them is much the later for giving way."""
 _BACKLOG = "(backlog)"
 _RIGHT_OF_WAY_SECONDS = 1.0
 
@@ -86,6 +88,7 @@ class Queue:
         """Pause a key's worker while a namespace has no more workers than are ahead of it in its own.
 
         All share one interpreter, so the one launch of a quiet namespace would take as long as eight of a busy one.
+        In a burst even the first worker pauses, but not for so long that its line stops moving.
         """
         with self._changed:
             while key in self._busy and (seconds := self._others_right_of_way(key)) > 0:
@@ -121,10 +124,17 @@ class Queue:
 
     def _others_right_of_way(self, key: Key) -> float:
         """How much longer it lasts. It is brief, since a pass may hang."""
-        lines = [each.line for each in self._busy.values()]
-        ahead = lines[: list(self._busy).index(key)].count(self._busy[key].line)
-        since = (each.at for each in self._busy.values() if each.line != _BACKLOG and lines.count(each.line) <= ahead)
+        own, lines = self._busy[key].line, [each.line for each in self._busy.values()]
+        ahead = lines[: list(self._busy).index(key)].count(own)
+        others = [each for each in self._busy.values() if each.line not in (own, _BACKLOG)]
+        since = [each.at for each in others if lines.count(each.line) <= ahead]
+        if self._is_in_a_burst(own):
+            moved_up = max(each.at for each in self._busy.values() if each.line == own)
+            since += [min(each.at, moved_up) for each in others if not self._is_in_a_burst(each.line)]
         return max((at + _RIGHT_OF_WAY_SECONDS - time.monotonic() for at in since), default=0)
+
+    def _is_in_a_burst(self, line: str) -> bool:
+        return line != _BACKLOG and len(self._lines.get(line, ())) >= BURST
 
     def _leave(self, line: str, key: Key) -> None:
         del self._lines[line][key]
