@@ -17,12 +17,13 @@ def limit(ns: Namespace, resource: str, most: int) -> None:
     hard = {resource: str(most)}
     ns.apply({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "all"}, "spec": {"hard": hard}})
     wait_for(
-        lambda: ns.get("quota", "all")["status"], until=lambda now: now["hard"] == hard and resource in now["used"]
+        lambda: ns.get("resourcequota", "all")["status"],
+        until=lambda now: now["hard"] == hard and resource in now["used"],
     )
 
 
 def wait_for_use(ns: Namespace, resource: str, count: int) -> None:
-    wait_for(lambda: ns.get("quota", "all")["status"]["used"][resource], until=lambda used: used == str(count))
+    wait_for(lambda: ns.get("resourcequota", "all")["status"]["used"][resource], until=lambda used: used == str(count))
 
 
 @pytest.mark.parametrize(
@@ -73,11 +74,13 @@ def test_a_release_deploys_on_with_room_for_one_run_and_its_configuration(operat
 
 
 @under_helm3
-def test_and_when_others_have_filled_the_quota_since(operator, story, ns):
-    limit(ns, "count/jobs.batch", 6)
+def test_and_when_the_quota_has_become_full_since(operator, story, ns):
+    """It is filled by lowering it. Kubernetes miscounts for minutes if one Job goes just as another is created."""
+    limit(ns, "count/jobs.batch", 100)
     story.passes(A)
-    wait_for_use(ns, "count/jobs.batch", 2)
     ns.apply(*(job(f"other-{number}", "true") for number in range(4)))
+    wait_for_use(ns, "count/jobs.batch", 6)
+    limit(ns, "count/jobs.batch", 6)
     wait_for_use(ns, "count/jobs.batch", 5)
     story.passes(B)
     assert story.runs() == [ok(A), ok(B)]
