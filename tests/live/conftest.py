@@ -56,12 +56,11 @@ def embedded(cluster: Cluster) -> Cluster:
 def ns(cluster: Cluster, request: pytest.FixtureRequest) -> Iterator[Namespace]:
     """A new namespace, named after the test and ready for pods."""
     words = re.sub(r"[^a-z0-9]+", "-", request.node.name.lower())[:40].strip("-")
-    namespace = Namespace(cluster, f"{words}-{secrets.token_hex(3)}")
-    cluster.kubectl("create", "namespace", namespace.name)
-    wait_for(lambda: namespace.kubectl("get", "serviceaccount/default", "configmap/kube-root-ca.crt"))
+    namespace = cluster.create_namespace(f"{words}-{secrets.token_hex(3)}")
+    namespace.wait_until_ready_for_pods()
     yield namespace
     if not os.environ.get("JOBLEDGER_TEST_KEEP"):
-        cluster.kubectl("delete", "namespace", namespace.name, "--wait=false", "--ignore-not-found")
+        namespace.discard()
 
 
 @pytest.fixture

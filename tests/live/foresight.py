@@ -4,12 +4,15 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 
 from jobledger.api.plan import Planner
 from jobledger.api.reading import connect
 from jobledger.cli.helm.invocation import DryRun
 from jobledger.core.deploys.forecast import Forecast
-from tests.live.harness import Result, run, wait_for
+from tests.live.direct import Direct
+from tests.live.harness import Result, wait_for
 
 LAUNCHING = ("run", "queue", "replace")
 
@@ -39,10 +42,15 @@ def as_planned(helm: Callable[..., Result], namespace: str, *command: object, ch
     return result
 
 
+@cache
+def _direct(kubeconfig: str) -> Direct:
+    return Direct(Path(kubeconfig))
+
+
 def _launched(namespace: str) -> set[str]:
     """The UIDs of the real Jobs. One that is gone is still in a ledger, or in the Event of its pod's creation."""
-    listing = run("kubectl", "get", "jobs,configmaps,events", "--namespace", namespace, "--output=json")
-    found = json.loads(listing.stdout)["items"]
+    direct = _direct(os.environ["KUBECONFIG"])
+    found = [each for kind in ("jobs", "configmaps", "events") for each in direct.read(namespace, kind)["items"]]
     jobs = [each["metadata"] for each in found if each["kind"] == "Job" and "managedBy" not in each["spec"]]
     runs = [entry for each in found for entry in json.loads(each.get("data", {}).get("runs.json", "[]"))]
     creators = [each["involvedObject"] for each in found if each.get("reason") == "SuccessfulCreate"]

@@ -11,12 +11,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tests.live.reading import Reader
+from tests.live.direct import Direct, path_of
 
 IMAGE = os.environ.get("JOBLEDGER_TEST_IMAGE") or "localhost/jobledger:dev"
 BUSYBOX = "localhost/busybox:1"
 OTHER_BUSYBOX = "localhost/busybox:2"
 NOSHELL = "localhost/noshell:1"
+
+_WORKLOADS = ("managedjobs", "ansiblejobs", "cronjobs", "deployments", "statefulsets", "jobs", "pods")
 
 ROOT = Path(__file__).parents[2]
 
@@ -77,8 +79,12 @@ class Cluster:
         return run("kubectl", "--kubeconfig", self.kubeconfig, *arguments, stdin=stdin, check=check)
 
     @cached_property
-    def reader(self) -> Reader:
-        return Reader(self.kubeconfig)
+    def direct(self) -> Direct:
+        return Direct(self.kubeconfig)
+
+    def create_namespace(self, name: str) -> "Namespace":
+        self.direct.send("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+        return Namespace(self, name)
 
     def requests(self, namespace: str, service_account: str) -> list[Object]:
         """The audit event of each request a service account has made, oldest first. Embedded only."""
@@ -110,14 +116,14 @@ class Namespace:
         return found
 
     def find(self, kind: str, name: str) -> Object | None:
-        if self.cluster.reader.knows(kind):
-            return self.cluster.reader.read(self.name, kind, name)
+        if self.cluster.direct.knows(kind):
+            return self.cluster.direct.read(self.name, kind, name)
         found = self.kubectl("get", kind, name, "--output", "json", "--ignore-not-found").stdout
         return json.loads(found) if found else None
 
     def items(self, kind: str, selector: str = "") -> list[Object]:
-        if self.cluster.reader.knows(kind):
-            return self.cluster.reader.read(self.name, kind, selector=selector)["items"]
+        if self.cluster.direct.knows(kind):
+            return self.cluster.direct.read(self.name, kind, selector=selector)["items"]
         listing = self.kubectl("get", kind, "--selector", selector, "--output", "json").stdout
         return json.loads(listing)["items"]
 
@@ -139,6 +145,22 @@ class Namespace:
             return final.pop()
 
         return wait_for(outcome, timeout)
+
+    def wait_until_ready_for_pods(self) -> None:
+        wait_for(lambda: self.find("serviceaccount", "default") and self.find("configmap", "kube-root-ca.crt"))
+
+    def discard(self) -> None:
+        """A cluster that is about to go only needs its pods stopped, which takes far fewer requests."""
+        is_throwaway = os.environ.get("JOBLEDGER_TEST_THROWAWAY")
+        for path in [path_of(self.name, kind) for kind in _WORKLOADS] if is_throwaway else [self._path]:
+            self.cluster.direct.send("DELETE", path, {"propagationPolicy": "Background"})
+
+    def label(self, key: str, value: str) -> None:
+        assert self.cluster.direct.send("PATCH", self._path, {"metadata": {"labels": {key: value}}})
+
+    @property
+    def _path(self) -> str:
+        return f"/api/v1/namespaces/{self.name}"
 
     def describe(self) -> str:
         """What a person would look at first after a failure."""

@@ -14,7 +14,7 @@ import pytest
 
 from tests.live.harness import Cluster, Executions, Helm, Namespace
 from tests.live.operator.earlier import Earlier, unpack
-from tests.live.operator.harness import CRDS, DELEGATION, Operator, create_namespaces, delegate, install_crds
+from tests.live.operator.harness import CRDS, DELEGATION, Operator, create_namespaces, delegate, free_jobs, install_crds
 from tests.live.operator.plans import PlannedNamespace
 from tests.live.operator.story import HookStory, Story
 from tests.live.plugin import Plugin
@@ -46,12 +46,8 @@ class Pool:
         self.operator.stop()
         self.operator.remove()
         for ns in self.namespaces:
-            for name in ns.names("jobs", "jobledger.dev/stem"):
-                ns.kubectl(
-                    "patch", "job", name, "--type=merge", '--patch={"metadata":{"finalizers":null}}', check=False
-                )
-        names = [ns.name for ns in self.namespaces]
-        self.cluster.kubectl("delete", "namespace", *names, "--wait=false", "--ignore-not-found")
+            free_jobs(ns)
+            ns.discard()
         self.operator = None
 
 
@@ -119,8 +115,7 @@ def install(ns, crds, tmp_path):
         if operator.pods():
             operator.stop()
         operator.remove()
-    for name in ns.names("jobs", "jobledger.dev/stem"):
-        ns.kubectl("patch", "job", name, "--type=merge", '--patch={"metadata":{"finalizers":null}}', check=False)
+    free_jobs(ns)
 
 
 @pytest.fixture

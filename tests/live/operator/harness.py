@@ -3,10 +3,12 @@
 import json
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tests.live.direct import path_of
 from tests.live.harness import IMAGE, ROOT, Cluster, Executions, Helm, Namespace, Object, job, run, wait_for
 from tests.live.operator.plans import PlannedNamespace
 
@@ -35,21 +37,29 @@ def install_crds(cluster: Cluster) -> None:
 
 def delegate(ns: Namespace) -> None:
     """Label the namespace, and return once admission heeds that."""
-    ns.kubectl("label", "namespace", ns.name, "jobledger.dev/delegate=true", "--overwrite")
+    ns.label("jobledger.dev/delegate", "true")
     wait_for(lambda: admitted(ns, job("probe", "true"))["spec"]["managedBy"])
 
 
 def admitted(ns: Namespace, manifest: Object) -> Object:
     """What the API server would store."""
-    created = ns.kubectl("create", "--dry-run=server", "--output=json", "--filename=-", stdin=json.dumps(manifest))
-    return json.loads(created.stdout)
+    created = ns.cluster.direct.send("POST", f"{path_of(ns.name, 'jobs')}?dryRun=All&fieldValidation=Strict", manifest)
+    assert created, f"there is no namespace {ns.name}"
+    return json.loads(created)
+
+
+def free_jobs(ns: Namespace) -> None:
+    """Take off the finalizers of an operator that has gone."""
+    for each in ns.items("jobs", "jobledger.dev/stem"):
+        if "finalizers" in (metadata := each["metadata"]):
+            with suppress(AssertionError):  # As when a test has left a webhook that refuses it.
+                path = path_of(ns.name, "jobs", metadata["name"])
+                ns.cluster.direct.send("PATCH", path, {"metadata": {"finalizers": None}})
 
 
 def create_namespaces(cluster: Cluster, names: Sequence[str]) -> list[Namespace]:
-    items = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in names]
-    cluster.kubectl("create", "--filename", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
-    namespaces = [Namespace(cluster, name) for name in names]
-    wait_for(lambda: namespaces[-1].kubectl("get", "serviceaccount/default", "configmap/kube-root-ca.crt"))
+    namespaces = list(map(cluster.create_namespace, names))
+    namespaces[-1].wait_until_ready_for_pods()
     return namespaces
 
 
@@ -79,7 +89,7 @@ class Operator:
         self.home.kubectl(
             "delete", "clusterrole,clusterrolebinding", f"{self.global_name}.webhook", "--ignore-not-found"
         )
-        self.home.kubectl("delete", "namespace", self.home.name, "--ignore-not-found", "--wait=false")
+        self.home.discard()
 
     def install(self, *flags: str, chart: Path = CHART, **values: Any) -> None:
         """Install or upgrade, and wait until it is ready."""
@@ -115,7 +125,8 @@ class Operator:
     def metrics(self, pod: str = "") -> dict[str, float]:
         """Each series as it is spelt, labels included."""
         path = f"/api/v1/namespaces/{self.home.name}/pods/{pod or self.leader()}:8080/proxy/metrics"
-        lines = self.home.kubectl("get", "--raw", path).stdout.splitlines()
+        lines = (self.home.cluster.direct.send("GET", path) or b"").decode().splitlines()
+        assert lines, f"nothing answers at {path}"
         return {series: float(value) for series, _, value in (x.rpartition(" ") for x in lines if x[0] != "#")}
 
     def catch_up(self, ns: Namespace) -> None:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.live.direct import path_of
 from tests.live.harness import BUSYBOX, ROOT, Executions, Helm, Namespace, Object, wait_for
 from tests.live.plugin import Plugin
 
@@ -195,7 +196,7 @@ class Story:
     def close(self) -> None:
         """Leave no pod running, and nothing for the operator's gauges to count in a later test."""
         self.let_go()
-        self.ns.kubectl("delete", "managedjobs", "--all", "--wait=false")
+        self.ns.cluster.direct.send("DELETE", path_of(self.ns.name, "managedjobs"))
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Reading objects through one `kubectl proxy`. Tests poll, and a kubectl for each look would take half the cores."""
+"""Requests through one `kubectl proxy`. A kubectl for each look and each chore would take half the cores."""
 
 import atexit
 import json
@@ -16,8 +16,8 @@ from urllib.parse import urlencode
 _KINDS = {
     name: (root, plural)
     for root, plurals in {
-        "/api/v1": ("configmaps", "events", "pods", "serviceaccounts"),
-        "/apis/apps/v1": ("deployments",),
+        "/api/v1": ("configmaps", "events", "pods", "resourcequotas", "serviceaccounts"),
+        "/apis/apps/v1": ("deployments", "statefulsets"),
         "/apis/batch/v1": ("cronjobs", "jobs"),
         "/apis/coordination.k8s.io/v1": ("leases",),
         "/apis/jobledger.dev/v1alpha1": ("ansiblejobs", "managedjobs"),
@@ -27,30 +27,44 @@ _KINDS = {
 } | {"applications.argoproj.io": ("/apis/argoproj.io/v1alpha1", "applications")}
 
 
-class Reader:
+def path_of(namespace: str, kind: str, name: str = "") -> str:
+    root, plural = _KINDS[kind]
+    return f"{root}/namespaces/{namespace}/{plural}/{name}".rstrip("/")
+
+
+class Direct:
+    """Any fault but a 404 fails an assertion, which to `wait_for` is "not yet"."""
+
     def __init__(self, kubeconfig: Path) -> None:
         self._kubeconfig, self._socket, self._lock = kubeconfig, "", threading.Lock()
 
     def knows(self, kind: str) -> bool:
         return kind in _KINDS
 
-    def read(self, namespace: str, kind: str, name: str = "", selector: str = "") -> dict[str, Any] | None:
-        """An object or a list, as kubectl prints it. None if there is no such object. Any other fault is "not yet"."""
-        root, plural = _KINDS[kind]
-        path = f"{root}/namespaces/{namespace}/{plural}/{name}".rstrip("/")
+    def send(self, method: str, path: str, body: object = None) -> bytes | None:
+        """None for a 404. A patch is a merge patch."""
+        media = "application/merge-patch+json" if method == "PATCH" else "application/json"
         try:
             with closing(HTTPConnection("localhost")) as connection:
                 connection.sock = socket.socket(socket.AF_UNIX)
                 connection.sock.settimeout(60)
                 connection.sock.connect(self._proxy())
-                connection.request("GET", f"{path}?{urlencode({'labelSelector': selector})}")
+                connection.request(method, path, body and json.dumps(body), {"Content-Type": media})
                 response = connection.getresponse()
-                body = response.read()
+                answer = response.read()
         except (OSError, HTTPException) as error:
-            raise AssertionError(f"cannot get {path}: {error!r}") from None
-        if name and response.status == 404:
+            raise AssertionError(f"cannot {method} {path}: {error!r}") from None
+        if response.status == 404:
             return None
-        assert response.status == 200, f"cannot get {path}: {response.status} {body!r}"
+        assert response.status < 300, f"cannot {method} {path}: {response.status} {answer!r}"
+        return answer
+
+    def read(self, namespace: str, kind: str, name: str = "", selector: str = "") -> dict[str, Any] | None:
+        """An object or a list, as kubectl prints it. None if there is no such object."""
+        body = self.send("GET", f"{path_of(namespace, kind, name)}?{urlencode({'labelSelector': selector})}")
+        if body is None:
+            assert name, f"the cluster has no {kind}"
+            return None
         found = json.loads(body)
         for each in found.get("items", [found]):
             each |= {"apiVersion": found["apiVersion"], "kind": found["kind"].removesuffix("List")}
