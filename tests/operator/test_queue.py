@@ -98,8 +98,8 @@ def test_a_second_worker_lets_another_namespaces_only_one_pass(monkeypatch: pyte
 
 @pytest.mark.parametrize(
     ("waiting", "others_waiting", "now", "pause"),
-    [(BURST, 0, 0.75, 0.25), (BURST, 0, 1, 0), (BURST - 1, 0, 0.75, 0), (BURST, BURST, 0.75, 0)],
-    ids=["a burst", "its line has stood still", "no burst", "two bursts"],
+    [(BURST, 0, 0.75, 0.25), (BURST, 0, 0.6, 0), (BURST, 0, 1, 0), (BURST - 1, 0, 0.75, 0), (BURST, BURST, 0.75, 0)],
+    ids=["a burst", "the other's pass is brisk", "its line has stood still", "no burst", "two bursts"],
 )
 def test_in_a_burst_even_the_first_worker_lets_others_pass(monkeypatch, waiting, others_waiting, now, pause):
     monkeypatch.setattr("jobledger.operator.queue.time", clock := SimpleNamespace(monotonic=lambda: 0))

@@ -18,7 +18,7 @@ SPARE_WORKERS = 16
 BURST = 20
 """With so many keys waiting, no one of them is much the later for giving way."""
 _BACKLOG = "(backlog)"
-_RIGHT_OF_WAY_SECONDS = 1.0
+_RIGHT_OF_WAY_SECONDS, _SLOW_SECONDS = 1.0, 0.15
 
 
 class Key(NamedTuple):
@@ -88,7 +88,7 @@ class Queue:
         """Pause a key's worker while a namespace has no more workers than are ahead of it in its own.
 
         All share one interpreter, so the one launch of a quiet namespace would take as long as eight of a busy one.
-        In a burst even the first worker pauses, but not for so long that its line stops moving.
+        In a burst even the first worker pauses for a pass that is slow, but not for so long that its line stops moving.
         """
         with self._changed:
             while key in self._busy and (seconds := self._others_right_of_way(key)) > 0:
@@ -130,7 +130,8 @@ class Queue:
         since = [each.at for each in others if lines.count(each.line) <= ahead]
         if self._is_in_a_burst(own):
             moved_up = max(each.at for each in self._busy.values() if each.line == own)
-            since += [min(each.at, moved_up) for each in others if not self._is_in_a_burst(each.line)]
+            slow = (each for each in others if each.at + _SLOW_SECONDS < time.monotonic())
+            since += [min(each.at, moved_up) for each in slow if not self._is_in_a_burst(each.line)]
         return max((at + _RIGHT_OF_WAY_SECONDS - time.monotonic() for at in since), default=0)
 
     def _is_in_a_burst(self, line: str) -> bool:
