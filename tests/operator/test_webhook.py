@@ -50,6 +50,11 @@ def test_a_bad_request_is_refused(port, body, length, code):
     assert port.post(body, **{"Content-Length": length})[0] == code
 
 
+@pytest.mark.parametrize("field", ["uid", "namespace"])
+def test_so_is_one_with_a_name_that_no_api_server_sends(port, field):
+    assert port.post(json.dumps({"request": review_of(job())["request"] | {field: "a" * 64}}).encode())[0] == 400
+
+
 def test_it_decides_nothing_for_a_namespace_that_it_has_not_read(port, monkeypatch):
     monkeypatch.setattr(review, "_SYNC_SECONDS", 0)
     assert port.ask() == (503, b"jobledger has not yet read namespace shop; see the operator's log")

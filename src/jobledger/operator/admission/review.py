@@ -16,6 +16,7 @@ from jobledger.operator.cache import Cache
 from jobledger.operator.queue import Key
 
 _SYNC_SECONDS, _SYNC_PERIOD = 1.5, 0.05
+_LONGEST_NAME = 63
 
 
 class Scope(NamedTuple):
@@ -31,7 +32,8 @@ class Scope(NamedTuple):
 
 def answer(scopes: Mapping[str | None, Scope], review: Tree) -> Tree:
     request = mapping(review, "request")
-    if not (text(request, "uid") and mapping(request, "object", "spec")):
+    is_overlong = any(len(text(request, field)) > _LONGEST_NAME for field in ("uid", "namespace"))  # Pacing holds them.
+    if is_overlong or not (text(request, "uid") and mapping(request, "object", "spec")):
         raise Unanswerable(400, "the request is not an AdmissionReview of a Job")
     with metrics.ADMISSION_SECONDS.time():
         decision = _decide(scopes, request)
