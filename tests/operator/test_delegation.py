@@ -142,6 +142,9 @@ def test_a_pod_that_started_unseen_does_not_give_way(cluster):
     cluster.start_container()
     cluster.operator.run_pass()
     assert (cluster.states, cluster.copies[0]["spec"]["suspend"]) == (["running", "updating"], False)
+    cluster.server.requests.clear()
+    cluster.operator.run_pass()
+    assert not cluster.writes
 
 
 @pytest.mark.parametrize("rule", [{}, {"start-deadline": "10m"}], ids=str)

@@ -486,6 +486,18 @@ def test_a_pod_that_started_unseen_does_not_give_way(cluster: Cluster) -> None:
     assert (cluster.states, cluster.jobs[0].suspended) == (["running", "updating"], False)
 
 
+def test_the_unseen_pod_of_a_replaced_job_holds_back_the_next_run(cluster: Cluster) -> None:
+    cluster.apply("a", onChange="Replace")
+    cluster.operator.sync()
+    cluster.operator.run_pass()
+    cluster.apply("b", onChange="Replace")
+    cluster.operator.sync()
+    cluster.run_controllers()
+    cluster.patch(JOB, cluster.jobs[0].meta.name, {"metadata": {"finalizers": None}})
+    cluster.operator.run_pass()
+    assert (len(cluster.live_pods), cluster.jobs, cluster.states) == (1, [], ["superseded", "updating"])
+
+
 def test_the_unseen_pod_of_a_deleted_job_holds_back_the_next_run(cluster: Cluster) -> None:
     cluster.apply("a")
     cluster.step()

@@ -27,7 +27,7 @@ from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, NotFound, Refused
 from jobledger.operator import events, metrics
 from jobledger.operator.cache import Cache
-from jobledger.operator.observe import get_job, with_job
+from jobledger.operator.observe import get_job, with_fresh_pods, with_job
 from jobledger.operator.pod_logs import PodLogs
 from jobledger.operator.queue import Key
 
@@ -103,6 +103,8 @@ class Actor:
             case actions.DeleteJob(purpose, job, if_unchanged):
                 self._client.delete(kinds.JOB, job.meta, if_unchanged=if_unchanged)
                 self._refresh_job(job.meta.name)
+                if job.is_unfinished and not job.is_held:  # It leaves pods behind, which the next run must not overlap.
+                    self.observed = with_fresh_pods(self._client, self.observed, {job.meta.uid})
                 self._log(f"delete Job ({purpose})", job=job.meta.name)
             case actions.MirrorResult(request, status):
                 self._update_job(self._client.patch(kinds.JOB, request.meta, {"status": status}, "status"))

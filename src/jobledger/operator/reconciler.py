@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 
 from prometheus_client import Gauge
 
-from jobledger.core.engine.actions import Action, PatchJob, Step, WakeAt
-from jobledger.core.engine.decide import decide
+from jobledger.core.engine.actions import Action, Step, WakeAt
+from jobledger.core.engine.decide import decide, to_be_stopped
 from jobledger.core.engine.observed import Observed
 from jobledger.kube.client import Client
 from jobledger.kube.errors import ClusterError, Conflict, NotFound
@@ -85,17 +85,13 @@ class Reconciler:
         return observed.ledger_refusal is None
 
     def _bring_to_rest(self, key: Key, actor: Actor) -> list[Step]:
-        checked: set[str] = set()
         for _ in range(_MAX_ROUNDS):
             self._queue.let_others_pass(key)
             now = _now()
+            # The watch may have yet to show that a pod has started.
+            actor.observed = with_fresh_pods(self._client, actor.observed, to_be_stopped(actor.observed, now))
             if not (actions := _actions(steps := decide(actor.observed, now))):
                 return steps
-            # The watch may have yet to show that a pod has started.
-            if unchecked := _stopped_by(actions) - checked:
-                actor.observed = with_fresh_pods(self._client, actor.observed, unchecked)
-                checked |= unchecked
-                continue
             before = actor.observed.ledger
             _act(actor, actions, now)
             if actor.observed.ledger != before:  # Progress: an error that follows is a new one, not one more.
@@ -115,11 +111,6 @@ class Reconciler:
 
 def _actions(steps: list[Step]) -> list[Action]:
     return [step for step in steps if not isinstance(step, WakeAt)]
-
-
-def _stopped_by(actions: list[Action]) -> set[str]:
-    """The UIDs of those Jobs."""
-    return {each.job.meta.uid for each in actions if isinstance(each, PatchJob) and each.stops}
 
 
 def _act(actor: Actor, actions: list[Action], now: datetime) -> None:

@@ -3,13 +3,12 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from jobledger.core import keys
 from jobledger.core.ansible.record import PodRecord
 from jobledger.core.cluster.objects import CronJob, Job, Snapshot
 from jobledger.core.cluster.readiness import Reference
 from jobledger.core.ledger import Ledger
 from jobledger.core.ledger.stored_logs import StoredLog
-from jobledger.core.manifest.tree import Tree, text
+from jobledger.core.manifest.tree import Tree
 from jobledger.core.resources import Resource, Status
 
 
@@ -89,11 +88,6 @@ class PatchJob(NamedTuple):
     purpose: str
     job: Job
     patch: Tree
-
-    @property
-    def stops(self) -> bool:
-        """Whether the Job loses its pods by it."""
-        return any(text(self.patch, "metadata", "annotations", why) for why in (keys.STOPPED, keys.GAVE_WAY))
 
 
 class PinVersion(NamedTuple):

@@ -39,6 +39,11 @@ def decide(observed: Observed, now: datetime) -> list[Step]:
     return log_keeping.before_stopping(steps, observed)
 
 
+def to_be_stopped(observed: Observed, now: datetime) -> set[str]:
+    """The UIDs of the Jobs whose runs would be ended for not having started, if their pods are as they were seen."""
+    return set(job_lifecycle.overdue(turns.in_turn(observed), now))
+
+
 def advance(observed: Observed, now: datetime) -> tuple[Ledger, list[Step]]:
     """The ledger as it should be, and what must be read before that is sure. `plan` takes this very step."""
     if request := observed.request:

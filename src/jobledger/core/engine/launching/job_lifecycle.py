@@ -19,8 +19,7 @@ from jobledger.core.manifest.tree import Tree
 
 def steps(observed: Observed, now: datetime) -> Iterator[Step]:
     yield from let_go(observed)
-    own = [job for job in observed.present_jobs if job.epoch and not job.meta.deleted and not job.is_request]
-    for job in own:
+    for job in (own := _own(observed)):
         if not job.is_sealed:
             yield from _unsealed(job, observed, now)
     kept = (job for job in own if job.is_sealed and not (job.meta.owner("CronJob") or job.copy_of))
@@ -33,6 +32,19 @@ def let_go(observed: Observed, *, all_doomed: bool = False) -> Iterator[PatchJob
     for job in observed.present_jobs:
         if (job.meta.deleted or all_doomed) and keys.FINALIZER in job.meta.finalizers:
             yield PatchJob("release", job, {"metadata": _without_finalizer(job)})
+
+
+def overdue(observed: Observed, now: datetime) -> Iterator[str]:
+    """The UIDs of the Jobs that have not started, and are in the way or past a deadline."""
+    for job in _own(observed):
+        if not (job.is_sealed or job.verdict) and (run := observed.ledger.run_of(job.meta.uid)):
+            is_stopped = any(isinstance(step, PatchJob) for step in _if_unstarted(job, run, observed, now))
+            if is_stopped or unstarted.is_in_the_way(job, observed):
+                yield job.meta.uid
+
+
+def _own(observed: Observed) -> list[Job]:
+    return [job for job in observed.present_jobs if job.epoch and not job.meta.deleted and not job.is_request]
 
 
 def _without_finalizer(job: Job) -> Tree:
