@@ -39,7 +39,7 @@ class Actor:
 
     def __init__(self, client: Client, cache: Cache, key: Key, observed: Observed, config_map: Tree | None) -> None:
         self._client, self._key, self._config_map = client, key, config_map
-        self._cache, self._dependencies, self.observed = cache, cache.dependencies, observed
+        self._cache, self.observed = cache, observed
         self._pod_logs = PodLogs(client, key.namespace, self._log)
 
     def act(self, action: actions.Action, now: datetime) -> None:
@@ -62,7 +62,7 @@ class Actor:
                 self.observed = replace(self.observed, logs={**self.observed.logs, action: self._pod_logs.tail(action)})
             case actions.Read(kind, name):
                 if kind == kinds.JOB_APPROVAL.kind:
-                    self._dependencies.subscribe(self._key, kinds.JOB_APPROVAL, name)
+                    self._cache.dependencies.subscribe(self._key, kinds.JOB_APPROVAL, name)
                 tree = self._client.get(kinds.BY_NAME[kind], self._key.namespace, name)
                 self.observed = replace(self.observed, objects={**self.observed.objects, action: tree})
             case actions.ListAll(kind):
@@ -72,7 +72,7 @@ class Actor:
                 verdicts = {**self.observed.verdicts, uid: vanished.verdicts(told).get(uid)}
                 self.observed = replace(self.observed, verdicts=verdicts)
             case actions.LookUp(reference):
-                found = self._dependencies.look_up(self._key, reference)
+                found = self._cache.dependencies.look_up(self._key, reference)
                 self.observed = replace(self.observed, readiness={**self.observed.readiness, reference: found})
 
     def _write_state(self, action: actions.StateWrite, now: datetime) -> None:

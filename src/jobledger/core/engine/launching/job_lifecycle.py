@@ -37,7 +37,7 @@ def let_go(observed: Observed, *, all_doomed: bool = False) -> Iterator[PatchJob
 def overdue(observed: Observed, now: datetime) -> Iterator[str]:
     """The UIDs of the Jobs that have not started, and are in the way or past a deadline."""
     for job in _own(observed):
-        if not (job.is_sealed or job.verdict) and (run := observed.ledger.run_of(job.meta.uid)):
+        if job.is_unfinished and (run := observed.ledger.run_of(job.meta.uid)):
             is_stopped = any(isinstance(step, PatchJob) for step in _if_unstarted(job, run, observed, now))
             if is_stopped or unstarted.is_in_the_way(job, observed):
                 yield job.meta.uid
