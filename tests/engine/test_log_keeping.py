@@ -6,7 +6,7 @@ import pytest
 
 from jobledger.core import keys
 from jobledger.core.cluster.objects import Job, Pod
-from jobledger.core.engine.actions import StoreLog
+from jobledger.core.engine.actions import StoreLog, WakeAt
 from jobledger.core.engine.history import log_keeping
 from jobledger.core.engine.observed import Observed
 from jobledger.core.ledger import Ledger, Run, State
@@ -22,11 +22,11 @@ FAILED = pod(exited(1))
 BACKING_OFF = waiting("CrashLoopBackOff")
 
 
-def seen(tree: Tree, *pods: Tree, logs: tuple[StoredLog, ...] = ()) -> Observed:
+def seen(tree: Tree, *pods: Tree, logs: tuple[StoredLog, ...] = (), now=START) -> Observed:
     """With a ledger that names the Job and its pods, whoever wrote that."""
     found, parsed = Job.parse(tree), tuple(map(Pod.parse, pods))
     observed = Observed(jobs=(found,), pods=parsed)
-    return replace(observed, ledger=log_keeping.noted(Ledger(logs=logs).record(outcome(found, parsed)), observed))
+    return replace(observed, ledger=log_keeping.noted(Ledger(logs=logs).record(outcome(found, parsed)), observed, now))
 
 
 def stores(observed: Observed) -> list[StoreLog]:
@@ -80,7 +80,7 @@ NOT_ITS_OWN = {
 def test_what_is_stored(tree, pods, expected):
     observed = seen(tree, *pods)
     assert told(observed) == expected
-    assert log_keeping.noted(observed.ledger, observed) == observed.ledger
+    assert log_keeping.noted(observed.ledger, observed, START) == observed.ledger
 
 
 @pytest.mark.parametrize(("tree", "its_pod"), NOT_ITS_OWN.values(), ids=NOT_ITS_OWN)
@@ -92,7 +92,7 @@ def test_a_note_in_the_ledger_gets_no_log_read(tree, its_pod):
 def test_a_run_that_is_replaced_has_not_failed():
     observed = seen(job(), pod(RUNNING, deleted=True))
     replaced = Ledger().record(updated(observed.ledger.runs[0], state=State.SUPERSEDED))
-    assert (len(observed.ledger.logs), log_keeping.noted(replaced, observed).logs) == (1, ())
+    assert (len(observed.ledger.logs), log_keeping.noted(replaced, observed, START).logs) == (1, ())
 
 
 def test_the_restart_that_a_job_cuts_short_is_not_taken_for_the_failure():
@@ -108,6 +108,35 @@ def test_a_log_read_early_goes_once_a_later_one_has_all_of_it(size, deleted):
     (late,) = seen(job(), pod(exited(143), deleted=True)).ledger.logs
     observed = seen(job(), logs=(updated(early, size=5), updated(late, size=size)))
     assert [step.log.partial for step in log_keeping.deletions(observed, START)] == deleted
+
+
+def with_deadline(seconds: int) -> Tree:
+    return job(activeDeadlineSeconds=seconds) | {"status": {"startTime": START.isoformat()}}
+
+
+@pytest.mark.parametrize(("deadline", "due"), [(600, 590), (20, 10), (6, 3), (2**63 - 1, 2**31 - 10)])
+def test_a_running_pod_is_read_ahead_of_its_deadline(deadline, due):
+    early = seen(with_deadline(deadline), pod(RUNNING), now=at(due - 1))
+    assert list(log_keeping.stores(early, at(due - 1))) == [WakeAt(at(due))]
+    assert told(seen(with_deadline(deadline), pod(RUNNING), now=at(due))) == ["1 migrate"]
+
+
+@pytest.mark.parametrize("main", [waiting("ErrImagePull"), exited(0)])
+def test_no_other_pod_is_read_ahead(main):
+    assert list(log_keeping.stores(seen(with_deadline(60), pod(main), now=at(55)), START)) == []
+
+
+@pytest.mark.parametrize(
+    ("later", "is_deleted"), [({"size": 9}, True), ({"size": 5}, True), ({}, False), ({"problem": "gone"}, False)]
+)
+def test_a_log_read_ahead_stays_until_one_read_at_the_deadline_has_all_of_it(later, is_deleted):
+    failures = [pod(exited(1), name=f"p{n}", created=-9 + n) for n in range(3)]
+    noted = seen(with_deadline(60), *failures, pod(RUNNING), now=at(50)).ledger.logs
+    before = tuple(updated(log, size=5) for log in noted)
+    *_, last = seen(with_deadline(60), *failures, pod(RUNNING, deleted=True), logs=before, now=at(60)).ledger.logs
+    observed = seen(with_deadline(60), *failures, pod(RUNNING, deleted=True), logs=(*before, updated(last, **later)))
+    assert [(log.attempt, log.ahead) for log in (*before, last)] == [(1, False), (3, False), (4, True), (4, False)]
+    assert [step.log for step in log_keeping.deletions(observed, START)] == [before[-1]] * is_deleted
 
 
 def test_a_ledger_keeps_the_newest_logs():

@@ -180,6 +180,31 @@ def test_a_running_pods_log_is_kept_before_its_job_is_stopped(cluster: Cluster, 
     assert [read(cluster)] == stored(cluster) == [LONG + (last_words or "")]
 
 
+def near_its_deadline(cluster: Cluster) -> None:
+    cluster.apply("a")
+    cluster.settle()
+    cluster.logs[cluster.live_pods[0].meta.name] = LONG
+    cluster.patch(JOB, cluster.jobs[0].meta.name, {"spec": {"activeDeadlineSeconds": 60}})
+    assert (cluster.settle(49), stored(cluster)) == ([1], [])
+    cluster.settle(1)
+    assert stored(cluster) == [LONG]
+
+
+def test_a_log_outlives_a_pod_that_its_deadline_takes_at_once(cluster: Cluster) -> None:
+    near_its_deadline(cluster)
+    delete_pods(cluster)
+    failed = {"type": "Failed", "status": "True", "reason": "DeadlineExceeded"}
+    cluster.patch(JOB, cluster.jobs[0].meta.name, {"status": {"conditions": [failed]}}, "status")
+    cluster.settle(10)
+    assert (cluster.status.state, read(cluster)) == ("failed", LONG)
+
+
+def test_a_run_that_just_meets_its_deadline_leaves_no_log(cluster: Cluster) -> None:
+    near_its_deadline(cluster)
+    run(cluster, 0, LONG)
+    assert (cluster.status.state, stored(cluster), cluster.ledger.logs) == ("completed", [], ())
+
+
 def test_an_earlier_run_or_attempt_is_chosen(cluster: Cluster) -> None:
     cluster.apply("a")
     cluster.settle()

@@ -36,7 +36,7 @@ def decide(observed: Observed, now: datetime) -> list[Step]:
         steps += stage(observed, now)
         if not all(isinstance(step, WakeAt) for step in steps):
             break
-    return log_keeping.before_stopping(steps, observed)
+    return log_keeping.before_stopping(steps, observed, now)
 
 
 def to_be_stopped(observed: Observed, now: datetime) -> set[str]:
@@ -63,7 +63,7 @@ def _remember(observed: Observed, now: datetime) -> list[Step]:
     (ledger, reads), resource = advance(observed, now), _with_a_status(observed)
     if reads := reads or vanished.reads(ledger, observed, now):
         return reads
-    if (ledger := log_keeping.noted(ledger, observed)) != observed.ledger:
+    if (ledger := log_keeping.noted(ledger, observed, now)) != observed.ledger:
         return [WriteLedger(ledger)]
     if resource and ledger.owner == resource.meta.uid and resource.epoch != ledger.epoch:
         return [PatchResource(resource, {"metadata": {"annotations": {keys.EPOCH: ledger.epoch}}})]

@@ -36,6 +36,8 @@ class StoredLog(StoredModel):
     """How many failures in the same pod came before it."""
     partial: bool = False
     """It was read while the pod still ran."""
+    ahead: bool = False
+    """It was read because its Job's deadline was near, before anything had failed."""
     size: int | None = None
     """How many bytes the containers had printed. None until it is stored."""
     problem: str = ""

@@ -5,11 +5,11 @@ So an operator that is killed anywhere finds what is left to do in the ledger, a
 """
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from jobledger.core import keys
 from jobledger.core.cluster.objects import LONG_AGO, Container, Job, Pod
-from jobledger.core.engine.actions import DeleteLog, PatchJob, ReadLog, Step, StoreLog, WriteLedger
+from jobledger.core.engine.actions import DeleteLog, PatchJob, ReadLog, Step, StoreLog, WakeAt, WriteLedger
 from jobledger.core.engine.launching import quotas
 from jobledger.core.engine.launching.owners import owned_by_ledger
 from jobledger.core.engine.observed import Observed
@@ -23,9 +23,11 @@ from jobledger.core.models import updated
 
 # Logs that cannot be deleted must not pile up.
 _MOST_NOTES = 2 * LOGS_OF_A_LEDGER
+_AHEAD_OF_A_DEADLINE = timedelta(seconds=10)
+_NO_FAILURES = (State.COMPLETED, State.SUPERSEDED)
 
 
-def noted(ledger: Ledger, observed: Observed, stopping: Sequence[str] = ()) -> Ledger:
+def noted(ledger: Ledger, observed: Observed, now: datetime, stopping: Sequence[str] = ()) -> Ledger:
     """With what this pass has stored and deleted, and what is to be stored. `stopping` are the UIDs of Jobs."""
     logs = [observed.stored_logs.get(log.key, log) for log in ledger.logs if not observed.deleted_logs.get(log.key)]
     known = set(map(_identity, logs))
@@ -34,7 +36,10 @@ def noted(ledger: Ledger, observed: Observed, stopping: Sequence[str] = ()) -> L
         for job, run, pod, first in _own_pods(ledger, observed)
         if not job.is_sealed
         for log in _logs_of(pod, first, observed)
-        if _identity(log) not in known and _is_worth_keeping(log, job, run, pod, logs, stopping)
+        if _identity(log) not in known
+        if (
+            _is_near_its_deadline(job, pod, now) if log.ahead else _is_worth_keeping(log, job, run, pod, logs, stopping)
+        )
     ]
     wanted = _wanted([*logs, *new], ledger) if new else []
     logs += [log for log in new if log in wanted][: max(_MOST_NOTES - len(logs), 0)]
@@ -53,6 +58,8 @@ def stores(observed: Observed, now: datetime) -> Iterator[Step]:
                 "ownerReferences": [owned_by_ledger(observed)],
             }
             yield StoreLog(log, metadata, _sources(log, observed))
+    times = {_time_to_read_ahead(job, pod) for job, _, pod, _ in _own_pods(ledger, observed)}
+    yield from (WakeAt(time) for time in sorted(filter(None, times)) if now < time)
 
 
 def deletions(observed: Observed, now: datetime) -> Iterator[Step]:
@@ -62,16 +69,17 @@ def deletions(observed: Observed, now: datetime) -> Iterator[Step]:
             yield DeleteLog(log, names.log_name(observed.ledger_name, log.key))
 
 
-def before_stopping(steps: list[Step], observed: Observed) -> list[Step]:
+def before_stopping(steps: list[Step], observed: Observed, now: datetime) -> list[Step]:
     """A Job that we stop loses its pods, so those steps wait until what the pods have printed is kept."""
     patches = (step for step in steps if isinstance(step, PatchJob))
     stopping = [each.job.meta.uid for each in patches if text(each.patch, "metadata", "annotations", keys.STOPPED)]
-    ledger = noted(observed.ledger, observed, stopping) if stopping else observed.ledger
+    ledger = noted(observed.ledger, observed, now, stopping) if stopping else observed.ledger
     return steps if ledger == observed.ledger else [WriteLedger(ledger)]
 
 
-def _identity(log: StoredLog) -> tuple[str, str, int, bool]:
-    return log.run, log.pod, log.restart, log.partial
+def _identity(log: StoredLog) -> tuple[str, str, int, bool, bool]:
+    """Of one attempt's logs, those that are read later are greater."""
+    return log.run, log.pod, log.restart, not log.partial, not log.ahead
 
 
 def _own_pods(ledger: Ledger, observed: Observed) -> Iterator[tuple[Job, Run, Pod, int]]:
@@ -85,14 +93,32 @@ def _own_pods(ledger: Ledger, observed: Observed) -> Iterator[tuple[Job, Run, Po
 
 
 def _logs_of(pod: Pod, first: int, observed: Observed) -> Iterator[StoredLog]:
-    """That of its last failure, and that of what still runs."""
+    """That of its last failure, and those of what still runs."""
+
+    def log(restart: int, *, partial: bool) -> StoredLog:
+        key = digest([observed.ledger_uid, pod.meta.uid, pod.meta.name, restart, partial])
+        return StoredLog(
+            key=key, run=pod.job_uid, attempt=first + restart, pod=pod.meta.name, restart=restart, partial=partial
+        )
+
     failures = attempt_of(pod, keep_log=False).failures
-    for restart, partial, exists in ((failures - 1, False, failures > 0), (failures, True, pod.is_running)):
-        if exists and _containers(pod, partial=partial):
-            key = digest([observed.ledger_uid, pod.meta.uid, pod.meta.name, restart, partial])
-            yield StoredLog(
-                key=key, run=pod.job_uid, attempt=first + restart, pod=pod.meta.name, restart=restart, partial=partial
-            )
+    if failures and _containers(pod, partial=False):
+        yield log(failures - 1, partial=False)
+    if pod.is_running:
+        yield (so_far := log(failures, partial=True))
+        yield updated(so_far, key=digest([so_far.key, "ahead"]), ahead=True)
+
+
+def _time_to_read_ahead(job: Job, pod: Pod) -> datetime | None:
+    """At its deadline a Job deletes its pods, and their logs may be gone within the second."""
+    if not (job.started and job.deadline_seconds and pod.is_live and pod.is_running):
+        return None
+    allowed = timedelta(seconds=min(job.deadline_seconds, 2**31))  # The API takes more than a date can hold.
+    return job.started + max(allowed - _AHEAD_OF_A_DEADLINE, allowed / 2)
+
+
+def _is_near_its_deadline(job: Job, pod: Pod, now: datetime) -> bool:
+    return (time := _time_to_read_ahead(job, pod)) is not None and time <= now
 
 
 def _is_worth_keeping(
@@ -102,7 +128,7 @@ def _is_worth_keeping(
         return not log.partial or job.meta.uid in stopping
     # A Job gives up on a pod that restarts in place only once it has restarted, and cuts that attempt short.
     is_one_too_many = log.restart >= max(job.backoff_limit, 1) and any(each.pod == log.pod for each in logs)
-    return not is_one_too_many and run.state not in (State.COMPLETED, State.SUPERSEDED)
+    return not is_one_too_many and run.state not in _NO_FAILURES
 
 
 def _sources(log: StoredLog, observed: Observed) -> tuple[ReadLog, ...]:
@@ -131,14 +157,21 @@ def _has_moved_on(container: Container) -> bool:
 
 def _wanted(logs: Sequence[StoredLog], ledger: Ledger) -> list[StoredLog]:
     """Of each run the first attempt, which often did the damage, and the last ones. Of those, the newest."""
-    whole = {_identity(log)[:3]: log.size for log in logs if log.size is not None and not log.partial}
-    left = [log for log in logs if not (log.partial and whole.get(_identity(log)[:3], -1) >= (log.size or 0))]
     wanted: list[StoredLog] = []
-    for run in ledger.runs if left else ():
-        own = sorted((log for log in left if log.run == run.uid), key=_order)
-        wanted += [*own[:1], *own[1:][1 - LOGS_OF_A_RUN :]]
+    for run in ledger.runs if logs else ():
+        own = [log for log in logs if log.run == run.uid and not (log.ahead and run.state in _NO_FAILURES)]
+        attempts = sorted(set(map(_attempt, own)))
+        for attempt in (*attempts[:1], *attempts[1:][1 - LOGS_OF_A_RUN :]):
+            wanted += _not_outgrown(sorted((log for log in own if _attempt(log) == attempt), key=_identity))
     return wanted[-LOGS_OF_A_LEDGER:]
 
 
-def _order(log: StoredLog) -> tuple[int, str, bool]:
-    return log.attempt, log.pod, not log.partial
+def _attempt(log: StoredLog) -> tuple[int, str]:
+    return log.attempt, log.pod
+
+
+def _not_outgrown(logs: Sequence[StoredLog]) -> Iterator[StoredLog]:
+    """Of one attempt's, in the order of their reading. Each goes once a later one is stored that has all of it."""
+    for place, log in enumerate(logs, 1):
+        if not any(later.size is not None and later.size >= (log.size or 0) for later in logs[place:]):
+            yield log
