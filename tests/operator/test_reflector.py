@@ -93,6 +93,12 @@ def test_an_expired_watch_of_events_costs_a_list_only_if_one_from_no_version_is_
     assert script.told == ["all: ", "put a", "all: "]
 
 
+@pytest.mark.parametrize(("kind", "least", "most"), [(kinds.JOB, 30, 40), (kinds.EVENT, 1800, 2400)])
+def test_a_watch_of_events_is_seldom_renewed(kind: kinds.Kind, least: int, most: int) -> None:
+    _, watch = Script(listing(), events(), seconds=40, kind=kind).requests
+    assert least <= int(watch.query["timeoutSeconds"]) <= most
+
+
 @pytest.mark.parametrize("answer", [refusal(429), refusal(500), refusal(403), HANG_UP], ids=str)
 def test_other_failures_cost_no_list(answer: Any) -> None:
     assert Script(listing(), answer, events()).asked == ["list", "watch 10", "watch 10"]

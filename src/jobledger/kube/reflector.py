@@ -16,6 +16,9 @@ from jobledger.kube.kinds import EVENT, Kind
 log = logging.getLogger(__name__)
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 5.0
+# Events have no watch cache and no bookmarks. To renew their watch from the last one seen, etcd goes through all that
+# the cluster has written since, and takes no write meanwhile. So theirs lasts this many times as long.
+_EVENTS_LONGER = 60
 
 
 class Sink(Protocol):
@@ -80,7 +83,8 @@ class Reflector:
         """While it is refused with `empty_on`, the collection counts as empty."""
         self._empty_on = empty_on
         self._source = ListWatch(client, kind, namespace, selectors)
-        self._kind, self._sink, self._seconds = kind, sink, seconds
+        self._kind, self._sink = kind, sink
+        self._seconds = seconds * _EVENTS_LONGER if kind is EVENT else seconds
 
     def start(self) -> None:
         threading.Thread(target=self._run, name=f"watch-{self._kind.plural}", daemon=True).start()
@@ -116,8 +120,8 @@ class Reflector:
             self._sink.replace(iter(()))
             return True
         if isinstance(error, Refused) and (error.is_version_lost or not source.version):
-            # Events get no bookmarks, so their watch expires whenever all is quiet. One from no version
-            # begins with those that exist, and spares an idle process the list.
+            # A watch of Events expires whenever all is quiet. One from no version begins with those that exist,
+            # and spares an idle process the list.
             must_list = not (self._kind is EVENT and source.version)
             source.version = ""
         log.log(logging.INFO if getattr(error, "code", 0) == 410 else logging.WARNING, "%s", error)

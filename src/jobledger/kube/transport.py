@@ -1,5 +1,6 @@
 """The sockets to one server: direct or through a proxy, and with the credentials of the moment."""
 
+import socket
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -13,6 +14,16 @@ from urllib3.util import Url
 from jobledger.kube import tls
 from jobledger.kube.credentials import Credential, Source, next_reading
 
+# A peer that has vanished is noticed within 40 s, however long its watch was to last. Not every system has each option.
+_TCP_OPTIONS = {"TCP_NODELAY": 1, "TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 5}
+_SOCKET_OPTIONS = [
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    *(
+        (socket.IPPROTO_TCP, getattr(socket, name), value)
+        for name, value in _TCP_OPTIONS.items()
+        if hasattr(socket, name)
+    ),
+]
 _POOL_SIZE = 32
 
 
@@ -60,7 +71,7 @@ class Transport:
 
 
 def pool(endpoint: Endpoint) -> urllib3.PoolManager:
-    options: dict[str, Any] = {"maxsize": _POOL_SIZE}
+    options: dict[str, Any] = {"maxsize": _POOL_SIZE, "socket_options": _SOCKET_OPTIONS}
     proxy, context = endpoint.proxy, None
     if "https" in (urllib3.util.parse_url(endpoint.url).scheme, proxy and proxy.scheme):
         context = tls.context(endpoint.authorities(), verifies=endpoint.verifies)

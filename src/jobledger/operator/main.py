@@ -44,7 +44,12 @@ _LEASE_REQUEST_SECONDS = 3
 @click.option("--webhook-port", default=8443, help="The port for the webhook.")
 @click.option("--shutdown-seconds", default=5, type=click.IntRange(0), help="How long the webhook outlasts a SIGTERM.")
 @click.option("--workers", default=8, type=click.IntRange(1, 24), help="How many stems are reconciled at a time.")
-@click.option("--watch-seconds", default=40, type=click.IntRange(2), help="How long a silent watch is trusted.")
+@click.option(
+    "--watch-seconds",
+    default=40,
+    type=click.IntRange(2),
+    help="How long a silent watch is trusted; one of Events, 60 times as long.",
+)
 @click.option("--log-level", default="info", type=click.Choice(["debug", "info", "warning", "error"]))
 @click.option("--kubeconfig", metavar="FILE", help="For running outside the cluster.")
 @click.version_option(__version__, message="jobledger %(version)s")
