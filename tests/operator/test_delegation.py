@@ -10,7 +10,7 @@ from jobledger.core.ledger.codec import data_of, timestamp
 from jobledger.kube.kinds import CONFIG_MAP, EVENT, JOB, MANAGED_JOB, SERVICE, SERVICE_ACCOUNT
 from tests.core.live_objects import waiting
 from tests.engine.model import STEM
-from tests.operator.api import Refuse
+from tests.operator.api import Refuse, target
 from tests.operator.cluster import KEY
 from tests.operator.delegated import POST, PRE, Delegated, hook, plain, reading
 from tests.operator.server import Server
@@ -54,6 +54,21 @@ def test_each_deploy_runs_and_gets_its_own_result(cluster):
     assert [cluster.deploy(hook(), code) for code in (0, 3, 0, 0)] == [True] * 4
     assert cluster.states == ["completed", "failed", "completed", "completed"]
     assert cluster.told() == ["Delegated", "Pending", "Running", "Completed"]
+
+
+def test_events_wait_for_the_launch_but_come_before_the_answer(cluster):
+    cluster.ask(hook())
+    cluster.server.requests.clear()
+    cluster.step()
+    writes = [(each.method, *target(each)[::2]) for each in cluster.writes]
+    assert writes[-4:] == [("PATCH", JOB, ""), ("POST", EVENT, ""), ("POST", EVENT, ""), ("PATCH", JOB, "status")]
+
+
+def test_events_are_written_though_the_launch_fails(cluster):
+    cluster.ask(hook())
+    cluster.refuse("POST", JOB, Refuse(500, "no leader"))
+    cluster.step()
+    assert (cluster.told(), cluster.ran) == (["Delegated", "Pending"], [])
 
 
 @pytest.mark.parametrize("code", [0, 1])

@@ -4,7 +4,6 @@
 # mypy: enable-error-code="exhaustive-match"
 
 import logging
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -41,6 +40,7 @@ class Actor:
         self._client, self._key, self._config_map = client, key, config_map
         self._cache, self.observed = cache, observed
         self._pod_logs = PodLogs(client, key.namespace, self._log)
+        self._news: list[events.Event] = []
 
     def act(self, action: actions.Action, now: datetime) -> None:
         if isinstance(action, actions.Query):
@@ -55,6 +55,18 @@ class Actor:
             self.observed = self._pod_logs.write(action, self.observed)
         else:
             assert_never(action)
+
+    def announce(self, now: datetime) -> None:
+        """Write the Events that have gathered. Those that lead up to a launch wait here, so as not to delay it."""
+        news, self._news = self._news, []
+        try:
+            for event in news:
+                self._client.create(kinds.EVENT, event.body(now))
+        except ClusterError as error:  # An Event is a courtesy, so one that fails is dropped.
+            self._log(str(error))
+            # A namespace loses its pods first, and our Role in it later. This may be our only warning.
+            if _is_terminating(error):
+                self.observed = replace(self.observed, ledger_refusal=Refusal(Reason.NAMESPACE_TERMINATING, str(error)))
 
     def _query(self, action: actions.Query) -> None:
         match action:
@@ -99,7 +111,7 @@ class Actor:
                 self._update_job(
                     self._client.patch(kinds.JOB, job.meta, {"metadata": {"annotations": {keys.PINNED: pin}}})
                 )
-                self._record([events.of_pin(job)], now)
+                self._news.append(events.of_pin(job))
             case actions.DeleteJob(purpose, job, if_unchanged):
                 self._client.delete(kinds.JOB, job.meta, if_unchanged=if_unchanged)
                 self._refresh_job(job.meta.name)
@@ -107,6 +119,7 @@ class Actor:
                     self.observed = with_fresh_pods(self._client, self.observed, {job.meta.uid})
                 self._log(f"delete Job ({purpose})", job=job.meta.name)
             case actions.MirrorResult(request, status):
+                self.announce(now)
                 self._update_job(self._client.patch(kinds.JOB, request.meta, {"status": status}, "status"))
             case actions.ApplyCronJob(body):
                 self._apply_cron_job(body)
@@ -160,7 +173,11 @@ class Actor:
             return
         self.observed = replace(observed, ledger=ledger, ledger_uid=text(self._config_map, "metadata", "uid"))
         self._report_transitions(observed.ledger, ledger)
-        self._record((e for each in observed.waiting for e in events.of_request(each, observed.ledger, ledger)), now)
+        self._news += (
+            news := [e for each in observed.waiting for e in events.of_request(each, observed.ledger, ledger)]
+        )
+        if news and not (ledger.current and ledger.current.reason == Reason.LAUNCHING):
+            self.announce(now)
 
     def _report_transitions(self, old: Ledger, new: Ledger) -> None:
         if self.observed.resource and self.observed.resource.epoch and not old.epoch:
@@ -283,17 +300,8 @@ class Actor:
         self.observed = (
             replace(self.observed, namesake=after) if is_namesake else replace(self.observed, resource=after)
         )
-        self._record(events.of_status(resource, status), now)
-
-    def _record(self, news: Iterable[events.Event], now: datetime) -> None:
-        try:
-            for event in news:
-                self._client.create(kinds.EVENT, event.body(now))
-        except ClusterError as error:  # An Event is a courtesy, so one that fails is dropped.
-            self._log(str(error))
-            # A namespace loses its pods first, and our Role in it later. This may be our only warning.
-            if _is_terminating(error):
-                self.observed = replace(self.observed, ledger_refusal=Refusal(Reason.NAMESPACE_TERMINATING, str(error)))
+        self._news += events.of_status(resource, status)
+        self.announce(now)
 
     def _update_job(self, tree: Tree) -> None:
         job = Job.parse(tree)

@@ -75,6 +75,7 @@ class Reconciler:
                 steps = self._bring_to_rest(key, actor)
             finally:  # A stem whose writes keep failing is one that someone should hear of.
                 self._stems.note(key, actor.observed, cache, _now())
+                actor.announce(_now())
             observed = actor.observed
         for step in steps:
             if isinstance(step, WakeAt):
