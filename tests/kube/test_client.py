@@ -82,6 +82,14 @@ def watch(client: Client) -> object:
     return list(client.watch(POD, "shop", {}, "1", 300))
 
 
+def test_a_watch_that_is_cut_is_an_outage_unless_it_was_long_idle(server: Server, client: Client, monkeypatch) -> None:
+    server.answers = [(200, b"", ("Transfer-Encoding", "chunked"))] * 2
+    with pytest.raises(Unreachable):
+        watch(client)
+    monkeypatch.setattr("jobledger.kube.client._IDLE_CUT_SECONDS", 0)
+    assert watch(client) == []
+
+
 @pytest.mark.parametrize(("verb", "code"), [(read, 429), (write, 429), (watch, 429), (read, 503)])
 def test_a_pause_is_waited_out(server: Server, client: Client, pauses: list[float], verb: Any, code: int) -> None:
     server.answers = [pause(code, 2), pause(code, 32), (200, {"kind": "Pod"} if verb is not watch else b"")]

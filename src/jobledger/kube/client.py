@@ -27,6 +27,8 @@ FIELD_MANAGER = "jobledger"
 _PAGE_SIZE = 500
 _CHUNK = 1 << 16
 _WATCH_GRACE = 5
+_IDLE_CUT_SECONDS = 45
+"""After this long, a load balancer may cut a watch for being idle, which is no outage."""
 _JSON = "application/json"
 _APPLY = "application/apply-patch+yaml"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
@@ -180,7 +182,7 @@ class Client:
         since: _Query = {"watch": 1, "allowWatchBookmarks": 1, "resourceVersion": version, "timeoutSeconds": seconds}
         request, pending = _listing(kind, namespace, {**selectors, **since}, "watch"), b""
         with self._open(request, seconds + _WATCH_GRACE) as response:
-            while chunk := response.read1(_CHUNK):
+            for chunk in _until_cut_as_idle(response):
                 *lines, pending = (pending + chunk).split(b"\n")
                 for event in map(_api_object, filter(None, lines)):
                     if event.get("type") in ("ERROR", None):
@@ -267,6 +269,17 @@ def _listing(kind: Kind, namespace: str | None, query: _Query, verb: str = "list
 
 def _log(namespace: str, pod: str, **query: str | int) -> _Request:
     return _Request(f"read the log of pod {namespace}/{pod}", POD.path(namespace, pod, "log"), query)
+
+
+def _until_cut_as_idle(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    heard = time.monotonic()
+    try:
+        while chunk := response.read1(_CHUNK):
+            heard = time.monotonic()
+            yield chunk
+    except urllib3.exceptions.ProtocolError:
+        if time.monotonic() < heard + _IDLE_CUT_SECONDS:
+            raise
 
 
 def _pause_asked(method: str, response: urllib3.BaseHTTPResponse) -> float:
