@@ -11,6 +11,7 @@ from jobledger.core.engine.history import log_keeping
 from jobledger.core.engine.observed import Observed
 from jobledger.core.ledger import Ledger, Run, State
 from jobledger.core.ledger.outcome import outcome
+from jobledger.core.ledger.runs import Attempt
 from jobledger.core.ledger.stored_logs import LOGS_OF_A_LEDGER, StoredLog
 from jobledger.core.manifest.tree import Tree
 from jobledger.core.models import updated
@@ -126,17 +127,55 @@ def test_no_other_pod_is_read_ahead(main):
     assert list(log_keeping.stores(seen(with_deadline(60), pod(main), now=at(55)), START)) == []
 
 
-@pytest.mark.parametrize(
-    ("later", "is_deleted"), [({"size": 9}, True), ({"size": 5}, True), ({}, False), ({"problem": "gone"}, False)]
-)
-def test_a_log_read_ahead_stays_until_one_read_at_the_deadline_has_all_of_it(later, is_deleted):
-    failures = [pod(exited(1), name=f"p{n}", created=-9 + n) for n in range(3)]
-    noted = seen(with_deadline(60), *failures, pod(RUNNING), now=at(50)).ledger.logs
-    before = tuple(updated(log, size=5) for log in noted)
-    *_, last = seen(with_deadline(60), *failures, pod(RUNNING, deleted=True), logs=before, now=at(60)).ledger.logs
-    observed = seen(with_deadline(60), *failures, pod(RUNNING, deleted=True), logs=(*before, updated(last, **later)))
-    assert [(log.attempt, log.ahead) for log in (*before, last)] == [(1, False), (3, False), (4, True), (4, False)]
-    assert [step.log for step in log_keeping.deletions(observed, START)] == [before[-1]] * is_deleted
+def test_a_deadline_that_is_put_off_is_read_ahead_of_again():
+    first = tuple(updated(log, size=5) for log in seen(with_deadline(60), pod(RUNNING), now=at(50)).ledger.logs)
+    assert told(seen(with_deadline(600), pod(RUNNING), logs=first, now=at(589))) == []
+    assert told(seen(with_deadline(600), pod(RUNNING), logs=first, now=at(590))) == ["1 migrate"]
+
+
+def test_many_pods_near_a_deadline_come_to_rest_with_three_logs():
+    observed = seen(with_deadline(60), *(pod(RUNNING, name=f"p{n}", created=n) for n in range(5)), now=at(50))
+    assert told(observed) == ["1 migrate", "4 migrate", "5 migrate"]
+    assert log_keeping.noted(observed.ledger, observed, at(51)) == observed.ledger
+
+
+def log_of(attempt: int, size: int | None = 5, run: str = "u", **more) -> StoredLog:
+    return StoredLog(
+        **{"key": "h0123456789", "run": run, "attempt": attempt, "pod": f"p{attempt}", "size": size} | more
+    )
+
+
+AHEAD = log_of(4, partial=True, ahead_of=60)
+FAILURES = [log_of(1), log_of(2), log_of(3)]
+GOES_ON, TIMED_OUT = {"state": State.RUNNING}, {"state": State.FAILED, "reason": "DeadlineExceeded"}
+RESERVES = {
+    "it takes no place while its run goes on": (GOES_ON, [*FAILURES, AHEAD], []),
+    "it takes one at the deadline": (TIMED_OUT, [*FAILURES, AHEAD], [FAILURES[1]]),
+    "its run completes": ({"state": State.COMPLETED}, [*FAILURES, AHEAD], [AHEAD]),
+    "its run fails otherwise": ({"state": State.FAILED, "reason": "BackoffLimitExceeded"}, [AHEAD], [AHEAD]),
+    "its pod succeeds": (TIMED_OUT | {"attempts": (Attempt(pod="p4", succeeded=True),)}, [AHEAD], [AHEAD]),
+    "it is empty": (TIMED_OUT, [updated(AHEAD, size=0)], [updated(AHEAD, size=0)]),
+    "a later reading has all of it": (TIMED_OUT, [AHEAD, log_of(4, partial=True)], [AHEAD]),
+    "under another number": (TIMED_OUT, [AHEAD, log_of(6, pod="p4", partial=True)], [AHEAD]),
+    "a later reading is shorter": (TIMED_OUT, [AHEAD, log_of(4, 2, partial=True)], []),
+    "but has the end": (TIMED_OUT, [AHEAD, log_of(4, 2)], [AHEAD]),
+    "a later reading is due": (TIMED_OUT, [AHEAD, log_of(4, None)], []),
+    "a later reading has failed": (TIMED_OUT, [AHEAD, log_of(4, None, problem="gone")], []),
+}
+
+
+def deleted(logs: list[StoredLog], *runs: Run) -> list[StoredLog]:
+    return [step.log for step in log_keeping.deletions(Observed(ledger=Ledger(runs=runs, logs=tuple(logs))), START)]
+
+
+@pytest.mark.parametrize(("run", "logs", "expected"), RESERVES.values(), ids=RESERVES)
+def test_what_becomes_of_a_log_that_was_read_ahead(run, logs, expected):
+    assert deleted(logs, Run(uid="u", **run)) == expected
+
+
+def test_a_reserve_takes_no_place_in_a_full_ledger():
+    runs = [Run(uid=f"u{n}", state=State.FAILED) for n in range(LOGS_OF_A_LEDGER)]
+    assert deleted([*(log_of(1, run=run.uid) for run in runs), AHEAD], *runs, Run(uid="u", **GOES_ON)) == []
 
 
 def test_a_ledger_keeps_the_newest_logs():

@@ -36,8 +36,8 @@ class StoredLog(StoredModel):
     """How many failures in the same pod came before it."""
     partial: bool = False
     """It was read while the pod still ran."""
-    ahead: bool = False
-    """It was read because its Job's deadline was near, before anything had failed."""
+    ahead_of: int = 0
+    """Its Job's `activeDeadlineSeconds`, if it was read only because that was near."""
     size: int | None = None
     """How many bytes the containers had printed. None until it is stored."""
     problem: str = ""

@@ -24,7 +24,6 @@ from jobledger.core.models import updated
 # Logs that cannot be deleted must not pile up.
 _MOST_NOTES = 2 * LOGS_OF_A_LEDGER
 _AHEAD_OF_A_DEADLINE = timedelta(seconds=10)
-_NO_FAILURES = (State.COMPLETED, State.SUPERSEDED)
 
 
 def noted(ledger: Ledger, observed: Observed, now: datetime, stopping: Sequence[str] = ()) -> Ledger:
@@ -35,11 +34,9 @@ def noted(ledger: Ledger, observed: Observed, now: datetime, stopping: Sequence[
         log
         for job, run, pod, first in _own_pods(ledger, observed)
         if not job.is_sealed
-        for log in _logs_of(pod, first, observed)
-        if _identity(log) not in known
-        if (
-            _is_near_its_deadline(job, pod, now) if log.ahead else _is_worth_keeping(log, job, run, pod, logs, stopping)
-        )
+        for log in _logs_of(job, pod, first, observed)
+        if _identity(log) not in known and _is_worth_keeping(log, job, run, pod, logs, stopping)
+        if not log.ahead_of or _is_near_its_deadline(job, pod, now)
     ]
     wanted = _wanted([*logs, *new], ledger) if new else []
     logs += [log for log in new if log in wanted][: max(_MOST_NOTES - len(logs), 0)]
@@ -77,9 +74,9 @@ def before_stopping(steps: list[Step], observed: Observed, now: datetime) -> lis
     return steps if ledger == observed.ledger else [WriteLedger(ledger)]
 
 
-def _identity(log: StoredLog) -> tuple[str, str, int, bool, bool]:
+def _identity(log: StoredLog) -> tuple[str, str, int, bool, bool, int]:
     """Of one attempt's logs, those that are read later are greater."""
-    return log.run, log.pod, log.restart, not log.partial, not log.ahead
+    return log.run, log.pod, log.restart, not log.partial, not log.ahead_of, log.ahead_of
 
 
 def _own_pods(ledger: Ledger, observed: Observed) -> Iterator[tuple[Job, Run, Pod, int]]:
@@ -92,7 +89,7 @@ def _own_pods(ledger: Ledger, observed: Observed) -> Iterator[tuple[Job, Run, Po
                     yield job, run, pod, firsts[pod.meta.name]
 
 
-def _logs_of(pod: Pod, first: int, observed: Observed) -> Iterator[StoredLog]:
+def _logs_of(job: Job, pod: Pod, first: int, observed: Observed) -> Iterator[StoredLog]:
     """That of its last failure, and those of what still runs."""
 
     def log(restart: int, *, partial: bool) -> StoredLog:
@@ -106,7 +103,8 @@ def _logs_of(pod: Pod, first: int, observed: Observed) -> Iterator[StoredLog]:
         yield log(failures - 1, partial=False)
     if pod.is_running:
         yield (so_far := log(failures, partial=True))
-        yield updated(so_far, key=digest([so_far.key, "ahead"]), ahead=True)
+        if seconds := job.deadline_seconds:
+            yield updated(so_far, key=digest([so_far.key, seconds]), ahead_of=seconds)
 
 
 def _time_to_read_ahead(job: Job, pod: Pod) -> datetime | None:
@@ -124,17 +122,19 @@ def _is_near_its_deadline(job: Job, pod: Pod, now: datetime) -> bool:
 def _is_worth_keeping(
     log: StoredLog, job: Job, run: Run, pod: Pod, logs: Sequence[StoredLog], stopping: Sequence[str]
 ) -> bool:
+    if log.ahead_of:
+        return not run.state.is_over
     if not pod.meta.deleted:
         return not log.partial or job.meta.uid in stopping
     # A Job gives up on a pod that restarts in place only once it has restarted, and cuts that attempt short.
     is_one_too_many = log.restart >= max(job.backoff_limit, 1) and any(each.pod == log.pod for each in logs)
-    return not is_one_too_many and run.state not in _NO_FAILURES
+    return not is_one_too_many and run.state not in (State.COMPLETED, State.SUPERSEDED)
 
 
 def _sources(log: StoredLog, observed: Observed) -> tuple[ReadLog, ...]:
     """Empty if the pod has gone, or has restarted too often to have that log still."""
-    for _, _, pod, first in _own_pods(observed.ledger, observed):
-        if _identity(log) in map(_identity, _logs_of(pod, first, observed)):
+    for job, _, pod, first in _own_pods(observed.ledger, observed):
+        if _identity(log) in map(_identity, _logs_of(job, pod, first, observed)):
             return tuple(
                 ReadLog(pod.meta.name, each.name, previous=not log.partial and _has_moved_on(each))
                 for each in _containers(pod, partial=log.partial)
@@ -156,22 +156,43 @@ def _has_moved_on(container: Container) -> bool:
 
 
 def _wanted(logs: Sequence[StoredLog], ledger: Ledger) -> list[StoredLog]:
-    """Of each run the first attempt, which often did the damage, and the last ones. Of those, the newest."""
+    """Of each run the first attempt, which often did the damage, and the last ones. Of those, the newest.
+
+    One that was read ahead is only a reserve, which takes no other's place until its run has met the deadline.
+    """
     wanted: list[StoredLog] = []
+    reserve: list[StoredLog] = []
     for run in ledger.runs if logs else ():
-        own = [log for log in logs if log.run == run.uid and not (log.ahead and run.state in _NO_FAILURES)]
-        attempts = sorted(set(map(_attempt, own)))
-        for attempt in (*attempts[:1], *attempts[1:][1 - LOGS_OF_A_RUN :]):
-            wanted += _not_outgrown(sorted((log for log in own if _attempt(log) == attempt), key=_identity))
-    return wanted[-LOGS_OF_A_LEDGER:]
+        own = _not_outgrown([log for log in logs if log.run == run.uid])
+        if not run.state.is_over:
+            reserve += _first_and_last([log for log in own if log.ahead_of])
+        wanted += _first_and_last([log for log in own if not log.ahead_of or _was_cut_short(log, run)])
+    return [*wanted[-LOGS_OF_A_LEDGER:], *reserve]
 
 
-def _attempt(log: StoredLog) -> tuple[int, str]:
-    return log.attempt, log.pod
+def _first_and_last(logs: Sequence[StoredLog]) -> list[StoredLog]:
+    in_order = sorted(logs, key=lambda log: (log.attempt, _identity(log)))
+    attempts = list(dict.fromkeys(map(_attempt, in_order)))
+    kept = {*attempts[:1], *attempts[1 - LOGS_OF_A_RUN :]}
+    return [log for log in in_order if _attempt(log) in kept]
 
 
-def _not_outgrown(logs: Sequence[StoredLog]) -> Iterator[StoredLog]:
-    """Of one attempt's, in the order of their reading. Each goes once a later one is stored that has all of it."""
-    for place, log in enumerate(logs, 1):
-        if not any(later.size is not None and later.size >= (log.size or 0) for later in logs[place:]):
-            yield log
+def _was_cut_short(log: StoredLog, run: Run) -> bool:
+    has_succeeded = any(each.pod == log.pod and each.succeeded for each in run.attempts)
+    return run.state.is_over and run.reason == "DeadlineExceeded" and not has_succeeded and log.size != 0
+
+
+def _not_outgrown(logs: Sequence[StoredLog]) -> list[StoredLog]:
+    return [log for log in logs if not any(_replaces(other, log) for other in logs)]
+
+
+def _replaces(later: StoredLog, log: StoredLog) -> bool:
+    """It must have all of it, unless it has the end of an attempt that was read ahead."""
+    if later.size is None or _attempt(later) != _attempt(log) or _identity(later) <= _identity(log):
+        return False
+    return later.size >= (log.size or 0) or bool(later.size and log.ahead_of and not later.partial)
+
+
+def _attempt(log: StoredLog) -> tuple[str, int]:
+    """Its number would not do, since that goes up when an earlier pod restarts."""
+    return log.pod, log.restart
