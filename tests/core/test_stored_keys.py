@@ -17,7 +17,7 @@ KEYS = {
     Ledger: """versions forgottenUntil logs epoch owner turns currentTurn tokens created adopted attached releaseUids
         releaseNoted witnesses installedSince isLooking interventions""",
     Intervention: "command hash job by reason at",
-    StoredLog: "key run attempt pod restart partial size problem",
+    StoredLog: "key run attempt pod restart partial aheadOf size problem",
     Pin: "uid hash inputs options account problem",
     Progress: "run began origin succeeded changed intent job stopping result reason message",
     Intent: "template newestJob marker isMarked",
