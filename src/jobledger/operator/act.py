@@ -173,9 +173,8 @@ class Actor:
             return
         self.observed = replace(observed, ledger=ledger, ledger_uid=text(self._config_map, "metadata", "uid"))
         self._report_transitions(observed.ledger, ledger)
-        self._news += (
-            news := [e for each in observed.waiting for e in events.of_request(each, observed.ledger, ledger)]
-        )
+        news = [e for each in observed.waiting for e in events.of_request(each, observed.ledger, ledger)]
+        self._news += news
         if news and not (ledger.current and ledger.current.reason == Reason.LAUNCHING):
             self.announce(now)
 

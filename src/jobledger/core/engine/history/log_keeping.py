@@ -35,8 +35,12 @@ def noted(ledger: Ledger, observed: Observed, now: datetime, stopping: Sequence[
         for job, run, pod, first in _own_pods(ledger, observed)
         if not job.is_sealed
         for log in _logs_of(job, pod, first, observed)
-        if _identity(log) not in known and _is_worth_keeping(log, job, run, pod, logs, stopping)
-        if not log.ahead_of or _is_near_its_deadline(job, pod, now)
+        if _identity(log) not in known
+        if (
+            _is_near_its_deadline(job, run, pod, now)
+            if log.ahead_of
+            else _is_worth_keeping(log, job, run, pod, logs, stopping)
+        )
     ]
     wanted = _wanted([*logs, *new], ledger) if new else []
     logs += [log for log in new if log in wanted][: max(_MOST_NOTES - len(logs), 0)]
@@ -115,15 +119,13 @@ def _time_to_read_ahead(job: Job, pod: Pod) -> datetime | None:
     return job.started + max(allowed - _AHEAD_OF_A_DEADLINE, allowed / 2)
 
 
-def _is_near_its_deadline(job: Job, pod: Pod, now: datetime) -> bool:
-    return (time := _time_to_read_ahead(job, pod)) is not None and time <= now
+def _is_near_its_deadline(job: Job, run: Run, pod: Pod, now: datetime) -> bool:
+    return not run.state.is_over and (time := _time_to_read_ahead(job, pod)) is not None and time <= now
 
 
 def _is_worth_keeping(
     log: StoredLog, job: Job, run: Run, pod: Pod, logs: Sequence[StoredLog], stopping: Sequence[str]
 ) -> bool:
-    if log.ahead_of:
-        return not run.state.is_over
     if not pod.meta.deleted:
         return not log.partial or job.meta.uid in stopping
     # A Job gives up on a pod that restarts in place only once it has restarted, and cuts that attempt short.
@@ -158,7 +160,7 @@ def _has_moved_on(container: Container) -> bool:
 def _wanted(logs: Sequence[StoredLog], ledger: Ledger) -> list[StoredLog]:
     """Of each run the first attempt, which often did the damage, and the last ones. Of those, the newest.
 
-    One that was read ahead is only a reserve, which takes no other's place until its run has met the deadline.
+    One that was read ahead is only a reserve, which takes no other's place until the deadline has ended its run.
     """
     wanted: list[StoredLog] = []
     reserve: list[StoredLog] = []
